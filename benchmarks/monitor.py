@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.measure import measure
-from extractor import layout
-from extractor.manifest import FileEntry, Manifest
 from extractor.sandbox import Sandbox
 from extractor.sandbox.drive.items import Item
 from extractor.sandbox.functions import isolated_environment
+from extractor.store import layout
+from extractor.store.manifest import FileEntry, Manifest
 
 COMMAND = Path(sys.executable).with_name("drive-extractor")
 STEPS = {

@@ -9,12 +9,12 @@ from functools import wraps
 import flask
 import functions_framework
 
+from extractor.base.errors import ExtractorError
+from extractor.base.logs import log, log_as_function
+from extractor.base.replies import Reply, unexpected
+from extractor.base.triggers import Parameters, Trigger, decode
 from extractor.cloud.clients import Cloud
-from extractor.errors import ExtractorError
-from extractor.logs import log, log_as_function
-from extractor.replies import Reply, unexpected
-from extractor.settings import Settings, load_settings
-from extractor.triggers import Parameters, Trigger, decode
+from extractor.config.settings import Settings, load_settings
 
 
 def function(handle: Callable[[Trigger, Cloud], Reply]) -> Callable[[flask.Request], flask.Response]:
@@ -60,8 +60,8 @@ def _acknowledged(reply: Reply) -> int:
 
 @function
 def extract(trigger: Trigger, cloud: Cloud) -> Reply:
-    from extractor.extract_request import ExtractRequest
     from extractor.mirror import run
+    from extractor.source.extract_request import ExtractRequest
 
     return run.extract(
         cloud, trigger.parameters(ExtractRequest), trigger.time, cloud.settings.deadline_seconds
@@ -77,15 +77,15 @@ def transfer(trigger: Trigger, cloud: Cloud) -> Reply:
 
 @function
 def preprocess(trigger: Trigger, cloud: Cloud) -> Reply:
-    from extractor import process
+    from extractor.flow import process
 
     return process.on_trigger(cloud, trigger)
 
 
 @function
 def parse(trigger: Trigger, cloud: Cloud) -> Reply:
-    from extractor import process
-    from extractor.parse_jobs import ParseJob
+    from extractor.flow import process
+    from extractor.store.parse_jobs import ParseJob
 
     return process.parse(cloud, trigger.parameters(ParseJob))
 

@@ -7,9 +7,9 @@ import typer
 
 import main
 from extractor.cli.app import app
-from extractor.extract_request import ExtractRequest
-from extractor.manifest import FileEntry, Manifest
-from extractor.settings import Settings
+from extractor.config.settings import Settings
+from extractor.source.extract_request import ExtractRequest
+from extractor.store.manifest import FileEntry, Manifest
 from tests.harness import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from extractor.base.errors import ExtractorError
+from extractor.base.logs import log_as_command
 from extractor.cli import (
     batches,
     demo,
@@ -20,8 +22,6 @@ from extractor.cli import (
     verify,
 )
 from extractor.cli.terminal import err, plain
-from extractor.errors import ExtractorError
-from extractor.logs import log_as_command
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None

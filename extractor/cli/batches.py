@@ -10,12 +10,12 @@ from rich.filesize import decimal
 
 from extractor.cli import states
 from extractor.cli.terminal import JsonOption, out, plain, print_json, table
-from extractor.layout import folder_name
-from extractor.patterns import path_matches
+from extractor.config.patterns import path_matches
+from extractor.store.layout import folder_name
 
 if TYPE_CHECKING:
-    from extractor.batches.history import Batch
-    from extractor.batches.register import Folder, Register
+    from extractor.status.history import Batch
+    from extractor.status.register import Folder, Register
 
 WIDE = 120
 
@@ -30,9 +30,9 @@ def batches(
     as_json: JsonOption = False,
 ) -> None:
     """Did my file arrive? Show each folder's state, batches and files."""
-    from extractor.batches.register import read_register
     from extractor.cloud.clients import Cloud
-    from extractor.settings import Settings, load_settings
+    from extractor.config.settings import Settings, load_settings
+    from extractor.status.register import read_register
 
     settings = load_settings(Settings)
     register, zone = read_register(Cloud.connect(settings), folder), settings.timezone

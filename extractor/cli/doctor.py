@@ -11,7 +11,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": 
 
 def doctor(as_json: JsonOption = False) -> None:
     """Check settings, credentials, Drive, buckets, topics and gpg. Your data is not changed."""
-    from extractor.doctor import examine
+    from extractor.status.doctor import examine
 
     findings = []
     for finding in examine():

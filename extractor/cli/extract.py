@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.filesize import decimal
 
+from extractor.base.logs import log
 from extractor.cli.terminal import JsonOption, err, out, plain, print_json, print_status, table
-from extractor.logs import log
 
 if TYPE_CHECKING:
     from extractor.mirror.reply import ExtractReply, Tally
@@ -33,12 +33,12 @@ def extract(
     as_json: JsonOption = False,
 ) -> None:
     """Mirror a child folder of PARENT_FOLDER into both buckets."""
+    from extractor.base.triggers import checked_parameters
     from extractor.cloud.clients import Cloud
-    from extractor.extract_request import ExtractRequest
+    from extractor.config.settings import Settings, load_settings
     from extractor.mirror import run
     from extractor.mirror.reply import Tally
-    from extractor.settings import Settings, load_settings
-    from extractor.triggers import checked_parameters
+    from extractor.source.extract_request import ExtractRequest
 
     settings = load_settings(Settings)
     values = {"target_child_folder": folder, "dry_run": dry_run, "refresh": refresh, "file": file}

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from extractor.base.errors import SettingsError
 from extractor.cli.terminal import err, out, plain
-from extractor.errors import SettingsError
 
 if TYPE_CHECKING:
-    from extractor.settings import CredentialSettings
+    from extractor.config.settings import CredentialSettings
 
 ENV_FILE = Path(".env")
 _RIVALS = ("drive_access_token", "drive_service_account_file", "drive_service_account_json")
@@ -32,7 +32,7 @@ def login(
 ) -> None:
     """Sign in to Drive, read-only, and save a refresh token in .env."""
     from extractor.cloud.login import Client, authorize
-    from extractor.settings import CredentialSettings, load_settings
+    from extractor.config.settings import CredentialSettings, load_settings
 
     settings = load_settings(CredentialSettings, drive_refresh_token=None)
     client = Client.from_file(client_secrets) if client_secrets else Client.of(settings)

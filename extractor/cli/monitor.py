@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from extractor.base.errors import ExtractorError
+from extractor.base.logs import log
 from extractor.cli import states
 from extractor.cli.terminal import JsonOption, err, out, plain, print_json, print_status, table
-from extractor.errors import ExtractorError
-from extractor.logs import log
 
 if TYPE_CHECKING:
     from extractor.cloud.clients import Cloud
@@ -27,7 +27,7 @@ def monitor(
 ) -> None:
     """Mirror each new or changed folder once it is quiet."""
     from extractor.cloud.clients import Cloud
-    from extractor.settings import Settings, load_settings
+    from extractor.config.settings import Settings, load_settings
 
     cloud = Cloud.connect(load_settings(Settings))
     log.addFilter(lambda record: not hasattr(record, "fields"))  # Those say what the table says.

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from extractor.base.errors import SettingsError
 from extractor.cli.terminal import JsonOption, counted, err, out, plain, print_json
-from extractor.errors import SettingsError
 
 if TYPE_CHECKING:
-    from extractor.parse.local import Parsed
-    from extractor.parse.results import TableResult
+    from extractor.tables.local import Parsed
+    from extractor.tables.results import TableResult
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A file, an archive or a directory.")]
 SetOption = Annotated[
@@ -57,8 +57,8 @@ def overrides_of(options: list[str] | None) -> dict[str, object]:
 def parse_locally(file: Path, output: Path, overrides: dict[str, object]) -> Iterator["Parsed"]:
     from pydantic import ValidationError
 
-    from extractor.rules import DatasetRule
-    from extractor.settings import ParseSettings, load_settings
+    from extractor.config.rules import DatasetRule
+    from extractor.config.settings import ParseSettings, load_settings
 
     settings = load_settings(ParseSettings)
     try:
@@ -76,7 +76,7 @@ def parse_locally(file: Path, output: Path, overrides: dict[str, object]) -> Ite
         sys.path.append(str(Path.cwd()))  # Where the function, too, would find the user's reader.
     else:
         _import_arrow_alone()
-    from extractor.parse.local import LocalRun
+    from extractor.tables.local import LocalRun
 
     gc.freeze()  # Or every collection, and the exit, would go through all that has been imported.
     try:
@@ -141,7 +141,7 @@ def names_an_option(message: str) -> bool:
 
 
 def show_outcome(parsed: "Parsed") -> None:
-    from extractor.parse.failures import detail_of
+    from extractor.tables.failures import detail_of
 
     if parsed.error:
         err.print(

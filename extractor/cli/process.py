@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from extractor import layout
+from extractor.base.logs import log
 from extractor.cli.parse import names_an_option, notes_of
 from extractor.cli.terminal import JsonOption, counted, err, out, plain, print_json, print_status, table
-from extractor.logs import log
+from extractor.store import layout
 
 if TYPE_CHECKING:
     from extractor.cloud.clients import Cloud
-    from extractor.process import ProcessReply
-    from extractor.reports import PartReport
+    from extractor.flow.process import ProcessReply
+    from extractor.store.reports import PartReport
 
 _OUTCOMES = {"success": "done", "skipped": "parsed already"}
 _WHERE_RULES_GO = (
@@ -36,7 +36,7 @@ def process(
 ) -> None:
     """Unwrap and parse the mirrored files that are not parsed yet."""
     from extractor.cloud.clients import Cloud
-    from extractor.settings import Settings, load_settings
+    from extractor.config.settings import Settings, load_settings
 
     cloud = Cloud.connect(load_settings(Settings))
     log.addFilter(_not_in_reply)
@@ -56,14 +56,14 @@ def process(
 
 
 def _mirrored(cloud: "Cloud") -> list[str]:
-    from extractor.commits import list_markers
+    from extractor.store.commits import list_markers
 
     return sorted(marker.folder for marker in list_markers(cloud.archive))
 
 
 def _run(cloud: "Cloud", target: str) -> "ProcessReply":
-    from extractor import process as flow
-    from extractor.deadline import Deadline
+    from extractor.base.deadline import Deadline
+    from extractor.flow import process as flow
 
     with _progress_bar() as progress:
         return flow.process(cloud.until(Deadline(cloud.settings.command_seconds)), target, progress)
@@ -153,8 +153,8 @@ def _summary(reply: "ProcessReply", topic: str | None) -> str:
 
 def _read_reports(cloud: "Cloud", reply: "ProcessReply") -> "tuple[list[PartReport], list[str]]":
     """The parts of the first files, and what went wrong."""
-    from extractor.reports import BatchReport, about, read_report
-    from extractor.threads import in_parallel
+    from extractor.base.threads import in_parallel
+    from extractor.store.reports import BatchReport, about, read_report
 
     folder = reply.folder or ""
     paths = dict.fromkeys([*(failure.path for failure in reply.failures), *reply.paths[:MAX_FILES_SHOWN]])

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from extractor.base.errors import SettingsError
 from extractor.cli.terminal import out, plain
-from extractor.errors import SettingsError
 
 if TYPE_CHECKING:
     from extractor.sandbox import Sandbox

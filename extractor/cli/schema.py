@@ -19,9 +19,9 @@ from extractor.cli.parse import (
 from extractor.cli.terminal import JsonOption, out, plain, print_json, table
 
 if TYPE_CHECKING:
-    from extractor.parse.local import Parsed
-    from extractor.parse.results import TableResult
-    from extractor.parse.schema import Column, Schema
+    from extractor.tables.local import Parsed
+    from extractor.tables.results import TableResult
+    from extractor.tables.schema import Column, Schema
 
 Rows = list[dict[str, str | None]]
 _WIDEST_CELL = 40
@@ -55,7 +55,7 @@ def schema(
 def _first_rows(parsed: "Parsed", result: "TableResult", count: int) -> Rows:
     import pyarrow.parquet as pq
 
-    from extractor.parse.arrays import as_text
+    from extractor.tables.arrays import as_text
 
     if not count or not result.rows_written:
         return []
@@ -66,7 +66,7 @@ def _first_rows(parsed: "Parsed", result: "TableResult", count: int) -> Rows:
 
 
 def _document(parsed: "Parsed", tables: list[tuple["TableResult", Rows]]) -> dict[str, object]:
-    from extractor.parse.schema import to_bigquery
+    from extractor.tables.schema import to_bigquery
 
     described = [
         result.model_dump(mode="json", exclude={"columns", "outputs"})

@@ -9,9 +9,9 @@ from rich.text import Text
 from extractor.cli.terminal import out, plain
 
 if TYPE_CHECKING:
-    from extractor.batches.register import Folder
     from extractor.monitor.memory import LooseFile
     from extractor.monitor.reply import FolderStatus
+    from extractor.status.register import Folder
 
 _STYLES = {
     "failed": "bold red",

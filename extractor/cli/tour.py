@@ -10,16 +10,16 @@ import pyarrow.parquet as pq
 import urllib3
 from rich.filesize import decimal
 
-from extractor import layout
+from extractor.base.errors import ExtractorError
 from extractor.cli.terminal import out, plain, table
-from extractor.errors import ExtractorError
-from extractor.manifest import Manifest
-from extractor.parse.arrays import as_text
 from extractor.sandbox import Sandbox
 from extractor.sandbox.drive.items import Item
 from extractor.sandbox.functions import serve_function
 from extractor.sandbox.sample import FOLDER, add_sample
 from extractor.sandbox.server import ARCHIVAL_BUCKET, PIPELINE_BUCKET
+from extractor.store import layout
+from extractor.store.manifest import Manifest
+from extractor.tables.arrays import as_text
 
 SHOWN_ROWS = 4
 

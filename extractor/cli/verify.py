@@ -15,8 +15,8 @@ def verify(
 ) -> None:
     """Check both buckets against a folder's latest manifest."""
     from extractor.cloud.clients import Cloud
+    from extractor.config.settings import Settings, load_settings
     from extractor.mirror import verify as stage
-    from extractor.settings import Settings, load_settings
 
     result = stage.verify(Cloud.connect(load_settings(Settings)), folder, read)
     if as_json:

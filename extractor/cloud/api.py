@@ -9,11 +9,11 @@ from urllib.parse import urljoin
 
 from urllib3 import BaseHTTPResponse
 
+from extractor.base.deadline import Deadline
+from extractor.base.errors import ExtractorError, ServiceError, TransientError
 from extractor.cloud.connections import Body, Connections, network_errors, origin_of
 from extractor.cloud.credentials import Identity
 from extractor.cloud.retry import Pacer, RateLimitError, Refusal, retry
-from extractor.deadline import Deadline
-from extractor.errors import ExtractorError, ServiceError, TransientError
 
 T = TypeVar("T")
 

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+from extractor.base.deadline import Deadline
+from extractor.base.errors import ExtractorError, ServiceError
 from extractor.cloud import drive, pubsub, storage
 from extractor.cloud.api import JSON_HEADERS, Api
 from extractor.cloud.connections import Connections, origin_of
 from extractor.cloud.credentials import cloud_identity, drive_identity, invoker_identity
 from extractor.cloud.retry import Pacer, Refusal
-from extractor.deadline import Deadline
-from extractor.errors import ExtractorError, ServiceError
-from extractor.settings import Settings
+from extractor.config.settings import Settings
 
 LONGEST_CALL_SECONDS = 3600
 WARM_UP_SECONDS = 0.45

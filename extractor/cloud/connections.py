@@ -15,10 +15,10 @@ from urllib.parse import urlsplit
 import urllib3
 from urllib3 import BaseHTTPResponse
 
+from extractor.base.deadline import Deadline
+from extractor.base.errors import SettingsError, TransientError
+from extractor.base.threads import in_background
 from extractor.cloud.pool import TlsPool
-from extractor.deadline import Deadline
-from extractor.errors import SettingsError, TransientError
-from extractor.threads import in_background
 
 CONNECTIONS_PER_HOST = 320
 CONNECT_SECONDS = 15

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
+from extractor.base.errors import ExtractorError, ServiceError, SettingsError, TransientError
 from extractor.cloud.connections import is_loopback
-from extractor.errors import ExtractorError, ServiceError, SettingsError, TransientError
-from extractor.settings import CredentialSettings
+from extractor.config.settings import CredentialSettings
 
 DRIVE_SCOPE = "https://www.googleapis.com/auth/drive.readonly"
 CLOUD_SCOPE = "https://www.googleapis.com/auth/cloud-platform"

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
 
+from extractor.base.errors import TransientError
 from extractor.cloud.api import Api
 from extractor.cloud.objects import StoredObject, damaged_download, explain
-from extractor.errors import TransientError
 
 
 class ObjectReader(io.RawIOBase):

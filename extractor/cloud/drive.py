@@ -8,11 +8,11 @@ from functools import cache, partial
 from typing import Any
 from urllib.parse import quote
 
-from extractor import formats
+from extractor.base.errors import DataError, ExtractorError, FileError, ServiceError, SettingsError
 from extractor.cloud.api import Api, Explain
 from extractor.cloud.drive_items import FIELDS, DriveItem
 from extractor.cloud.retry import Refusal
-from extractor.errors import DataError, ExtractorError, FileError, ServiceError, SettingsError
+from extractor.config import formats
 
 ORIGIN = "https://www.googleapis.com"
 EXPORT_ORIGINS = ("https://docs.google.com", "https://script.google.com", "https://drive.google.com")

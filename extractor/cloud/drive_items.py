@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Self
 
-from extractor import formats
+from extractor.config import formats
 
 FIELDS = (
     "id,name,mimeType,size,md5Checksum,version,createdTime,modifiedTime,trashed,driveId,resourceKey,"

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from extractor.base.errors import ExtractorError, ServiceError, SettingsError
 from extractor.cloud.connections import is_loopback
 from extractor.cloud.credentials import DRIVE_SCOPE
-from extractor.errors import ExtractorError, ServiceError, SettingsError
-from extractor.settings import CredentialSettings
+from extractor.config.settings import CredentialSettings
 
 _MAKE_CLIENT = (
     'Create an OAuth client of the type "Desktop app" at https://console.cloud.google.com/auth/clients, '

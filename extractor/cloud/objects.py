@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
+from extractor.base.errors import ExtractorError, PreconditionError, ServiceError, TransientError
 from extractor.cloud.api import Explain
 from extractor.cloud.retry import Refusal
-from extractor.errors import ExtractorError, PreconditionError, ServiceError, TransientError
 
 FIELDS = "bucket,name,generation,size,md5Hash,metadata,updated"
 

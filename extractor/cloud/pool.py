@@ -12,7 +12,7 @@ from typing import Any
 
 import urllib3
 
-from extractor.deadline import Deadline
+from extractor.base.deadline import Deadline
 
 HANDSHAKES_AT_ONCE = 3
 LONGEST_WAIT_SECONDS = 2

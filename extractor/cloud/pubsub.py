@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
+from extractor.base.errors import ExtractorError, ServiceError
 from extractor.cloud.api import Api, Explain
 from extractor.cloud.retry import Refusal
-from extractor.errors import ExtractorError, ServiceError
 
 ORIGIN = "https://pubsub.googleapis.com"
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
-from extractor.deadline import Deadline
-from extractor.errors import TransientError
-from extractor.logs import log
+from extractor.base.deadline import Deadline
+from extractor.base.errors import TransientError
+from extractor.base.logs import log
 
 T = TypeVar("T")
 

@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import BinaryIO
 from urllib.parse import quote, urlencode
 
+from extractor.base.errors import PreconditionError, ServiceError
+from extractor.base.threads import in_parallel
 from extractor.cloud.api import CHUNK_BYTES, Api
 from extractor.cloud.downloads import ObjectReader
 from extractor.cloud.objects import (
@@ -23,8 +25,6 @@ from extractor.cloud.objects import (
     generation_of,
 )
 from extractor.cloud.uploads import ObjectWriter, Upload
-from extractor.errors import PreconditionError, ServiceError
-from extractor.threads import in_parallel
 
 ORIGIN = "https://storage.googleapis.com"
 

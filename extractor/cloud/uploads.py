@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from extractor.base.errors import ExtractorError, PreconditionError, ServiceError, TransientError
 from extractor.cloud.api import JSON_HEADERS, Api
 from extractor.cloud.connections import Body
 from extractor.cloud.objects import FIELDS, ChecksumError, MissingObjectError, StoredObject, explain
-from extractor.errors import ExtractorError, PreconditionError, ServiceError, TransientError
 
 QUANTUM = 256 * 2**10
 """Every chunk of a resumable upload but the last is a multiple of this."""

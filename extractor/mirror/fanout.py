@@ -5,16 +5,16 @@ import math
 import time
 import uuid
 
-from extractor import layout
+from extractor.base.errors import DeadlineError, ServiceError, TransientError
+from extractor.base.logs import log
+from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
-from extractor.errors import DeadlineError, ServiceError, TransientError
-from extractor.logs import log
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
 from extractor.mirror.lease import Lease
 from extractor.mirror.mover import Mover
 from extractor.mirror.worker import Share, TransferReply, TransferRequest
-from extractor.threads import in_parallel
+from extractor.store import layout
 
 # About two seconds of one link: less is not worth a call and, perhaps, a cold start.
 SMALLEST_SHARE_BYTES = 64 * 2**20

@@ -7,10 +7,11 @@ which is written once, decides: whoever creates it first says whether that run c
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from extractor.base.errors import PreconditionError
+from extractor.base.models import Failure
 from extractor.cloud.storage import Bucket
-from extractor.commits import read_manifest, read_marker, write_manifest, write_marker
-from extractor.errors import PreconditionError
-from extractor.manifest import Failure, Manifest
+from extractor.store.commits import read_manifest, read_marker, write_manifest, write_marker
+from extractor.store.manifest import Manifest
 
 ABANDONED = Failure(
     code="abandoned", message="This run died or stalled. A later run has taken the folder over."

@@ -7,17 +7,18 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from typing import TypeVar
 
-from extractor import formats, layout
+from extractor.base.errors import FileError, ServiceError, TransientError
+from extractor.base.threads import Pool
 from extractor.cloud.clients import Cloud
 from extractor.cloud.drive import restricted
 from extractor.cloud.objects import ChecksumError, MissingObjectError, StoredObject, generation_of
 from extractor.cloud.uploads import QUANTUM, ObjectWriter, Upload, exactly
-from extractor.errors import FileError, ServiceError, TransientError
+from extractor.config import formats
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
 from extractor.mirror.reply import Tally
 from extractor.mirror.tabs import require_one_tab
-from extractor.threads import Pool
+from extractor.store import layout
 
 T = TypeVar("T")
 

@@ -1,10 +1,10 @@
 """Publishing an unfinished run's continuation, once its lease is released."""
 
+from extractor.base.errors import ExtractorError
 from extractor.cloud.clients import Cloud
-from extractor.errors import ExtractorError
-from extractor.extract_request import ExtractRequest
-from extractor.mirror.batch import STILL_CHANGING
+from extractor.mirror.committer import STILL_CHANGING
 from extractor.mirror.reply import ExtractReply
+from extractor.source.extract_request import ExtractRequest
 
 MAX_HOPS = 500
 """The largest object, 5 TiB, takes about 300 runs on one link."""

@@ -2,11 +2,11 @@
 
 from typing import Self
 
-from extractor import layout
+from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject, generation_of
-from extractor.manifest import FileEntry
-from extractor.threads import in_parallel
+from extractor.store import layout
+from extractor.store.manifest import FileEntry
 
 
 class Inventory:

@@ -7,14 +7,14 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Self
 
-from extractor import layout
+from extractor.base.deadline import Deadline
+from extractor.base.errors import ExtractorError, InProgressError, PreconditionError
+from extractor.base.logs import log
+from extractor.base.threads import in_background
 from extractor.cloud.objects import StoredObject
 from extractor.cloud.storage import Bucket
-from extractor.deadline import Deadline
-from extractor.errors import ExtractorError, InProgressError, PreconditionError
-from extractor.leases import is_live
-from extractor.logs import log
-from extractor.threads import in_background
+from extractor.store import layout
+from extractor.store.leases import is_live
 
 
 class Lease:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from extractor import layout
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject, generation_of
 from extractor.cloud.storage import Bucket
-from extractor.manifest import FileEntry
 from extractor.mirror.fetch import Fetch
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
 from extractor.mirror.reply import Tally
+from extractor.store import layout
+from extractor.store.manifest import FileEntry
 
 
 class Mover:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from extractor.base.errors import ConflictError, DataError, NotReadyError
 from extractor.cloud.drive_items import DriveItem
-from extractor.errors import ConflictError, DataError, NotReadyError
-from extractor.manifest import Manifest
 from extractor.source.listing import Listing
 from extractor.source.plan import Plan, make_plan
 from extractor.source.scope import file_not_found
+from extractor.store.manifest import Manifest
 
 NO_DATA_FILES = "no_data_files"
 

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from extractor.base.errors import ExtractorError
+from extractor.base.models import Failure
+from extractor.base.replies import status_after
 from extractor.cloud.drive_items import DriveItem
-from extractor.errors import ExtractorError
-from extractor.manifest import Failure, FileEntry, Manifest, SkippedEntry, SubfolderEntry
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
-from extractor.replies import status_after
 from extractor.source.listing import Found
 from extractor.source.plan import Plan, PlannedFile
+from extractor.store.manifest import FileEntry, Manifest, SkippedEntry, SubfolderEntry
 
 
 @dataclass

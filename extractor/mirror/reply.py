@@ -7,11 +7,12 @@ from typing import Self
 
 from pydantic import Field
 
-from extractor.logs import log
-from extractor.manifest import FileEntry, Manifest, Record, SkippedEntry
+from extractor.base.logs import log
+from extractor.base.models import Model
+from extractor.base.replies import Reply
 from extractor.mirror.planner import NO_DATA_FILES
-from extractor.replies import Reply
 from extractor.source.selection import SHORTCUT
+from extractor.store.manifest import FileEntry, Manifest, SkippedEntry
 
 MAX_WARNINGS = 20
 
@@ -21,7 +22,7 @@ _WARNINGS = {
 }
 
 
-class Counts(Record):
+class Counts(Model):
     files: int = 0
     new: int = 0
     replaced: int = 0

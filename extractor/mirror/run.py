@@ -5,17 +5,22 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
-from extractor import layout
+from extractor.base.deadline import Deadline
+from extractor.base.errors import (
+    BadRequestError,
+    ExtractorError,
+    InProgressError,
+    NotFoundError,
+    ServiceError,
+)
+from extractor.base.logs import log, log_context
+from extractor.base.replies import unexpected
+from extractor.base.threads import in_background
 from extractor.cloud.clients import Cloud
 from extractor.cloud.drive_items import DriveItem
-from extractor.commits import Marker, find_marker, read_manifest, read_marker, write_manifest
-from extractor.deadline import Deadline
-from extractor.errors import BadRequestError, ExtractorError, InProgressError, NotFoundError, ServiceError
-from extractor.extract_request import ExtractRequest
-from extractor.links import is_link
-from extractor.logs import log, log_context
-from extractor.manifest import Manifest
-from extractor.mirror.batch import Batch
+from extractor.config.links import is_link
+from extractor.config.periods import fill_date
+from extractor.mirror.committer import Committer
 from extractor.mirror.fence import fence
 from extractor.mirror.handover import hand_over
 from extractor.mirror.inventory import Inventory
@@ -24,13 +29,14 @@ from extractor.mirror.mover import Mover
 from extractor.mirror.planner import Planner
 from extractor.mirror.record import Recorder
 from extractor.mirror.reply import ExtractReply, Tally, describe, log_outcome, warnings_of
-from extractor.periods import fill_date
-from extractor.replies import unexpected
+from extractor.source.extract_request import ExtractRequest
 from extractor.source.home import Home, find_home, require_heir
 from extractor.source.listing import Lister
 from extractor.source.scope import Scope, file_reference
 from extractor.source.selection import Selection
-from extractor.threads import in_background
+from extractor.store import layout
+from extractor.store.commits import Marker, find_marker, read_manifest, read_marker, write_manifest
+from extractor.store.manifest import Manifest
 
 CLOSING_SECONDS = 60
 """After the deadline, for the swap, the manifest, the marker and the hand-over."""
@@ -153,7 +159,7 @@ class _Run:
                 home.bind(self._cloud.archive, recorder.drive_folder)
                 planner, recorder.inventory = self._planner(recorder, marker), inventory.result()
                 mover = Mover(self._cloud, recorder.inventory, self.tally, lease.check)
-                manifest = Batch(mover, self.closing, lease, planner, recorder).run(lister, marker)
+                manifest = Committer(mover, self.closing, lease, planner, recorder).run(lister, marker)
             except BaseException as error:
                 self._record_stop(recorder, lease, unexpected(error))
                 raise

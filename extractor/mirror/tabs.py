@@ -4,10 +4,10 @@ import io
 import re
 import zipfile
 
-from extractor import formats
+from extractor.base.errors import FileError, TransientError
 from extractor.cloud.drive import Drive
 from extractor.cloud.drive_items import DriveItem
-from extractor.errors import FileError, TransientError
+from extractor.config import formats
 
 
 def require_one_tab(drive: Drive, sheet: DriveItem) -> None:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import Self
 
-from extractor.errors import ExtractorError, FileError
-from extractor.logs import log
+from extractor.base.errors import ExtractorError, FileError
+from extractor.base.logs import log
+from extractor.base.replies import status_after, unexpected
+from extractor.base.threads import Pool
 from extractor.mirror.fetch import BUFFERED_BYTES, RESUMABLE_BYTES
 from extractor.mirror.job import Job
 from extractor.mirror.mover import Mover
-from extractor.replies import status_after, unexpected
-from extractor.threads import Pool
 
 # Threads for files of up to each size. Small files wait on latency and need many; a few large ones fill the
 # link. A transfer holds one chunk at a time, so these numbers are also the bound on memory.

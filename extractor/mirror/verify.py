@@ -2,22 +2,23 @@
 
 import hashlib
 
+from extractor.base.models import Model
+from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
 from extractor.cloud.storage import Bucket
-from extractor.commits import read_manifest, require_marker
-from extractor.layout import raw
-from extractor.manifest import FileEntry, Record
 from extractor.mirror.inventory import Inventory
-from extractor.threads import in_parallel
+from extractor.store.commits import read_manifest, require_marker
+from extractor.store.layout import raw
+from extractor.store.manifest import FileEntry
 
 
-class Finding(Record):
+class Finding(Model):
     uri: str
     problem: str
 
 
-class Verification(Record):
+class Verification(Model):
     status: str
     folder: str
     execution_id: str

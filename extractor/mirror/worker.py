@@ -5,21 +5,21 @@ from uuid import UUID
 
 from pydantic import Field
 
-from extractor import layout
+from extractor.base.deadline import Deadline
+from extractor.base.errors import ConflictError, DeadlineError, NotFoundError
+from extractor.base.logs import log_context
+from extractor.base.models import Model
+from extractor.base.replies import Reply
+from extractor.base.threads import in_background
+from extractor.base.triggers import Parameters
 from extractor.cloud.clients import Cloud
-from extractor.deadline import Deadline
-from extractor.errors import ConflictError, DeadlineError, NotFoundError
-from extractor.leases import is_live
-from extractor.logs import log_context
-from extractor.manifest import Record
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
 from extractor.mirror.mover import Mover
 from extractor.mirror.reply import Tally
 from extractor.mirror.transfers import Transfers
-from extractor.replies import Reply
-from extractor.threads import in_background
-from extractor.triggers import Parameters
+from extractor.store import layout
+from extractor.store.leases import is_live
 
 
 class TransferRequest(Parameters):
@@ -31,7 +31,7 @@ class TransferReply(Reply):
     progressed: bool = False
 
 
-class Share(Record):
+class Share(Model):
     execution_id: str
     stop_at: float | None
     """The caller's deadline, in Unix time."""

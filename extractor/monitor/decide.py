@@ -2,13 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from extractor import layout
+from extractor.base.models import Failure
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
-from extractor.manifest import Failure, Manifest
 from extractor.monitor.memory import LONGEST_PAUSE, Attempt, FolderRecord
 from extractor.monitor.survey import Survey
 from extractor.source.listing import Listing
+from extractor.store import layout
+from extractor.store.manifest import Manifest
 
 NO_BATCH = Failure(
     code="no_batch",

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from extractor import layout
+from extractor.base.errors import DeadlineError, ExtractorError
+from extractor.base.logs import log
+from extractor.base.models import Failure
+from extractor.base.replies import unexpected
 from extractor.cloud.clients import Cloud
 from extractor.cloud.drive_items import DriveItem
-from extractor.commits import read_manifest
-from extractor.errors import DeadlineError, ExtractorError
-from extractor.logs import log
-from extractor.manifest import Failure
 from extractor.monitor.decide import Decision
 from extractor.monitor.memory import MAX_NAMES, FolderRecord
 from extractor.monitor.survey import Survey
-from extractor.replies import unexpected
 from extractor.source.home import find_home, require_heir
 from extractor.source.listing import Found, Lister, Listing
 from extractor.source.plan import make_plan
 from extractor.source.selection import UNFINISHED, Selection
+from extractor.store import layout
+from extractor.store.commits import read_manifest
 
 Clock = Callable[[], datetime]
 

@@ -6,11 +6,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from extractor import layout
+from extractor.base.errors import PreconditionError
+from extractor.base.logs import log
+from extractor.base.models import Failure, Model
 from extractor.cloud.storage import JSON, Bucket
-from extractor.errors import PreconditionError
-from extractor.logs import log
-from extractor.manifest import DamagedRecordError, Failure, Record, Versioned
+from extractor.store import layout
+from extractor.store.manifest import DamagedObjectError, Versioned
 
 State = Literal["waiting", "settling", "queued", "running", "failed", "mirrored"]
 
@@ -19,7 +20,7 @@ FIRST_PAUSE = timedelta(minutes=5)
 LONGEST_PAUSE = timedelta(hours=6)
 
 
-class Attempt(Record):
+class Attempt(Model):
     """The latest run that the monitor started for a folder, until a batch comes of it."""
 
     fingerprint: str | None
@@ -39,7 +40,7 @@ class Attempt(Record):
         self.heard_at, self.error, self.retry_at = None, error, now + pause
 
 
-class FolderRecord(Record):
+class FolderRecord(Model):
     name: str
     """In Drive."""
     folder: str | None = None
@@ -71,7 +72,7 @@ class FolderRecord(Record):
         self.state, self.note, self.error, self.due_at = state, note, error, due_at
 
 
-class LooseFile(Record):
+class LooseFile(Model):
     """An item directly in PARENT_FOLDER, where nothing is taken from."""
 
     name: str
@@ -93,7 +94,7 @@ def recall(pipeline: Bucket) -> Memory:
         return Memory()
     try:
         memory = Memory.from_bytes(found.data, found.uri)
-    except DamagedRecordError:
+    except DamagedObjectError:
         log.warning("%s is damaged, so the monitor looks at every folder afresh.", found.uri)
         memory = Memory()
     memory.generation = found.generation

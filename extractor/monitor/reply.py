@@ -7,17 +7,17 @@ from typing import Self
 
 from pydantic import Field
 
-from extractor.logs import log
-from extractor.manifest import Failure, Record
+from extractor.base.logs import log
+from extractor.base.models import Failure, Model
+from extractor.base.replies import Reply
 from extractor.monitor.memory import FolderRecord, LooseFile, Memory, State
-from extractor.replies import Reply
 
 MAX_FOLDERS = 200
 
 _URGENCY = ("failed", "running", "queued", "settling", "mirrored", "waiting")
 
 
-class FolderStatus(Record):
+class FolderStatus(Model):
     name: str
     folder_id: str
     state: State

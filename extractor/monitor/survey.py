@@ -3,14 +3,15 @@
 from collections import defaultdict
 from datetime import datetime
 
-from extractor import layout
+from extractor.base.threads import in_background
 from extractor.cloud.clients import Cloud
 from extractor.cloud.drive_items import DriveItem
-from extractor.commits import Marker, list_markers
-from extractor.leases import is_live, list_leases
+from extractor.config.patterns import name_key
 from extractor.source.scope import Scope, find_parent, same_name
 from extractor.source.selection import kind_of_clutter
-from extractor.threads import in_background
+from extractor.store import layout
+from extractor.store.commits import Marker, list_markers
+from extractor.store.leases import is_live, list_leases
 
 
 class Survey:
@@ -66,8 +67,8 @@ class Survey:
 
     def _index(self, marker: Marker) -> None:
         self.markers[marker.folder] = self._by_id[marker.folder_id] = marker
-        self._by_key[layout.name_key(marker.folder)] = marker
+        self._by_key[name_key(marker.folder)] = marker
 
 
 def _key(drive_name: str) -> str:
-    return layout.name_key(layout.folder_name(drive_name))
+    return name_key(layout.folder_name(drive_name))

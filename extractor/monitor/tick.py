@@ -5,22 +5,22 @@ from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from extractor.base.deadline import Deadline
+from extractor.base.errors import ExtractorError
+from extractor.base.logs import log
+from extractor.base.models import Failure
+from extractor.base.replies import Reply
+from extractor.base.threads import in_background, in_parallel
 from extractor.cloud.clients import Cloud
-from extractor.commits import read_marker
-from extractor.deadline import Deadline
-from extractor.errors import ExtractorError
-from extractor.extract_request import ExtractRequest
-from extractor.logs import log
-from extractor.manifest import Failure
 from extractor.monitor import rota
 from extractor.monitor.decide import NO_BATCH
 from extractor.monitor.examine import Examiner, Look
 from extractor.monitor.memory import MAX_NAMES, LooseFile, Memory, recall, remember
 from extractor.monitor.reply import MonitorReply, log_news
 from extractor.monitor.survey import Survey
-from extractor.replies import Reply
+from extractor.source.extract_request import ExtractRequest
 from extractor.source.selection import Selection
-from extractor.threads import in_background, in_parallel
+from extractor.store.commits import read_marker
 
 Extract = Callable[[Cloud, ExtractRequest, datetime, float | None], Reply]
 """Runs a folder in this process, within the given seconds."""

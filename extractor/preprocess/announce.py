@@ -3,13 +3,13 @@
 from contextlib import suppress
 from typing import Any
 
-from extractor import layout
+from extractor.base.errors import PreconditionError, ServiceError
+from extractor.base.logs import log
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject, generation_of
-from extractor.commits import read_manifest
-from extractor.errors import PreconditionError, ServiceError
-from extractor.logs import log
-from extractor.manifest import FORMAT_VERSION, Manifest, WatchMatch
+from extractor.store import layout
+from extractor.store.commits import read_manifest
+from extractor.store.manifest import FORMAT_VERSION, Manifest, WatchMatch
 
 FILES_PER_MESSAGE = 2000  # Within Pub/Sub's 10 MB, even with the longest names.
 _FILE_FIELDS = {"name", "path", "drive_id", "size", "md5", "created_time", "modified_time", "status"}

@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 
-from extractor import layout
+from extractor.base.errors import DataError, DeadlineError, SettingsError
+from extractor.base.models import Failure
+from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
 from extractor.cloud.storage import Bucket
-from extractor.errors import DataError, DeadlineError, SettingsError
-from extractor.manifest import Failure, FileEntry
-from extractor.parse_jobs import FileJob, Part, smallest_first, too_slow
 from extractor.preprocess.unpack import Workspace
-from extractor.reports import Standing
-from extractor.threads import in_parallel
+from extractor.store import layout
+from extractor.store.manifest import FileEntry
+from extractor.store.parse_jobs import FileJob, Part, smallest_first, too_slow
+from extractor.store.reports import Standing
 from extractor.unwrap import HEAD_BYTES, Options, inside_compression, is_wrapped
 from extractor.unwrap.by_rule import options_by_rule
 from extractor.unwrap.detect import named_step

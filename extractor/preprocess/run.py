@@ -5,19 +5,27 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from extractor import layout
+from extractor.base.errors import DeadlineError, ExtractorError, NotFoundError, PreconditionError
+from extractor.base.logs import log, log_context
+from extractor.base.threads import Pool, in_background, in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
 from extractor.cloud.storage import Bucket
-from extractor.commits import read_manifest, read_marker
-from extractor.errors import DeadlineError, ExtractorError, NotFoundError, PreconditionError
-from extractor.logs import log, log_context
-from extractor.manifest import Manifest
-from extractor.parse_jobs import FileJob, ParseJob, delete_all, is_passing
 from extractor.preprocess.announce import announce
 from extractor.preprocess.jobs import Preparation
-from extractor.reports import Standing, Survey, is_parsed, list_reports, read_report, rule_set, write_report
-from extractor.threads import Pool, in_background, in_parallel
+from extractor.store import layout
+from extractor.store.commits import read_manifest, read_marker
+from extractor.store.manifest import Manifest
+from extractor.store.parse_jobs import FileJob, ParseJob, delete_all, is_passing
+from extractor.store.reports import (
+    Standing,
+    Survey,
+    is_parsed,
+    list_reports,
+    read_report,
+    rule_set,
+    write_report,
+)
 
 Send = Callable[[list[ParseJob]], None]
 

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import IO
 
-from extractor import layout
+from extractor.base.threads import Pool
 from extractor.cloud.objects import StoredObject, generation_of
 from extractor.cloud.storage import JSON, Bucket
-from extractor.parse_jobs import DECRYPTED, Contents, Part, delete_all
-from extractor.reports import SkippedMember
-from extractor.threads import Pool
+from extractor.store import layout
+from extractor.store.parse_jobs import DECRYPTED, Contents, Part, delete_all
+from extractor.store.reports import SkippedMember
 from extractor.unwrap import Member, Options, unwrap
 
 CHUNK_BYTES = 8 * 2**20

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from extractor.errors import SettingsError
+from extractor.base.errors import SettingsError
 from extractor.sandbox.listeners import HOST
 
 DEFAULT_SOURCE = Path(__file__).parent.parent / "functions.py"

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from extractor import layout
+from extractor.base.errors import ConflictError
+from extractor.base.threads import in_background
 from extractor.cloud.drive_items import DriveItem
 from extractor.cloud.objects import StoredObject, generation_of
 from extractor.cloud.storage import Bucket
-from extractor.commits import Marker, find_marker, read_marker
-from extractor.errors import ConflictError
 from extractor.source.scope import Scope
-from extractor.threads import in_background
+from extractor.store import layout
+from extractor.store.commits import Marker, find_marker, read_marker
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,12 @@ from functools import cached_property, partial
 from queue import SimpleQueue
 from typing import Self
 
-from extractor import formats, layout
+from extractor.base.threads import Pool
 from extractor.cloud.drive import Drive, require_within_limit
 from extractor.cloud.drive_items import DriveItem
+from extractor.config import formats
 from extractor.source.selection import READY, Selection
-from extractor.threads import Pool
+from extractor.store import layout
 
 THREADS = 128
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
-from extractor import layout
 from extractor.cloud.drive_items import DriveItem
-from extractor.manifest import FileEntry, Manifest
 from extractor.source.listing import Found, Listing
+from extractor.store import layout
+from extractor.store.manifest import FileEntry, Manifest
 
 
 @dataclass(frozen=True, slots=True)

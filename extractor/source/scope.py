@@ -8,12 +8,13 @@ import difflib
 from dataclasses import dataclass
 from typing import Self
 
-from extractor import layout
+from extractor.base.errors import BadRequestError, ConflictError, NotFoundError, SettingsError
+from extractor.base.threads import in_background
 from extractor.cloud.drive import Drive
 from extractor.cloud.drive_items import DriveItem
-from extractor.errors import BadRequestError, ConflictError, NotFoundError, SettingsError
-from extractor.links import Reference, is_link, parse_reference
-from extractor.threads import in_background
+from extractor.config.links import Reference, is_link, parse_reference
+from extractor.config.patterns import name_key
+from extractor.store import layout
 
 MAX_DEPTH = 100
 
@@ -119,4 +120,4 @@ def same_name(folders: list[DriveItem]) -> ConflictError:
 
 
 def _name_keys(name: str) -> set[str]:
-    return {layout.name_key(name), layout.name_key(layout.folder_name(name))}
+    return {name_key(name), name_key(layout.folder_name(name))}

@@ -3,11 +3,10 @@
 import re
 from datetime import datetime
 
-from extractor import formats, periods
 from extractor.cloud.drive_items import DriveItem
-from extractor.layout import name_key
-from extractor.patterns import path_matches
-from extractor.settings import Settings
+from extractor.config import formats, periods
+from extractor.config.patterns import name_key, path_matches
+from extractor.config.settings import Settings
 
 READY = "ready_file"
 SHORTCUT = "shortcut"

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import IO, Any, Self
 
-from extractor.errors import DataError
+from extractor.base.errors import DataError
 from extractor.unwrap.limits import Allowance
 from extractor.unwrap.streams import Chunks, chunks_of, damaged, stream_of, truncated
 

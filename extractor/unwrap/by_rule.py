@@ -5,9 +5,9 @@ import os
 from dotenv import dotenv_values
 from pydantic import SecretStr
 
-from extractor.errors import SettingsError
-from extractor.rules import rule_for
-from extractor.settings import ParseSettings
+from extractor.base.errors import SettingsError
+from extractor.config.rules import rule_for
+from extractor.config.settings import ParseSettings
 from extractor.unwrap.chain import Options
 from extractor.unwrap.detect import inner_path
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from extractor.errors import DataError
+from extractor.base.errors import DataError
 from extractor.unwrap.streams import Chunks
 
 GIB = 1 << 30

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from extractor.errors import DataError, SettingsError
+from extractor.base.errors import DataError, SettingsError
 from extractor.unwrap.streams import Chunks, chunks_of
 
 _OPTIONS = ["--batch", "--no-tty", "--no-options", "--disable-dirmngr", "--pinentry-mode", "loopback"]

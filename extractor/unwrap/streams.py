@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator
 from typing import IO, Any
 
-from extractor.errors import DataError
+from extractor.base.errors import DataError
 
 CHUNK_BYTES = 1 << 20
 

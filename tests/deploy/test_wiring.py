@@ -7,8 +7,8 @@ import subprocess
 import yaml
 
 import main
-from extractor import layout
-from extractor.settings import Settings
+from extractor.config.settings import Settings
+from extractor.store import layout
 from tests.deploy.deployment import FUNCTIONS, LOCALS, ROOT, VARIABLES, environment_names, uploaded
 
 SETTINGS = {name.upper(): field for name, field in Settings.model_fields.items()}
@@ -89,7 +89,7 @@ def test_the_functions_get_code_and_configuration_only(tmp_path):
         "main.py",
         "requirements.txt",
         "extractor.toml",
-        "extractor/logs.py",
+        "extractor/base/logs.py",
         "own.py",
         "readers/acme.py",
     ]

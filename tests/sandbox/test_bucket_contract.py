@@ -7,13 +7,13 @@ import uuid
 
 import pytest
 
+from extractor.base.errors import PreconditionError
 from extractor.cloud import storage
 from extractor.cloud.api import Api
 from extractor.cloud.connections import Connections
 from extractor.cloud.credentials import FixedToken
 from extractor.cloud.objects import ChecksumError, MissingObjectError
 from extractor.cloud.uploads import QUANTUM, exactly
-from extractor.errors import PreconditionError
 
 DATA = random.Random(0).randbytes(10 * 2**20 + 1)
 MD5 = hashlib.md5(DATA).hexdigest()

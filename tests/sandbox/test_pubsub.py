@@ -7,7 +7,7 @@ import textwrap
 import pytest
 import requests
 
-from extractor.errors import SettingsError
+from extractor.base.errors import SettingsError
 from extractor.sandbox.functions import serve_function
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from extractor.manifest import Manifest
 from extractor.monitor.memory import Memory
-from extractor.reports import Report
 from extractor.sandbox.content import Content
 from extractor.sandbox.storage.objects import StoredObject
+from extractor.store.manifest import Manifest
+from extractor.store.reports import Report
 
 OBJECTS = [json.loads(line) for line in Path(__file__).with_name("format_1.jsonl").read_text().splitlines()]
 STOCK = base64.b64decode("H4sIAAAAAAACAyvOLtUpLKnkMjAw1zHmAgBDhAXQDgAAAA==")

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from extractor.formats import EXPORT_FORMATS
+from extractor.config.formats import EXPORT_FORMATS
 from tests.sources.settings import refusal
 
 TREE = dict.fromkeys(["a.csv", "B.CSV", "c.txt", "d [1].csv", "eu/e.csv", "eu/old/f.csv", "old/g.txt"], b"1")

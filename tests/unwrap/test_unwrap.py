@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from extractor.errors import DataError, SettingsError, TransientError
+from extractor.base.errors import DataError, SettingsError, TransientError
 from extractor.unwrap import Member, Options, Skipped, is_wrapped, unwrap
 from extractor.unwrap.compression import zstd
 from tests.unwrap.wrapping import PASSPHRASE, encrypted, key, keyring, tarred, zipped

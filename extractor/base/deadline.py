@@ -1,0 +1,42 @@
+"""When a run must stop: at its time limit, or as soon as one of its threads says so."""
+
+import copy
+import math
+import threading
+import time
+
+from extractor.base.errors import DeadlineError, ExtractorError
+
+
+class Deadline:
+    def __init__(self, seconds: float | None = None) -> None:
+        self._end = time.monotonic() + (math.inf if seconds is None else seconds)
+        self._stopped = threading.Event()
+        self._reason: ExtractorError | None = None
+
+    @property
+    def remaining(self) -> float:
+        return self._end - time.monotonic()
+
+    @property
+    def is_running(self) -> bool:
+        return not self._reason and self.remaining > 0
+
+    def check(self) -> None:
+        if self._reason:
+            raise copy.copy(self._reason)  # Threads must not share one traceback.
+        if self.remaining <= 0:
+            raise DeadlineError("deadline", "DEADLINE_SECONDS passed before the work was done.")
+
+    def sleep(self, seconds: float) -> None:
+        self._stopped.wait(max(0, min(seconds, self.remaining)))
+        self.check()
+
+    def stop(self, reason: ExtractorError) -> None:
+        """The first reason stands."""
+        self._reason = self._reason or reason
+        self._stopped.set()
+
+    def extended(self, seconds: float) -> "Deadline":
+        """A later deadline that `stop` does not reach, for the steps that wind a run up."""
+        return Deadline(self.remaining + seconds)

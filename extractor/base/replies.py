@@ -1,0 +1,43 @@
+"""What every function answers with."""
+
+from typing import Self
+
+from pydantic import Field
+
+from extractor.base.errors import DeadlineError, ExtractorError, InProgressError, NotReadyError
+from extractor.base.models import Failure, Model, RunStatus
+
+
+class Reply(Model):
+    status: RunStatus
+    message: str | None = None
+    error: Failure | None = None
+    http_status: int = Field(200, exclude=True)
+
+    @property
+    def ok(self) -> bool:
+        return self.status in ("success", "skipped")
+
+    def stopped_by(self, error: ExtractorError) -> Self:
+        update = {"status": status_after(error), "error": Failure.of(error), "http_status": error.http_status}
+        return self.model_copy(update=update)
+
+
+def status_after(error: ExtractorError) -> RunStatus:
+    if isinstance(error, InProgressError):
+        return "in_progress"
+    if isinstance(error, NotReadyError):
+        return "not_ready"
+    return "incomplete" if isinstance(error, DeadlineError) else "failed"
+
+
+def unexpected(error: BaseException) -> ExtractorError:
+    """Only the type is passed on: a stranger's exception can hold anything."""
+    if isinstance(error, ExtractorError):
+        return error
+    if isinstance(error, KeyboardInterrupt):
+        return DeadlineError("interrupted", "The run was interrupted. Run it again to go on.")
+    return ExtractorError(
+        "internal",
+        f"Unexpected {type(error).__name__}. Run again; if it repeats, report it with the logged trace.",
+    )

@@ -1,0 +1,1 @@
+"""What users set: settings, rules, watches and patterns."""

@@ -1,0 +1,266 @@
+"""Every setting. The environment wins over `.env`, and that over the TOML file. See docs/settings.md."""
+
+import json
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeVar
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import PydanticBaseSettingsSource as Source
+from pydantic_settings import SettingsError as UnreadableSetting
+
+from extractor.base.errors import SettingsError
+from extractor.config.file import read_config
+from extractor.config.formats import EXPORT_FORMATS, MIME_TYPES, FileType
+from extractor.config.periods import Period
+from extractor.config.rules import DatasetRule
+from extractor.config.watches import Watch
+
+
+def _bucket(value: str) -> str:
+    name = value.strip().removeprefix("gs://").rstrip("/")
+    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]+[a-z0-9]", name):
+        raise ValueError("give a bucket's name alone, like gs://acme-archive")
+    return name
+
+
+def _url(value: str) -> str:
+    if not re.match(r"https?://[^/\s]+", value):
+        raise ValueError("give an address that starts with http:// or https://")
+    return value.rstrip("/")
+
+
+def _items(value: Any) -> Any:
+    """In the environment a list is JSON, or has commas between its items (outside parentheses)."""
+    if not isinstance(value, str):
+        return value
+    if re.match(r'\[\s*["\]]', value):
+        return json.loads(value)
+    return [item.strip() for item in re.split(r",(?![^(]*\))", value) if item.strip()]
+
+
+def _dated(value: Any) -> Any:
+    """20260131 would be read as seconds since 1970."""
+    if not re.match(r"\d{4}-\d\d-\d\d", str(value)):
+        raise ValueError("give a date or a time in RFC 3339, like 2026-01-31 or 2026-01-31T09:00:00Z")
+    return value
+
+
+def _self_contained(query: str) -> str:
+    """A query that closed our parenthesis could reach outside the folder."""
+    bare = outside_strings = re.sub(r"'(?:[^'\\]|\\.)*'", "", query)
+    while (inner := re.sub(r"\([^()]*\)", "", bare)) != bare:
+        bare = inner
+    if re.search(r"""[()'"\\]""", bare) or '"' in outside_strings:
+        raise ValueError("its parentheses and single quotes must pair up, and strings take single quotes")
+    return query
+
+
+BucketName = Annotated[str, AfterValidator(_bucket)]
+Url = Annotated[str, AfterValidator(_url)]
+Moment = Annotated[
+    datetime, BeforeValidator(_dated), AfterValidator(lambda value: value.replace(tzinfo=value.tzinfo or UTC))
+]
+Strings = Annotated[list[str], NoDecode, BeforeValidator(_items)]
+
+
+class ParseSettings(BaseSettings):
+    """What parsing local files needs: nothing about the cloud."""
+
+    model_config = SettingsConfigDict(
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        defer_build=True,
+        coerce_numbers_to_str=True,
+    )
+
+    extractor_config: Path | None = None
+    extractor_env: str | None = None
+    dataset: list[DatasetRule] = []
+    gpg_private_key: SecretStr | None = None
+    gpg_passphrase: SecretStr | None = None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: Source,
+        env_settings: Source,
+        dotenv_settings: Source,
+        file_secret_settings: Source,
+    ) -> tuple[Source, ...]:
+        return init_settings, env_settings, dotenv_settings, _ConfigFile(settings_cls, {})
+
+
+class _ConfigFile(InitSettingsSource):
+    """The file that the earlier sources name."""
+
+    def __call__(self) -> dict[str, Any]:
+        path, environment = (self.current_state.get(key) for key in ("extractor_config", "extractor_env"))
+        return read_config(Path(path) if path else None, environment, Settings.model_fields)
+
+
+class CredentialSettings(ParseSettings):
+    """Who calls Google, and where Google is. `login` needs no more."""
+
+    drive_access_token: SecretStr | None = None
+    drive_client_id: str | None = None
+    drive_client_secret: SecretStr | None = None
+    drive_refresh_token: SecretStr | None = None
+    drive_service_account_file: Path | None = None
+    drive_service_account_json: SecretStr | None = None
+    drive_auth_uri: Url = "https://accounts.google.com/o/oauth2/auth"
+    drive_token_uri: Url = "https://oauth2.googleapis.com/token"
+
+    drive_api_endpoint: Url | None = None
+    storage_emulator_host: Url | None = None
+    pubsub_emulator_host: str | None = None
+    ssl_cert_file: Path | None = None
+    requests_ca_bundle: Path | None = None
+
+    @model_validator(mode="after")
+    def _one_drive_identity(self) -> Self:
+        kinds = ("access_token", "refresh_token", "service_account_file", "service_account_json")
+        given = [f"DRIVE_{kind.upper()}" for kind in kinds if getattr(self, f"drive_{kind}")]
+        if len(given) > 1:
+            raise ValueError(f"{' and '.join(given)} each name a Drive identity: keep one")
+        if self.drive_refresh_token and not (self.drive_client_id and self.drive_client_secret):
+            raise ValueError("DRIVE_REFRESH_TOKEN needs DRIVE_CLIENT_ID and DRIVE_CLIENT_SECRET too")
+        return self
+
+
+class Settings(CredentialSettings):
+    parent_folder: str
+    archival_bucket: BucketName
+    pipeline_bucket: BucketName
+
+    target_child_folder: str | None = None
+    timezone: ZoneInfo = ZoneInfo("UTC")
+    ready_file: str | None = None
+    settle_seconds: float = Field(300, ge=0, le=10**9)
+    max_settle_seconds: float = Field(3600, ge=0, le=10**9)
+    monitor_refresh: bool = True
+    watch: list[Watch] = []
+
+    include_files: Strings = []
+    exclude_files: Strings = []
+    include_subfolders: bool = True
+    drive_query: Annotated[str, AfterValidator(_self_contained)] | None = None
+    modified_range: Period = "lifetime"
+    modified_start: Moment | None = None
+    modified_end: Moment | None = None
+    file_types: Annotated[list[FileType], NoDecode, BeforeValidator(_items)] = ["binary", "spreadsheets"]
+    documents_format: str = "docx"
+    spreadsheets_format: str = "xlsx"
+    drawings_format: str = "png"
+    presentations_format: str = "pptx"
+    apps_scripts_format: str = "json"
+    drive_metadata_fields: Strings = []
+
+    lease_seconds: float = Field(120, gt=0)
+    deadline_seconds: float = Field(510, gt=0)
+    retry_seconds: float = Field(120, ge=0)
+
+    google_cloud_project: str | None = None
+    extract_topic: str | None = None
+    parse_topic: str | None = None
+    transfer_url: Url | None = None
+    transfer_instances: int = Field(4, ge=1, le=100)
+
+    @property
+    def command_seconds(self) -> float | None:
+        """A command has no deadline unless one is set."""
+        return self.deadline_seconds if "deadline_seconds" in self.model_fields_set else None
+
+    def export_format(self, file_type: FileType) -> str:
+        return str(getattr(self, f"{file_type}_format"))
+
+    def topic_path(self, topic: str) -> str:
+        return topic if "/" in topic else f"projects/{self.google_cloud_project}/topics/{topic}"
+
+    @field_validator(*(f"{file_type}_format" for file_type in EXPORT_FORMATS))
+    @classmethod
+    def _documented_format(cls, value: str, info: ValidationInfo) -> str:
+        offered = EXPORT_FORMATS[str(info.field_name).removesuffix("_format")]
+        for extension in offered:
+            if value.lower().lstrip(".") in (extension, MIME_TYPES[extension]):
+                return extension
+        raise ValueError(f"Drive exports this type as {', '.join(offered)}")
+
+    @field_validator("drive_metadata_fields")
+    @classmethod
+    def _field_masks(cls, fields: list[str]) -> list[str]:
+        if not all(re.fullmatch(r"\w+(/\w+)*(\([\w,/ ]+\))?", field) for field in fields):
+            raise ValueError("name fields of a Drive file, like description or owners(emailAddress)")
+        return fields
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.archival_bucket == self.pipeline_bucket:
+            raise ValueError("ARCHIVAL_BUCKET and PIPELINE_BUCKET must be two buckets")
+        if self.modified_range != "lifetime" and (self.modified_start or self.modified_end):
+            raise ValueError("set MODIFIED_RANGE, or MODIFIED_START and MODIFIED_END, but not both")
+        if self.modified_start and self.modified_end and self.modified_start >= self.modified_end:
+            raise ValueError("MODIFIED_START must come before MODIFIED_END")
+        return self
+
+    @model_validator(mode="after")
+    def _whole_topics(self) -> Self:
+        topics = [("EXTRACT_TOPIC", self.extract_topic), ("PARSE_TOPIC", self.parse_topic)]
+        for setting, topic in topics + [(f"watch {each.process}", each.topic) for each in self.watch]:
+            if topic and not (
+                re.fullmatch(r"projects/[\w.:-]+/topics/[\w.~+%-]+", self.topic_path(topic))
+                and ("/" in topic or self.google_cloud_project)
+            ):
+                raise ValueError(
+                    f"{setting}: write the topic as projects/PROJECT/topics/NAME, "
+                    "or as NAME with GOOGLE_CLOUD_PROJECT set"
+                )
+        return self
+
+
+S = TypeVar("S", bound=ParseSettings)
+
+
+def load_settings(kind: type[S], **overrides: Any) -> S:
+    """Read the settings, or say in one line which are wrong. Values are left out: some are secrets."""
+    try:
+        return kind(**overrides)
+    except ValidationError as error:
+        raise SettingsError("bad_setting", _describe(error)) from None
+    except UnreadableSetting as error:
+        raise SettingsError("bad_setting", f"A setting is not valid JSON: {error}.") from None
+    except UnicodeDecodeError:
+        raise SettingsError("bad_setting", ".env is not UTF-8 text: save it again as UTF-8.") from None
+
+
+def _describe(error: ValidationError) -> str:
+    missing, wrong = [], []
+    for problem in error.errors():
+        setting, *inside = problem["loc"] or ("",)
+        name = " ".join(
+            [str(setting).upper(), *(f"#{at + 1}" if isinstance(at, int) else at for at in inside)]
+        )
+        text = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        if problem["type"] == "missing" and not inside:
+            missing.append(name)
+        else:
+            wrong.append(f"{name}: {text}." if name else f"{text}.")
+    if missing:
+        wrong.insert(0, f"Set {', '.join(missing)} in the environment, in .env or in extractor.toml.")
+    return " ".join(wrong)

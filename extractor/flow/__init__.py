@@ -1,0 +1,1 @@
+"""Joins the stages that turn mirrored files into tables, in one process or through Pub/Sub."""

@@ -1,0 +1,151 @@
+"""What a run does while it holds the lease: transfer until Drive holds still, then commit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from extractor.base.errors import DeadlineError, ExtractorError, PreconditionError
+from extractor.base.threads import in_parallel
+from extractor.cloud.clients import Cloud
+from extractor.mirror.fanout import FanOut
+from extractor.mirror.job import Job
+from extractor.mirror.lease import Lease, lost_lease
+from extractor.mirror.mover import Mover, holds
+from extractor.mirror.planner import Planner
+from extractor.mirror.record import Recorder
+from extractor.mirror.transfers import Transfers
+from extractor.mirror.watching import match_watches
+from extractor.source.listing import Lister, Listing
+from extractor.source.plan import Plan, PlannedFile, make_plan
+from extractor.store.commits import Marker, write_manifest, write_marker
+from extractor.store.manifest import FileEntry, Manifest
+
+MAX_LISTINGS = 10
+STILL_CHANGING = "still_changing"
+
+
+class Committer:
+    def __init__(
+        self, mover: Mover, closing: Cloud, lease: Lease, planner: Planner, recorder: Recorder
+    ) -> None:
+        """`closing` has a later deadline than the mover's, for the steps that should not stop half-way."""
+        self._mover, self._inventory, self._closing = mover, mover.inventory, closing
+        self._finisher = Mover(closing, mover.inventory, mover.tally, lease.check)
+        self._lease, self._planner, self._recorder = lease, planner, recorder
+
+    def run(self, lister: Lister, marker: Marker | None) -> Manifest | None:
+        """The manifest that was written, or None if there was nothing to commit."""
+        fan_out = FanOut(self._mover, self._closing, self._lease, self._recorder.execution_id)
+        with Transfers(self._mover, fan_out if self._closing.workers else None) as transfers:
+            self._recorder.jobs, self._recorder.failures = transfers.jobs, transfers.failures
+            plan = self._converge(lister, transfers)
+        if not self._has_work(plan):
+            if not self._recorder.single_file:
+                in_parallel(self._finisher.discard, self._inventory.scratch())
+            return None
+        self._require_no_failure(plan)
+        self._settle(plan)
+        return self._commit(marker)
+
+    def _converge(self, lister: Lister, transfers: Transfers) -> Plan:
+        plan = self._plan(lister.walk(self._head_start(transfers)))
+        for _ in range(MAX_LISTINGS - 1):
+            if not self._has_work(plan):
+                return plan
+            transfers.complete([Job.of(file) for file in plan.changes])
+            lister.ask_ahead(plan.listing.subfolders)
+            earlier, plan = plan, self._plan(lister.walk())
+            if plan.agrees_with(earlier):
+                return plan
+        raise DeadlineError(
+            STILL_CHANGING,
+            f"The folder changed at each of {MAX_LISTINGS} listings. Run again once it is quiet.",
+        )
+
+    def _head_start(self, transfers: Transfers) -> Callable[[Listing], None] | None:
+        """With no earlier batch, paths depend on their own directory alone, so its files need not wait."""
+        if self._recorder.previous or self._recorder.single_file:
+            return None
+        ready = False
+
+        def start(directory: Listing) -> None:
+            nonlocal ready
+            ready = ready or self._planner.is_ready(directory)  # The root comes first.
+            if ready:
+                transfers.start(map(Job.of, make_plan(directory, None, self._inventory.folder).files))
+
+        return start
+
+    def _plan(self, listing: Listing) -> Plan:
+        plan = self._recorder.plan = self._planner.plan(listing)
+        self._planner.require_sound(plan)
+        if not self._recorder.single_file:
+            plan = self._recorder.plan = replace(plan, files=[*map(self._fetch_again_if_damaged, plan.files)])
+        return plan
+
+    def _fetch_again_if_damaged(self, file: PlannedFile) -> PlannedFile:
+        """An interrupted swap, or a hand in the bucket, can leave other bytes at a committed path."""
+        if (
+            file.status == "unchanged"
+            and file.committed
+            and not holds(self._inventory.archived(file.path), file.committed)
+        ):
+            return replace(file, status="replaced")
+        return file
+
+    def _has_work(self, plan: Plan) -> bool:
+        return bool(plan.changes or (not self._recorder.single_file and self._drifted(plan)))
+
+    def _drifted(self, plan: Plan) -> list[FileEntry]:
+        """Committed files that stay, but whose objects are no longer the generations in the manifest."""
+        staying = [file.committed for file in plan.files if file.status == "unchanged" and file.committed]
+        return [entry for entry in (*staying, *plan.carried) if not self._inventory.matches(entry)]
+
+    def _require_no_failure(self, plan: Plan) -> None:
+        failures = [error for file in plan.changes if (error := self._recorder.failures.get(file.path))]
+        if failures:
+            others = f" {len(failures) - 1} more failed: see the manifest." if len(failures) > 1 else ""
+            raise type(failures[0])(failures[0].code, failures[0].message + others)
+
+    def _settle(self, plan: Plan) -> None:
+        """Only now, with every replacement verified, is anything committed touched."""
+        if self._recorder.single_file:
+            return
+        replacements = [file for file in plan.changes if file.committed]
+        drifted = self._drifted(plan)
+        if replacements or drifted:
+            self._lease.renew()
+        in_parallel(self._swap, replacements)
+        in_parallel(self._restore, drifted)
+        paths = {file.path for file in plan.files} | {entry.path for entry in plan.carried}
+        in_parallel(
+            self._finisher.discard,
+            self._inventory.leftovers(paths - self._recorder.lost) + self._inventory.scratch(),
+        )
+
+    def _swap(self, file: PlannedFile) -> None:
+        assert file.committed
+        self._recorder.superseded[file.path] = self._finisher.swap(
+            self._recorder.jobs[file.path], file.committed
+        )
+
+    def _restore(self, entry: FileEntry) -> None:
+        if not self._finisher.restore(entry):
+            self._recorder.lost.add(entry.path)
+
+    def _commit(self, marker: Marker | None) -> Manifest:
+        manifest = self._recorder.manifest()
+        if any(file.archival_generation is None for file in manifest.files):
+            raise ExtractorError(
+                "internal", "A file is missing from the buckets, so nothing was committed. Run again."
+            )
+        if not manifest.single_file:
+            names = manifest.folder, self._recorder.drive_folder.name
+            manifest.watches = match_watches(self._closing.settings.watch, manifest.files, *names)
+        self._lease.renew()
+        try:
+            write_manifest(self._closing.archive, manifest)
+            if not manifest.single_file:
+                write_marker(self._closing.archive, manifest, marker)
+        except PreconditionError:
+            raise lost_lease() from None
+        return manifest

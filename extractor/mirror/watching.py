@@ -1,0 +1,21 @@
+"""Which watches a batch's new files match."""
+
+from collections.abc import Sequence
+
+from extractor.config.watches import Watch
+from extractor.store.manifest import FileEntry, WatchMatch
+
+
+def match_watches(
+    watches: Sequence[Watch], files: Sequence[FileEntry], *folder_names: str
+) -> list[WatchMatch]:
+    matches = (
+        WatchMatch(
+            process=watch.process,
+            topic=watch.topic,
+            paths=[file.path for file in files if file.arrived and watch.wants(file.name)],
+        )
+        for watch in watches
+        if watch.covers(*folder_names)
+    )
+    return [match for match in matches if match.paths]

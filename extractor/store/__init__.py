@@ -1,0 +1,1 @@
+"""Every object name and stored format, and the leases."""

@@ -1,0 +1,105 @@
+"""What has been committed: markers, and the chain of manifests behind each."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from extractor.base.errors import ExtractorError, NotFoundError
+from extractor.cloud.objects import StoredObject
+from extractor.cloud.storage import JSON, Bucket
+from extractor.config.links import parse_reference
+from extractor.config.patterns import name_key
+from extractor.store import layout
+from extractor.store.manifest import FORMAT_VERSION, Manifest, require_known_format
+
+
+@dataclass(frozen=True)
+class Marker:
+    folder: str
+    execution_id: str
+    folder_id: str
+    generation: int
+    committed_at: datetime
+
+    @classmethod
+    def of(cls, stored: StoredObject) -> Self:
+        require_known_format(stored.metadata.get("format_version", FORMAT_VERSION), stored.uri)
+        return cls(
+            layout.marked_folder(stored.name) or "",
+            stored.metadata.get("execution_id", ""),
+            stored.metadata.get("folder_id", ""),
+            stored.generation,
+            stored.updated,
+        )
+
+
+def read_marker(archive: Bucket, folder: str) -> Marker | None:
+    stored = archive.stat(layout.marker(folder))
+    return Marker.of(stored) if stored else None
+
+
+def list_markers(archive: Bucket) -> list[Marker]:
+    return [Marker.of(each) for each in archive.list(layout.STATUS) if layout.marked_folder(each.name)]
+
+
+def find_marker(archive: Bucket, drive_name: str) -> Marker | None:
+    """The marker of the folder that is stored under this name, in any letter case. One call."""
+    folder = layout.folder_name(drive_name)
+    alike = {
+        name: stored
+        for stored in archive.list(layout.STATUS, glob=layout.marker(_any_case(folder)))
+        if (name := layout.marked_folder(stored.name)) and name_key(name) == name_key(folder)
+    }
+    stored = alike.get(folder) or next(iter(alike.values()), None)
+    return Marker.of(stored) if stored else None
+
+
+def _any_case(folder: str) -> str:
+    """A glob that matches at least every spelling, and holds nothing of the name but letters and digits."""
+    start = unicodedata.normalize("NFC", folder)[:100]
+    outline = re.sub(r"[^A-Za-z0-9]+", "*", start + "*")
+    return re.sub(r"[A-Za-z]", lambda letter: f"[{letter[0].lower()}{letter[0].upper()}]", outline)
+
+
+def require_marker(archive: Bucket, target: str) -> Marker:
+    """The marker for a stored name, a Drive ID or a link, found without Drive."""
+    marker = find_marker(archive, target)
+    if not marker and (reference := parse_reference(target)):
+        binding = archive.stat(layout.binding(reference.id))
+        marker = read_marker(archive, binding.metadata["folder"]) if binding else None
+    if not marker:
+        raise NotFoundError(
+            "not_mirrored",
+            f'No batch of "{target}" has been committed. Run `drive-extractor extract` on it first; '
+            "if the folder was renamed since, give its earlier name or its ID.",
+        )
+    return marker
+
+
+def write_marker(archive: Bucket, manifest: Manifest, replacing: Marker | None) -> None:
+    metadata = {
+        "execution_id": manifest.execution_id,
+        "folder_id": manifest.folder_id,
+        "format_version": str(FORMAT_VERSION),
+    }
+    generation = replacing.generation if replacing else 0
+    archive.write(layout.marker(manifest.folder), if_generation=generation, metadata=metadata)
+
+
+def read_manifest(archive: Bucket, folder: str, execution_id: str) -> Manifest:
+    name = layout.manifest(folder, execution_id)
+    if not (found := archive.read(name)):
+        raise ExtractorError(
+            "missing_manifest",
+            f"{archive.uri(name)} is missing. Restore it from the bucket's earlier versions, "
+            f"or delete {archive.uri(layout.marker(folder))} to mirror the folder afresh.",
+        )
+    return Manifest.from_bytes(found.data, found.uri)
+
+
+def write_manifest(archive: Bucket, manifest: Manifest) -> str:
+    """A manifest is never replaced. Returns its URI."""
+    name = layout.manifest(manifest.folder, manifest.execution_id)
+    return archive.write(name, manifest.to_bytes(), if_generation=0, content_type=JSON).uri

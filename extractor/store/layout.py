@@ -1,0 +1,188 @@
+"""Every object name in both buckets (format version 1), and how Drive's names become legal ones."""
+
+import hashlib
+import re
+from urllib.parse import quote
+
+MAX_NAME_BYTES = 1024
+MAX_FOLDER_BYTES = 255
+
+STATUS = "status/"
+FOLDERS = "folders/"
+MANIFESTS = "manifests/"
+SUPERSEDED = "superseded/"
+LEASES = "state/leases/"
+STAGED = "state/staged/"
+MONITOR = "state/monitor/memory.json"
+
+_ILLEGAL = re.compile("[/\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_EXTENSIONS = re.compile(r"(?<=[^/])(\.([A-Za-z][A-Za-z0-9]{0,7}|7z)){1,3}\Z")
+_MARKER = re.compile(r"status/([^/]+)/\.success")
+
+
+def segment(name: str) -> str:
+    """A Drive name as one level of a path: the same, but for what a path cannot hold."""
+    if name in ("", ".", ".."):
+        return name.replace(".", "%2E") or "%00"
+    return _ILLEGAL.sub(lambda match: quote(match[0], safe="", errors="surrogatepass"), name)
+
+
+def split_extensions(path: str) -> tuple[str, str]:
+    """`orders.csv.gz` is `orders` and `.csv.gz`."""
+    match = _EXTENSIONS.search(path)
+    return (path[: match.start()], match[0]) if match else (path, "")
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def fit(name: str, limit: int = MAX_NAME_BYTES, tag: str = "") -> str:
+    """Put `tag` before the extensions. If that is too long, cut the stem and add a hash of the whole."""
+    if not tag and len(name.encode()) <= limit:
+        return name
+    stem, extensions = split_extensions(name)
+    tail = tag + extensions
+    if len((stem + tail).encode()) <= limit:
+        return stem + tail
+    tail = f"~{digest(name)}{tail}"
+    return stem.encode()[: limit - len(tail.encode())].decode(errors="ignore") + tail
+
+
+def folder_name(drive_name: str) -> str:
+    return fit(segment(drive_name), MAX_FOLDER_BYTES)
+
+
+def path_limit(folder: str) -> int:
+    """The bytes left for a file's path."""
+    return MAX_NAME_BYTES - len(raw(folder).encode())
+
+
+def raw(folder: str, path: str = "") -> str:
+    return f"raw/{folder}/{path}"
+
+
+def manifests(folder: str) -> str:
+    return f"{MANIFESTS}{folder}/"
+
+
+def manifest(folder: str, execution_id: str) -> str:
+    return f"{manifests(folder)}{execution_id}.json"
+
+
+def marker(folder: str) -> str:
+    return f"{STATUS}{folder}/.success"
+
+
+def marked_folder(name: str) -> str | None:
+    """The folder whose marker this object is, if it is one."""
+    match = _MARKER.fullmatch(name)
+    return match[1] if match else None
+
+
+def parsed_marker(folder: str) -> str:
+    return f"{STATUS}{folder}/.parsed"
+
+
+def binding(drive_id: str) -> str:
+    return f"{FOLDERS}{drive_id}"
+
+
+def superseded(folder: str, path: str, generation: int) -> str:
+    return fit(f"{SUPERSEDED}{folder}/{generation}/{path}")
+
+
+def lease(folder: str) -> str:
+    return f"{LEASES}{folder}"
+
+
+def staged(folder: str, path: str | None = None) -> str:
+    return f"{STAGED}{folder}/{digest(path) if path else ''}"
+
+
+def staged_folder(name: str) -> str:
+    return name.removeprefix(STAGED).partition("/")[0]
+
+
+def session(folder: str, path: str | None = None) -> str:
+    return f"state/sessions/{folder}/{digest(path) if path else ''}"
+
+
+def probe(probe_id: str) -> str:
+    """What `doctor` writes and deletes again. It lies where leftovers expire."""
+    return f"state/sessions/.doctor-{probe_id}"
+
+
+def share(folder: str, share_id: str = "") -> str:
+    return f"state/shares/{folder}/{share_id}"
+
+
+def announced_marker(folder: str) -> str:
+    return f"{STATUS}{folder}/.announced"
+
+
+def reports(folder: str) -> str:
+    return f"reports/{folder}/"
+
+
+def report(folder: str, path: str) -> str:
+    return fit(f"{reports(folder)}{path}.json")
+
+
+def batch_report(folder: str) -> str:
+    return f"{reports(folder)}.batch"
+
+
+def prepared(folder: str) -> str:
+    return f"prepared/{folder}/"
+
+
+def awaited(folder: str) -> str:
+    return f"{prepared(folder)}.awaited"
+
+
+def workspace(folder: str, path: str, key: str) -> str:
+    """Holds all that is made on the way from one version of a file to its tables."""
+    return f"{prepared(folder)}{_outline(path)}-{key}/"
+
+
+def contents(workspace: str) -> str:
+    return f"{workspace}contents.json"
+
+
+def unwrapped(workspace: str, number: int, path: str) -> str:
+    return fit(f"{workspace}{number}/{segment(path.rpartition('/')[2])}")
+
+
+def scratch(workspace: str, name: str = "") -> str:
+    return f"{workspace}scratch/{name}"
+
+
+def schema(dataset: str) -> str:
+    return f"schemas/{dataset}.json"
+
+
+def schema_record(dataset: str, label: str = "") -> str:
+    return f"{STATUS}.schemas/{dataset}/{label}"
+
+
+def tables(dataset: str) -> str:
+    return f"parsed/{dataset}/"
+
+
+def output_stem(path: str, member: str, tab: str | None) -> str:
+    return f"{_outline(member or path)}-{digest(ascii((path, member, tab)))}"
+
+
+def table(dataset: str, folder: str, name: str) -> str:
+    return fit(f"{tables(dataset)}batch={folder}/{name}")
+
+
+def rejected(folder: str, name: str = "") -> str:
+    return f"rejected/{folder}/{name}"
+
+
+def _outline(path: str) -> str:
+    """Enough of a file's name to know it by, with nothing that a glob or a query engine would trip on."""
+    stem = split_extensions(path.rpartition("/")[2])[0]
+    return re.sub(r"[^A-Za-z0-9-]+", "_", stem)[:60].strip("_-") or "file"

@@ -1,0 +1,121 @@
+"""The record of one run. A manifest that a marker has named is a batch, and describes its whole folder."""
+
+import json
+from datetime import datetime
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field
+
+from extractor.base.errors import ExtractorError
+from extractor.base.models import Failure, Model, RunStatus
+
+FORMAT_VERSION = 1
+
+FileStatus = Literal["new", "replaced", "unchanged", "removed", "pending", "failed"]
+
+
+class DamagedObjectError(ExtractorError):
+    pass
+
+
+class Versioned(Model):
+    """Base of what is stored in a bucket for a later run, which may be of another release."""
+
+    if_damaged: ClassVar[tuple[str, str]] = "damaged_report", "Delete it and process the folder again."
+    """An error code, and what to do."""
+
+    format_version: int = FORMAT_VERSION
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json(indent=1).encode()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, uri: str) -> Self:
+        try:
+            fields = json.loads(data)
+            require_known_format(fields["format_version"], uri)
+            return cls.model_validate(fields)
+        except (ValueError, KeyError, TypeError):
+            code, advice = cls.if_damaged
+            raise DamagedObjectError(code, f"{uri} is damaged. {advice}") from None
+
+
+class FileEntry(Model):
+    name: str
+    path: str
+    """Below `raw/<folder>/`."""
+    drive_path: str
+    """Drive's own names, from the child folder down."""
+    drive_id: str
+    mime_type: str
+    export_mime_type: str | None = None
+    size: int | None
+    md5: str | None
+    version: str
+    created_time: datetime
+    modified_time: datetime
+    status: FileStatus
+    archival_uri: str | None = None
+    archival_generation: int | None = None
+    pipeline_uri: str | None = None
+    pipeline_generation: int | None = None
+    superseded_uri: str | None = None
+    """Where the bytes that this batch replaced are kept."""
+    drive_metadata: dict[str, Any] = Field(default_factory=dict)
+    error: Failure | None = None
+
+    @property
+    def arrived(self) -> bool:
+        """Whether these bytes came with this batch."""
+        return self.status in ("new", "replaced")
+
+
+class SkippedEntry(Model):
+    name: str
+    drive_path: str
+    drive_id: str
+    reason: str
+
+
+class SubfolderEntry(Model):
+    name: str
+    drive_path: str
+    drive_id: str
+
+
+class WatchMatch(Model):
+    """A watch, and the files that arrived in this batch and match it."""
+
+    process: str
+    topic: str | None
+    paths: list[str]
+
+
+class Manifest(Versioned):
+    if_damaged = "damaged_manifest", "Restore it from the bucket's earlier versions."
+
+    execution_id: str
+    previous_execution_id: str | None = None
+    folder: str
+    folder_id: str
+    shared_drive_id: str | None = None
+    """None in My Drive."""
+    single_file: bool = False
+    """A run given `file`: no marker follows."""
+    status: RunStatus
+    started_at: datetime
+    finished_at: datetime
+    error: Failure | None = None
+    files: list[FileEntry] = Field(default_factory=list)
+    skipped: list[SkippedEntry] = Field(default_factory=list)
+    subfolders: list[SubfolderEntry] = Field(default_factory=list)
+    watches: list[WatchMatch] = Field(default_factory=list)
+
+
+def require_known_format(version: object, uri: str) -> None:
+    if str(version) != str(FORMAT_VERSION):
+        raise ExtractorError(
+            "unknown_format",
+            f"{uri} has format version {version}, and this release reads version {FORMAT_VERSION}. "
+            "Upgrade drive-extractor.",
+        )

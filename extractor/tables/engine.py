@@ -1,0 +1,76 @@
+"""Parses one file."""
+
+from collections.abc import Callable
+from fnmatch import fnmatchcase
+
+from extractor.config.rules import DatasetRule
+from extractor.tables import limits
+from extractor.tables.conversion import Conversion
+from extractor.tables.failures import ParseError
+from extractor.tables.names import dataset_name
+from extractor.tables.readers import read_tables, reader_name
+from extractor.tables.results import FileResult
+from extractor.tables.schema import Schema
+from extractor.tables.source import Sink, Source, Target
+from extractor.tables.writers import Outputs
+
+StoredSchema = Callable[[str], Schema | None]
+
+
+def parse_file(source: Source, rule: DatasetRule, stored_schema: StoredSchema, sink: Sink) -> FileResult:
+    """Write the file's tables to `sink`. `stored_schema` is asked once for each table's dataset.
+
+    On return, every output named in the result is closed and every other is discarded. On any error all are
+    discarded, except that ParseError("rejected_rows") leaves the rejected rows closed, to be published.
+    Errors of the source and the sink pass through as they are.
+    """
+    _check_content_type(source, rule)
+    reader = reader_name(source.path, rule, source.content_type)
+    if reader is None:
+        return FileResult(reader=None, notes=["No reader takes this kind of file. A rule can name one."])
+    limit = limits.FILE_BYTES.get(reader, limits.OTHER_FILE_BYTES)
+    if (source.size or 0) > limit:
+        raise limits.too_large(f"For the {reader} reader, the file", limit)
+    outputs = Outputs(sink)
+    try:
+        if reader == "dump":
+            return _dump(source, rule, outputs)
+        return _convert(reader, source, rule, stored_schema, outputs)
+    except BaseException as error:
+        keeps_rejected = isinstance(error, ParseError) and error.code == "rejected_rows"
+        outputs.discard(lambda target: not (keeps_rejected and target.kind == "rejected"))
+        raise
+
+
+def _check_content_type(source: Source, rule: DatasetRule) -> None:
+    found = (source.content_type or "").partition(";")[0].strip().lower()
+    if rule.content_type and found and not fnmatchcase(found, rule.content_type.lower()):
+        raise ParseError(
+            "wrong_content_type",
+            f"The file is {found}, and its rule expects {rule.content_type}. Replace it, or change "
+            "`content_type`.",
+        )
+
+
+def _convert(
+    reader: str, source: Source, rule: DatasetRule, stored_schema: StoredSchema, outputs: Outputs
+) -> FileResult:
+    result = FileResult(reader=reader)
+    for table in read_tables(reader, source, rule, result.notes):
+        dataset = dataset_name(source.path, rule, table.tab, [earlier.dataset for earlier in result.tables])
+        converted = Conversion(table, dataset, stored_schema(dataset), outputs).run()
+        if converted.outputs or converted.page:
+            result.tables.append(converted)
+        else:
+            result.notes += [*converted.notes, f"{f'Tab {table.tab}' if table.tab else 'The file'} is empty."]
+    return result
+
+
+def _dump(source: Source, rule: DatasetRule, outputs: Outputs) -> FileResult:
+    target = Target("dump", dataset_name(source.path, rule, None, ()), name=rule.target_name or source.name)
+    output = outputs.open(target)
+    with source.open() as stream:
+        while block := stream.read(8 * limits.MIB):
+            output.write(block)
+    output.close()
+    return FileResult(reader="dump", dump=target)

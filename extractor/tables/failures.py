@@ -1,0 +1,53 @@
+"""Why a file cannot be parsed, told twice: with its cell values for reports, and without them for logs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from extractor.base.errors import DataError, ExtractorError
+
+_LONGEST_QUOTE = 80
+
+
+class ParseError(DataError):
+    """`message` and `str()` never hold a cell value. `detail` may: it is for reports and terminals.
+
+    `template` has a `{}` for each of `values`.
+    """
+
+    def __init__(self, code: str, template: str, *values: object) -> None:
+        super().__init__(code, _fill(template, ["(see the report)"] * len(values)))
+        self.detail = _fill(template, [quoted(value) for value in values])
+
+    def because(self, reason: str, advice: str = "") -> "ParseError":
+        """End the sentence with a reason that may quote cells, and so goes into `detail` alone."""
+        self.message += f". {advice}".rstrip()
+        self.detail += f": {reason}. {advice}".rstrip()
+        return self
+
+
+@contextmanager
+def damaged_as(format: str) -> Iterator[None]:
+    """Decoders raise errors of every kind on bad bytes. A failure of the stream itself is not the file's."""
+    try:
+        yield
+    except (ExtractorError, MemoryError, ConnectionError, TimeoutError):
+        raise
+    except Exception as error:
+        failure = ParseError(f"bad_{format.lower()}", f"The file is not whole, valid {format}")
+        raise failure.because(quoted(error), "Upload it again, or set the right `reader`.") from None
+
+
+def detail_of(error: DataError) -> str:
+    """The fullest form of any data error."""
+    return error.detail if isinstance(error, ParseError) else error.message
+
+
+def quoted(value: object) -> str:
+    text = str(value)
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
+
+
+def _fill(template: str, values: list[str]) -> str:
+    # Not str.format: templates hold TOML examples with braces.
+    first, *rest = template.split("{}", len(values))
+    return first + "".join(value + text for value, text in zip(values, rest, strict=True))

@@ -1,0 +1,104 @@
+"""What a column knows besides its values: its rule, its stored type, and where to leave remarks."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import pyarrow as pa
+
+from extractor.config.rules import ColumnRule, DatasetRule
+from extractor.tables.names import clean_name
+from extractor.tables.schema import Column
+
+NULL_SPELLINGS = (
+    "NA", "N/A", "n/a", "N/a", "na", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "Null", "null",
+    "(null)", "None", "none", "nil", "\\N", "-", "--", "–", "—",
+)  # fmt: skip
+ERROR_CELLS = (
+    "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!", "#SPILL!", "#CALC!",
+)  # fmt: skip
+
+
+@dataclass
+class Tally:
+    """What one pass over a table counted, by column path."""
+
+    null_spellings: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    sums: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    misfits: Counter[object] = field(default_factory=Counter)
+
+
+@dataclass
+class Context:
+    """Shared by all columns of a table."""
+
+    rule: DatasetRule
+    typed: bool
+    """The format has types of its own, so that its strings are text."""
+    trim: bool = False
+    tally: Tally = field(default_factory=Tally)
+    paths: set[object] = field(default_factory=set)
+    """One for each column, at any depth."""
+    changes_of_mind: int = 0
+    """How often a column has changed its reading without changing its type."""
+    declarations_used: set[str] = field(default_factory=set)
+
+    @cached_property
+    def null_values(self) -> pa.Array:
+        spellings = NULL_SPELLINGS if self.rule.null_values is None else self.rule.null_values
+        return pa.array(["", *spellings, *ERROR_CELLS])
+
+    @cached_property
+    def declarations(self) -> dict[str, ColumnRule]:
+        return {column.name: column for column in self.rule.columns} | self.rule.types
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        cleaned = {clean_name(key, self.rule): key for key in self.declarations}
+        nested = {
+            ".".join(clean_name(part, self.rule) for part in key.split(".")): key for key in self.declarations
+        }
+        return cleaned | nested | {key: key for key in self.declarations}
+
+    def declaration_of(self, original_path: str, path: str) -> ColumnRule | None:
+        key = self._spellings.get(original_path, self._spellings.get(path))
+        if key is None:
+            return None
+        self.declarations_used.add(key)
+        return self.declarations[key]
+
+
+@dataclass(frozen=True)
+class Place:
+    """One column's position in its table."""
+
+    context: Context
+    original_path: str = ""
+    path: str = ""
+    stored: Column | None = None
+    declared: ColumnRule | None = None
+    depth: int = 0
+
+    @property
+    def date_format(self) -> str | None:
+        return (self.declared and self.declared.date_format) or self.context.rule.date_format
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return (self.declared and self.declared.decimal_mark) or self.context.rule.decimal_mark
+
+    @cached_property
+    def _stored_fields(self) -> dict[str, Column]:
+        return {column.name: column for column in self.stored.fields} if self.stored else {}
+
+    def child(self, original: str, name: str) -> "Place":
+        paths = (
+            (f"{self.original_path}.{original}", f"{self.path}.{name}") if self.depth else (original, name)
+        )
+        stored = self._stored_fields.get(name)
+        stored = None if stored and stored.empty else stored
+        return Place(self.context, *paths, stored, self.context.declaration_of(*paths), self.depth + 1)
+
+    def item(self) -> "Place":
+        """The place of a list's elements."""
+        return replace(self, stored=self.stored and replace(self.stored, mode="NULLABLE"))

@@ -1,0 +1,201 @@
+"""How numbers are written. Inference takes only what cannot be a code: no `007`, `+4930…` or `12E3`."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from functools import cache, partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from extractor.tables.inference.forms import Form, cast_each, longest, matches, only, unless
+from extractor.tables.schema import ColumnType
+
+DECIMAL = pa.decimal128(38, 9)
+FLOAT_DIGITS = 15
+_SAFE_LENGTH = 28
+_NINE_DECIMALS = r"[-+]?\d*(?:\.\d{0,9}0*)?"
+
+_PLAIN = r"(?:0|[1-9]\d*)"
+_GAP = "['’\u00a0\u202f\u2009]"
+_INFINITY = "[-+]?(?:inf|Inf|Infinity)"
+_CURRENCY = "(?:[$€£¥₹] ?)?"
+_IP_ADDRESS = r"(?:(?:[01]?\d?\d|2[0-4]\d|25[0-5])\.){3}(?:[01]?\d?\d|2[0-4]\d|25[0-5])"
+# How a spreadsheet shows, and then saves, a long ID. Its last digits are gone.
+SHORTENED_ID = r"\d(?:[.,]\d{1,5})?E\+1[1-9]"
+
+Convert = Callable[[pa.Array], pa.Array]
+
+
+def _to_integer(text: pa.Array) -> pa.Array:
+    try:
+        return text.cast(pa.int64())
+    except pa.ArrowInvalid:
+        digits = pc.utf8_lpad(pc.ascii_ltrim(text, "-0"), 19, "0")
+        largest = pc.if_else(pc.starts_with(text, "-"), str(2**63), str(2**63 - 1))
+        fits = pc.and_(pc.equal(pc.binary_length(digits), 19), pc.less_equal(digits, largest))
+        return only(text, fits).cast(pa.int64())
+
+
+def _to_whole_number(text: pa.Array) -> pa.Array:
+    """Takes `12.00` and `1.2e3` too."""
+    exact = _to_decimal(text)
+    whole = exact.cast(pa.int64(), safe=False)
+    return only(whole, pc.equal(whole.cast(DECIMAL), exact))
+
+
+def _is_plain_digits(text: pa.Array) -> bool:
+    return not pc.ascii_is_decimal(text).false_count and longest(text.filter(pc.less(text, "1"))) <= 1
+
+
+def _from_floated(text: pa.Array) -> pa.Array:
+    return _to_integer(pc.replace_substring(text, ".0", ""))
+
+
+def _to_short_decimal(text: pa.Array) -> pa.Array:
+    """Takes text without an exponent."""
+    return _to_decimal(text) if longest(text) > _SAFE_LENGTH else cast_each(text, DECIMAL, _NINE_DECIMALS)
+
+
+def _to_decimal(text: pa.Array) -> pa.Array:
+    """Arrow's cast gives wrong values, and no error, for many digits or a large exponent."""
+    risky = pc.match_substring_regex(text, f"[eE]|^.{{{_SAFE_LENGTH + 1}}}").fill_null(False)
+    if risky.true_count:
+        spelled = [_within_decimal(Decimal(value)) for value in text.filter(risky).to_pylist()]
+        text = pc.replace_with_mask(text, risky, pa.array(spelled, pa.string()))
+    return cast_each(text, DECIMAL, _NINE_DECIMALS)
+
+
+def _within_decimal(number: Decimal) -> str | None:
+    whole_digits = DECIMAL.precision - DECIMAL.scale
+    if number.adjusted() >= whole_digits or Decimal(spelled := f"{number:.{DECIMAL.scale}f}") != number:
+        return None
+    return spelled
+
+
+def _to_inferred_decimal(text: pa.Array, convert: Convert = _to_decimal) -> pa.Array:
+    if longest(text) > 18:  # A whole number past 64 bits is an ID.
+        is_whole = matches(text, r"-?\d+")
+        text = only(text, pc.or_(pc.invert(is_whole), _to_integer(only(text, is_whole)).is_valid()))
+    return convert(text)
+
+
+def _to_float(text: pa.Array) -> pa.Array:
+    values = text.cast(pa.float64())
+    if longest(text) <= 4:
+        return values
+    extremes = only(text, pc.or_(pc.is_inf(values), pc.equal(values, 0.0)))
+    is_out_of_range = matches(extremes, "[^eE]*[1-9].*").fill_null(False)
+    return only(values, pc.invert(is_out_of_range))
+
+
+def _to_inferred_float(text: pa.Array) -> pa.Array:
+    """Up to 17 digits are a printed float, or 19 with an exponent. More, or 16 whole ones, are exact."""
+    if longest(text) <= FLOAT_DIGITS:
+        return _to_float(text)
+    text = unless(text, r"[-+]?(?:\d{16}.*|[0.]*[1-9](?:\.?\d){16}(?:[\d.]*[1-9]0*|(?:\.?\d){2}\d*[1-9].*))")
+    values = _to_float(text)
+    # Past 15 digits, a float holds only the numbers that were printed from one.
+    respelled = only(text, pc.not_equal(values.cast(pa.string()), text))
+    doubtful = matches(respelled, r"[-+]?[0.]*[1-9](?:\.?\d){14}[\d.]*[1-9].*").fill_null(False)
+    if not doubtful.true_count:
+        return values
+    held = pa.array([_printed_float(each) for each in text.filter(doubtful).to_pylist()], pa.float64())
+    return pc.replace_with_mask(values, doubtful, held)
+
+
+def _printed_float(text: str) -> float | None:
+    exact, value = Decimal(text).normalize(), float(text)
+    return value if Decimal(f"{value:.{len(exact.as_tuple().digits) - 1}e}") == exact else None
+
+
+def _normalised(mark: str, convert: Convert, text: pa.Array) -> pa.Array:
+    """Leave digits, sign, exponent and a decimal point."""
+    text = pc.replace_substring(text, "," if mark == "." else ".", "")
+    if matches(text, "[-0-9.,]*").false_count:
+        text = pc.replace_substring_regex(text, rf"^\+|{_GAP}|[ $€£¥₹]", "")
+    return convert(pc.replace_substring(text, ",", ".") if mark == "," else text)
+
+
+def _inferred(mark: str, convert: Convert, text: pa.Array) -> pa.Array:
+    return _normalised(mark, convert, unless(text, f"{SHORTENED_ID}|{_IP_ADDRESS}"))
+
+
+def _declared(mark: str, convert: Convert, text: pa.Array) -> pa.Array:
+    """Accountants write -5 as `(5)`, and SAP as `5-`."""
+    if matches(text, ".*[-)]").true_count:
+        text = pc.replace_substring_regex(text, r"^\(?(.*)[-)]$", r"-\1")
+    return _normalised(mark, convert, text)
+
+
+def _grouped(mark: str) -> str:
+    separator = "," if mark == "." else r"\."
+    lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
+    return rf"(?:{_SPACED}|[1-9]\d{{0,2}}(?:{separator}\d{{3}})+{lakhs})"
+
+
+# With plain spaces, more groups than this make a phone number, unless a fraction follows.
+_SPACED = rf"{_PLAIN}|[1-9]\d{{0,2}}(?:(?:{_GAP}\d{{3}})+| \d{{3}})"
+
+
+def _fractional(mark: str) -> str:
+    whole = rf"(?:{_grouped(mark)}|[1-9]\d{{0,2}}(?: \d{{3}})+)"
+    exponent = rf"[-+]?\d[{mark}]\d+[eE][-+]?\d{{1,3}}"
+    bare_exponent = r"|-?[1-9]\d?[eE][-+]\d{1,3}" if mark == "." else ""
+    return rf"-?{_grouped(mark)}|[-+]?{whole}?[{mark}]\d+|{exponent}{bare_exponent}"
+
+
+def _inferred_forms() -> tuple[Form, ...]:
+    plain = Form("INTEGER", None, f"-?{_PLAIN}", _to_integer, surely_matches=_is_plain_digits)
+    # As tools that hold integers in floats write them.
+    floated = Form("INTEGER", None, rf"-?{_PLAIN}(?:\.0)?", _from_floated, (plain,))
+    point = Form(
+        "NUMERIC",
+        ".",
+        rf"-?{_PLAIN}(?:\.\d+)?",
+        partial(_to_inferred_decimal, convert=_to_short_decimal),
+        (plain, floated),
+    )
+    spaced = Form("INTEGER", None, f"-?(?:{_SPACED})", partial(_normalised, ".", _to_integer), (plain,))
+    forms = [plain, spaced, floated, point]
+    for mark in ".,":
+        number, read = _fractional(mark), partial(partial, _inferred, mark)
+        whole = Form("INTEGER", mark, f"-?{_grouped(mark)}", read(_to_integer), (plain, spaced))
+        narrower = (plain, spaced, whole, floated, point) if mark == "." else (plain, spaced, whole)
+        exact = Form("NUMERIC", mark, number, read(_to_inferred_decimal), narrower)
+        rough = Form("FLOAT", mark, f"{number}|{_INFINITY}", read(_to_inferred_float), (*narrower, exact))
+        forms += [whole, exact, rough]
+    return tuple(forms)
+
+
+INFERRED = _inferred_forms()
+
+
+@cache
+def declared_forms(kind: ColumnType) -> tuple[Form, ...]:
+    """Told that these are numbers, we also take leading zeros, signs, currency symbols and any exponent."""
+    converters: dict[str, Convert] = {
+        "INTEGER": _to_whole_number,
+        "NUMERIC": _to_decimal,
+        "FLOAT": _to_float,
+    }
+    words = f"|{_INFINITY}" if kind == "FLOAT" else ""
+    unmarked = _signed(_UNMARKED) + words
+    plain = Form(kind, None, r"-?\d+", _to_integer if kind == "INTEGER" else converters[kind])
+    whole = Form(kind, None, unmarked, partial(_declared, ".", converters[kind]), (plain,))
+    marked = (
+        Form(kind, mark, _any_number(mark) + words, partial(_declared, mark, converters[kind]), (whole,))
+        for mark in ".,"
+    )
+    return (plain, whole, *marked)
+
+
+_UNMARKED = rf"\d+(?:(?:{_GAP}| )\d{{3}})*"
+
+
+def _any_number(mark: str) -> str:
+    return _signed(rf"(?:(?:{_UNMARKED}|{_grouped(mark)})(?:[{mark}]\d*)?|[{mark}]\d+)")
+
+
+def _signed(digits: str) -> str:
+    amount = rf"{digits}(?:[eE][-+]?\d{{1,3}})?(?: ?[$€£¥₹])?"
+    return rf"(?:[-+]?{_CURRENCY}|{_CURRENCY}-){amount}|\({_CURRENCY}{amount}\)|{_CURRENCY}{amount}-"

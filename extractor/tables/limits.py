@@ -1,0 +1,43 @@
+"""What one call can parse. Each limit is far above real use; input past one is refused at once."""
+
+from extractor.tables.failures import ParseError
+
+MIB = 2**20
+GIB = 2**30
+
+FILE_BYTES = {"excel": 256 * MIB, "json": 2 * GIB, "avro": 1 * GIB, "jsonl": 4 * GIB}
+OTHER_FILE_BYTES = 8 * GIB
+WORKBOOK_EXPANDED_BYTES = 2 * GIB
+SHEET_CELLS = 20_000_000
+ROW_BYTES = 32 * MIB
+# These two are BigQuery's.
+COLUMNS = 10_000
+NESTING = 15
+
+
+def too_large(what: str, limit: int) -> ParseError:
+    return ParseError(
+        "too_large", f"{what} is over the limit of {limit // MIB:,} MiB. Split it into smaller files."
+    )
+
+
+def row_too_long(
+    line: int, remedy: str = "Check that the file has line ends and the right `reader`."
+) -> ParseError:
+    return ParseError(
+        "row_too_long", f"The row at line {line:,} is over the limit of {ROW_BYTES // MIB} MiB. {remedy}"
+    )
+
+
+def too_many_columns(path: str = "") -> ParseError:
+    remedy = (
+        f'If the keys of {path} are data, keep it whole with types = {{ "{path}" = "json" }}.'
+        if path
+        else "Check `delimiter` or `data_field`, or keep fewer with `select`."
+    )
+    return ParseError("too_many_columns", f"The table is over the limit of {COLUMNS:,} columns. {remedy}")
+
+
+def too_deep(path: str = "") -> ParseError:
+    remedy = f'Keep it whole with types = {{ "{path}" = "json" }}.' if path else "Flatten it at its source."
+    return ParseError("too_deep", f"A value is nested over the limit of {NESTING} levels. {remedy}")

@@ -1,0 +1,172 @@
+"""Parses files on this machine into a directory. Outputs appear only once their whole file has succeeded."""
+
+import glob
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+from extractor.base.errors import DataError, NotFoundError
+from extractor.config.rules import rule_for
+from extractor.config.settings import ParseSettings
+from extractor.tables.engine import parse_file
+from extractor.tables.failures import ParseError, detail_of
+from extractor.tables.names import slug
+from extractor.tables.results import FileResult
+from extractor.tables.source import Source, Target
+from extractor.unwrap import HEAD_BYTES, Member, is_wrapped, unwrap
+from extractor.unwrap.by_rule import options_by_rule
+
+
+@dataclass
+class Parsed:
+    """A file, or a member of an archive."""
+
+    path: str
+    result: FileResult | None = None
+    error: DataError | None = None
+    files: dict[Target, Path] = field(default_factory=dict)
+
+    def as_json(self) -> dict[str, object]:
+        error = self.error and {"code": self.error.code, "message": detail_of(self.error)}
+        result = self.result.model_dump(mode="json") if self.result else {}
+        return {"path": self.path, **result, "files": list(map(str, self.files.values())), "error": error}
+
+
+def files_at(path: Path) -> list[Path]:
+    if not path.exists():
+        raise NotFoundError("no_such_file", f"There is no file or directory {path}.")
+    if not path.is_dir():
+        return [path]
+    found = (file for file in sorted(path.rglob("*")) if file.is_file())
+    return [
+        file
+        for file in found
+        if not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+    ]
+
+
+class _Output:
+    def __init__(self, files: dict[Target, Path], target: Target) -> None:
+        self._files, self._target = files, target
+        self._stream = files[target].open("wb")
+        self.write, self.close = self._stream.write, self._stream.close
+
+    def discard(self) -> None:
+        self._stream.close()
+        self._files.pop(self._target).unlink()
+
+
+class _Sink:
+    def __init__(self, directory: Path, files: dict[Target, Path]) -> None:
+        self._directory, self._files, self._count = directory, files, 0
+        directory.mkdir()
+
+    def open(self, target: Target) -> _Output:
+        self._count += 1
+        self._files[target] = self._directory / str(self._count)
+        return _Output(self._files, target)
+
+
+class LocalRun:
+    def __init__(self, output: Path, settings: ParseSettings) -> None:
+        self._output, self._rules = output, settings.dataset
+        self._options_for = partial(options_by_rule, settings)
+        self._stems: set[str] = set()
+        self._inputs: set[Path] = set()
+
+    def parse(self, path: Path) -> Iterator[Parsed]:
+        files = files_at(path)
+        if path.is_dir() and self._output.resolve() != path.resolve():
+            files = [file for file in files if not file.resolve().is_relative_to(self._output.resolve())]
+        self._inputs = {file.resolve() for file in files}
+        self._output.mkdir(parents=True, exist_ok=True)
+        for file in files:
+            with TemporaryDirectory(dir=self._output, prefix=".parsing-") as staging:
+                parsed = self._parse_file(file, Path(staging))
+            yield from parsed
+
+    def _parse_file(self, file: Path, staging: Path) -> list[Parsed]:
+        parsed: list[Parsed] = []
+        current = Parsed(file.as_posix())
+        try:
+            with TemporaryDirectory() as scratch:
+                for source in self._sources(file, Path(scratch)):
+                    current = Parsed(source.path)
+                    sink = _Sink(staging / str(len(parsed)), current.files)
+                    current.result = parse_file(
+                        source, rule_for(self._rules, file.as_posix(), source.path), lambda _: None, sink
+                    )
+                    parsed.append(current)
+            self._publish(parsed)
+        except DataError as error:
+            rejected = {target: path for target, path in current.files.items() if target.kind == "rejected"}
+            parsed = [Parsed(current.path, error=error, files=rejected)]
+            self._publish(parsed)
+        return parsed
+
+    def _sources(self, file: Path, scratch: Path) -> list[Source]:
+        """Members are set aside first: they may be read twice, and an archive's checksums come last."""
+        path = file.as_posix()
+        sources: list[Source] = []
+        with file.open("rb") as stream:
+            if not is_wrapped(path, stream.read(HEAD_BYTES), self._options_for(path)):
+                return [_source(path, file)]
+            for item in unwrap(stream, path, self._options_for):
+                if isinstance(item, Member):
+                    with (copy := scratch / str(len(sources))).open("wb") as target:
+                        shutil.copyfileobj(item.stream, target)
+                    sources.append(_source(item.path, copy))
+        return sources
+
+    def _publish(self, parsed: list[Parsed]) -> None:
+        moves = [(each, target, path) for each in parsed for target, path in self._destinations(each).items()]
+        if clash := next((path for _, _, path in moves if path.resolve() in self._inputs), None):
+            raise ParseError(
+                "output_is_input", f"The output {clash} would replace an input. Choose another --output."
+            )
+        for _, target, path in moves:
+            if target.kind == "table" and target.page in (None, 1):
+                self._remove_earlier(path.stem.removesuffix("-00001"), target.extension)
+        for each, target, path in moves:
+            each.files[target] = each.files[target].replace(path)
+
+    def _remove_earlier(self, stem: str, extension: str) -> None:
+        """Pages and rejected rows of an earlier run would pass for this one's."""
+        pages = self._output.glob(f"{glob.escape(stem)}-{'[0-9]' * 5}{extension}")
+        for path in [
+            *(pages if (self._output / f"{stem}-00001{extension}").exists() else ()),
+            self._output / f"{stem}.rejected.jsonl",
+        ]:
+            if path.resolve() not in self._inputs:
+                path.unlink(missing_ok=True)
+
+    def _destinations(self, parsed: Parsed) -> dict[Target, Path]:
+        """Named after the file, not the dataset, so that Tuesday's output does not replace Monday's."""
+        tabs = {target.dataset: target.tab for target in parsed.files}
+        stem = PurePosixPath(next((target.name for target in parsed.files if target.name), parsed.path)).stem
+        stems = {
+            name: self._free(f"{stem}_{slug(tab)}" if tab and len(tabs) > 1 else stem)
+            for name, tab in tabs.items()
+        }
+        return {target: self._output / _file_name(target, stems[target.dataset]) for target in parsed.files}
+
+    def _free(self, stem: str) -> str:
+        free, number = stem, 1
+        while free.casefold() in self._stems:
+            number += 1
+            free = f"{stem}_{number}"
+        self._stems.add(free.casefold())
+        return free
+
+
+def _source(path: str, file: Path) -> Source:
+    return Source(path, file.stat().st_size, lambda: file.open("rb"))
+
+
+def _file_name(target: Target, stem: str) -> str:
+    page = f"-{target.page:05}" if target.page else ""
+    marks = {"table": page, "rejected": ".rejected", "dump": PurePosixPath(target.name or "").suffix}
+    return stem + marks[target.kind] + target.extension

@@ -1,0 +1,126 @@
+"""Names of datasets and columns: legal in BigQuery, unique, and the same from one batch to the next."""
+
+import hashlib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import get_args
+
+from anyascii import anyascii
+
+from extractor.config.rules import DatasetRule, MetadataColumn
+
+# `batch` is the partition key in `parsed/`; engines would put the key's value in a column of that name.
+TOP_LEVEL_RESERVED = frozenset({"batch", *(f"_{name}" for name in get_args(MetadataColumn))})
+
+_LONGEST = 280
+_ILLEGAL = re.compile("[^a-z0-9_]+")
+_BANNED_PREFIX = re.compile(
+    "_(table_|file_|partition|row_timestamp|_root__|colidentifier|change_(sequence_number|type|timestamp)|field_)"
+)
+
+_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", "(?:0?[1-9]|1[0-2])", r"(?:0?[1-9]|[12]\d|3[01])"
+_MONTH_NAME = (
+    "(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_CLOCK = r"(?:(?:[-_ t]|[ ]at[ ])?[0-2]\d[-_.:h]?[0-5]\d(?:[-_.:]?[0-5]\d(?:[._]?\d{3,6})?)?z?)?"
+_DATE_STAMP = re.compile(
+    rf"""(?<!\d)(?:
+        (?:{_YEAR}[-_.\ ]{_MONTH}[-_.\ ]{_DAY} | {_YEAR}(?:0[1-9]|1[0-2])[0-3]\d
+          | {_DAY}[-_.\ ]{_DAY}[-_.\ ]{_YEAR} | [0-3]\d[0-3]\d{_YEAR} | \d\d[-_.][0-3]\d[-_.]\d\d
+        ){_CLOCK}
+        | (?:{_DAY}[-_.\ ]?)?{_MONTH_NAME}[-_.\ ]?(?:{_DAY},?[-_.\ ])?{_YEAR}
+        | {_YEAR}(?:[-_.]{_MONTH}|0[1-9]|1[0-2]|[-_\ ]?(?:q[1-4]|w[0-5]\d))
+        | (?<![a-z])q[1-4][-_\ ]?{_YEAR}
+    )(?!\d)""",
+    re.VERBOSE,
+)
+_COPY_MARK = re.compile(r"^copy of |~[\w-]{19,}$|~[0-9a-f]{16}$| ?\((?:copy ?)?\d*\)$|(?: -)? copy(?: \d+)?$")
+_SAYS_NOTHING = re.compile(r"|data|export|\d{1,2}|(?:19|20)\d\d|part_\d{5}.*")
+_STOCK_TAB = re.compile(
+    r"(sheet|tabelle|feuille?|hoja|foglio|planilha|blad|ark|arkusz|list|shito) ?\d+|sheet"
+)
+
+
+def dataset_name(path: str, rule: DatasetRule, tab: str | None, taken: Collection[str]) -> str:
+    """`taken` holds the datasets of the file's earlier tabs."""
+    base = rule.name or _from_path(path)
+    plain = (
+        tab is None or _STOCK_TAB.fullmatch(anyascii(tab).lower()) or (rule.name and rule.sheet is not None)
+    )
+    if tab is None or (plain and base not in taken):
+        return base
+    name = f"{base}_{slug(tab)}".rstrip("_")
+    return f"{name}_{_digest(tab)}" if name in taken or name == base else name
+
+
+def _from_path(path: str) -> str:
+    """`orders/2026-01-15.csv` and `returns/2026-01-15.csv` are told apart by their folders alone."""
+    *folders, own = map(_from_file_name, re.sub("[^/]*=[^/]*/", "", path).split("/"))
+    telling = (name for name in (own, *reversed(folders)) if not _SAYS_NOTHING.fullmatch(name))
+    return next(telling, own or "data")
+
+
+def _from_file_name(file_name: str) -> str:
+    stem = re.sub(r"(?<=.)\.[a-z][a-z0-9]{0,7}$", "", file_name.lower().strip())
+    while (shorter := _COPY_MARK.sub("", stem)) != stem:
+        stem = shorter
+    return slug(_DATE_STAMP.sub("_", stem))
+
+
+def slug(text: str) -> str:
+    return re.sub("[^a-z0-9]+", "_", anyascii(text).lower()).strip("_")[:100]
+
+
+def column_names(originals: Sequence[str], rule: DatasetRule, reserved: Collection[str] = ()) -> list[str]:
+    """Different names that clean to the same one are told apart by their spelling, not by their order.
+
+    Otherwise `Price $` and `Price %` would trade values when a later file lists them the other way round.
+    """
+    spellings = [unicodedata.normalize("NFC", original).strip() for original in originals]
+    cleaned = [clean_name(text, rule) or f"column_{index}" for index, text in enumerate(spellings, 1)]
+    rivals = Counter(name for name, _ in set(zip(cleaned, spellings, strict=True)))
+    names = [
+        f"{name}_{_digest(text)}" if rivals[name] > 1 and text != name else name + "_" * (name in reserved)
+        for name, text in zip(cleaned, spellings, strict=True)
+    ]
+    return _number_repeats(names)
+
+
+def clean_name(original: str, rule: DatasetRule) -> str:
+    """Empty if nothing legal is left."""
+    text = unicodedata.normalize("NFC", original).strip()
+    text = anyascii(text) if rule.name_pattern == _DEFAULT_PATTERN else text
+    replaced = rule.name_replacement.join(filter(None, _pieces(text, rule.name_pattern)))
+    name = _ILLEGAL.sub("_", anyascii(replaced).lower())
+    if len(name) > _LONGEST:
+        name = f"{name[:_LONGEST]}_{_digest(original)}"
+    if name[:1].isdigit():
+        return f"_{name}"
+    return f"c{name}" if _BANNED_PREFIX.match(name) else name
+
+
+_DEFAULT_PATTERN = DatasetRule.model_fields["name_pattern"].default
+
+
+def _pieces(text: str, pattern: str) -> list[str]:
+    return re.split(pattern, text)[:: re.compile(pattern).groups + 1]
+
+
+def _number_repeats(names: list[str]) -> list[str]:
+    taken, seen, result = set(names), Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name}_{seen[name]}" in taken:
+                seen[name] += 1
+            name = f"{name}_{seen[name]}"
+            taken.add(name)
+        result.append(name)
+    return result
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:6]

@@ -1,0 +1,130 @@
+"""Bytes to text, in blocks."""
+
+import codecs
+import io
+import re
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import BinaryIO, NamedTuple, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from extractor.base.threads import Pool
+from extractor.tables import limits
+from extractor.tables.failures import ParseError
+
+T = TypeVar("T")
+
+BLOCK_BYTES = 4 * limits.MIB
+_ITEMS_AHEAD = 3
+_LINE_END = re.compile(rb"\r\n?|\n")
+_OPENING_FENCE = re.compile(rb"\A```[\w-]* *(?=[\r\n])")
+_CLOSING_FENCE = re.compile(rb"(?<=[\r\n])```\s*\Z")
+
+
+def as_utf8(stream: BinaryIO, encoding: str) -> Iterator[bytes]:
+    """What is UTF-8 already is left to be checked as it is parsed, by Arrow or by `Block.text`."""
+    chunks = iter(partial(stream.read, BLOCK_BYTES), b"")
+    return chunks if encoding == "utf-8" else (text.encode() for text in decode(chunks, encoding))
+
+
+def decode(blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
+    try:
+        yield from codecs.iterdecode(blocks, encoding)
+    except UnicodeError:
+        raise wrong_encoding(encoding) from None
+
+
+def wrong_encoding(encoding: str) -> ParseError:
+    return ParseError(
+        "wrong_encoding",
+        f"The file is not {encoding} text. Save it as UTF-8, or set `encoding` in its [[dataset]] rule: "
+        'Excel on Windows writes "cp1252" or "utf-16".',
+    )
+
+
+def content(stream: BinaryIO, encoding: str) -> Iterator[bytes]:
+    """As UTF-8, without a byte order mark or the code fence that comes with a copy from a chat."""
+    chunks = as_utf8(stream, encoding)
+    first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
+    if b"\0" in first[:2]:
+        raise wrong_encoding(encoding)
+    if not _OPENING_FENCE.match(first):
+        yield from chain([first], chunks)
+        return
+    held = _OPENING_FENCE.sub(b"", first)
+    for chunk in chunks:
+        yield held[:-8]
+        held = held[-8:] + chunk
+    yield _CLOSING_FENCE.sub(b"", held)
+
+
+class Block(NamedTuple):
+    """Whole lines, in UTF-8."""
+
+    data: bytes
+    line: int
+    """The number of the first, from 1."""
+
+    @classmethod
+    def of(cls, lines: Iterable[str], line: int) -> "Block":
+        return cls("".join(lines).encode(), line)
+
+    @property
+    def text(self) -> str:
+        return "".join(decode([self.data], "utf-8"))
+
+    def split(self, count: int) -> tuple["Block", "Block"]:
+        """Its first `count` lines, and the rest."""
+        last = next(islice(_LINE_END.finditer(self.data), count - 1, None), None) if count else None
+        cut = last.end() if last else len(self.data) * bool(count)
+        return Block(self.data[:cut], self.line), Block(self.data[cut:], self.line + count)
+
+    def buffer(self) -> pa.Buffer:
+        """In Arrow's own memory: a thread of its that lets go of Python's at exit aborts the process."""
+        return pa.scalar(self.data, pa.binary()).as_buffer()
+
+    def lines(self) -> list[str]:
+        """With their ends. Unlike `str.splitlines`, this knows only \\n, \\r\\n and \\r."""
+        return io.StringIO(self.text, newline="").readlines()
+
+
+def line_blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
+    """The same bytes, cut at line ends."""
+    rest, line = b"", 1
+    for chunk in chunks:
+        cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1  # A last \r may be half of \r\n.
+        if cut:
+            data, rest = rest + memoryview(chunk)[:cut], chunk[cut:]
+            yield Block(data, line)
+            line += count_lines(data)
+        elif len(rest := rest + chunk) > limits.ROW_BYTES:
+            raise limits.row_too_long(line)
+    if rest:
+        yield Block(rest, line)
+
+
+def occurs(pattern: str, data: pa.Buffer | bytes) -> bool:
+    """Search with RE2, which is quick, and lets other threads run."""
+    offsets = pa.array([0, len(data)], pa.int32()).buffers()[1]
+    whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(data)])
+    return bool(pc.match_substring_regex(whole, pattern).true_count)
+
+
+def count_lines(data: bytes) -> int:
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
+    """Make the next few items on another thread while the caller works on this one."""
+    pool = Pool(1)
+    coming = deque(pool.submit(list, islice(items, 1)) for _ in range(_ITEMS_AHEAD))
+    try:
+        while ready := coming.popleft().result():
+            coming.append(pool.submit(list, islice(items, 1)))
+            yield ready.pop()
+    finally:
+        pool.shutdown(cancel_futures=True)

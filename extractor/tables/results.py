@@ -1,0 +1,48 @@
+"""What parsing a file gave. Notes and examples quote cells: these belong in reports, never in cloud logs."""
+
+from pydantic import BaseModel
+
+from extractor.tables.schema import Schema
+from extractor.tables.source import Target
+
+
+class PageFacts(BaseModel):
+    """What a saved API page says about its query."""
+
+    total_count: int | None = None
+    session_key: str | None = None
+    next_cursor: str | None = None
+    offset: int | None = None
+
+
+class TableResult(BaseModel):
+    dataset: str
+    tab: str | None = None
+    dialect: dict[str, str | int | bool | None] = {}
+    columns: Schema
+    """The schema of the outputs: the stored one, widened by this file."""
+    names: list[tuple[str, str]] = []
+    """Original and clean name of each column read; nested ones are dotted."""
+    rows_read: int
+    rows_written: int
+    rows_rejected: int
+    null_counts: dict[str, int] = {}
+    """Nulls in each column that has any."""
+    null_spellings: dict[str, dict[str, int]] = {}
+    """For each typed column, how often `NA`, `#DIV/0!` and the like were read as null."""
+    notes: list[str] = []
+    page: PageFacts | None = None
+    outputs: list[Target] = []
+    """The table's files and, if there are any, its rejected rows."""
+
+
+class FileResult(BaseModel):
+    reader: str | None
+    """None if the file has no reader and is passed through."""
+    tables: list[TableResult] = []
+    dump: Target | None = None
+    notes: list[str] = []
+
+    @property
+    def passed_through(self) -> bool:
+        return self.reader is None

@@ -1,0 +1,186 @@
+"""Writes batches as Parquet or JSON Lines. Encoding runs on a thread of its own, beside the parsing."""
+
+import io
+import json
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import asdict, replace
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from extractor.config.rules import OutputFormat
+from extractor.tables.arrays import as_json
+from extractor.tables.limits import MIB
+from extractor.tables.readers.table import Rejected
+from extractor.tables.source import Output, Sink, Target
+
+_ROW_GROUP_BYTES = 24 * MIB
+_DICTIONARY_SAMPLE = 8192
+_JSON_ROWS = 16_384
+
+
+class Outputs:
+    """The outputs of one file that have not been discarded."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+        self._opened: dict[Target, Output] = {}
+
+    def open(self, target: Target) -> Output:
+        self._opened[target] = self._sink.open(target)
+        return self._opened[target]
+
+    def targets(self, dataset: str) -> list[Target]:
+        return sorted(
+            (target for target in self._opened if target.dataset == dataset), key=lambda t: t.kind != "table"
+        )
+
+    def discard(self, chosen: Callable[[Target], bool]) -> None:
+        for target in list(filter(chosen, self._opened)):
+            self._opened.pop(target).discard()
+
+
+class _Stream(io.RawIOBase):
+    """Arrow writes a footer even as it is torn down, so this can be cut off from its output."""
+
+    def __init__(self, output: Output) -> None:
+        self.output: Output | None = output
+        self._position = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def write(self, data: Any) -> int:
+        if self.output is not None:
+            self.output.write(bytes(data))
+        self._position += len(data)
+        return len(data)
+
+
+class FileWriter:
+    """One output. The caller ends it with `close` or `abandon`."""
+
+    def __init__(self, output: Output, schema: pa.Schema, output_format: OutputFormat) -> None:
+        self._output, self._stream = output, _Stream(output)
+        self._schema, self._format = schema, output_format
+        self._parquet: pq.ParquetWriter | None = None
+        self._pending: list[pa.RecordBatch] = []
+        self._pending_bytes = 0
+        self._thread = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        self._pending.append(batch)
+        self._pending_bytes += batch.get_total_buffer_size()
+        if self._pending_bytes >= _ROW_GROUP_BYTES:
+            self._wait()
+            self._writing = self._thread.submit(self._encode, self._pending)
+            self._pending, self._pending_bytes = [], 0
+
+    def _wait(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+    def _encode(self, batches: list[pa.RecordBatch]) -> None:
+        if self._format == "jsonl":
+            self._encode_lines(batches)
+            return
+        table = pa.Table.from_batches(batches, self._schema)
+        self._parquet = self._parquet or pq.ParquetWriter(self._stream, self._schema, **_encodings(table))
+        if len(table):
+            self._parquet.write_table(table)
+
+    def _encode_lines(self, batches: list[pa.RecordBatch]) -> None:
+        for batch in batches:
+            for start in range(0, len(batch), _JSON_ROWS):
+                lines = as_json(batch.slice(start, _JSON_ROWS).to_struct_array())
+                text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")
+                self._output.write(text[0].as_buffer().to_pybytes() + b"\n")
+
+    def close(self) -> None:
+        self._wait()
+        self._thread.shutdown()
+        self._encode(self._pending)
+        if self._parquet:
+            self._parquet.close()
+        self._output.close()
+
+    def abandon(self) -> None:
+        self._thread.shutdown()
+        self._stream.output = None
+
+
+def _encodings(table: pa.Table) -> dict[str, list[str]]:
+    """Values that seldom repeat gain nothing from a dictionary, nor such text from minimum and maximum."""
+    if len(table) < _DICTIONARY_SAMPLE or any(pa.types.is_nested(kind) for kind in table.schema.types):
+        return {}
+    sample = table.slice(0, _DICTIONARY_SAMPLE)
+    repetitive = [name for name in sample.column_names if len(sample[name].unique()) < 0.8 * len(sample)]
+    typed = [field.name for field in table.schema if field.type not in (pa.string(), pa.binary())]
+    return {"use_dictionary": repetitive, "write_statistics": sorted({*repetitive, *typed})}
+
+
+class TableWriter:
+    """A table's outputs: one, or pages of `rows_per_file` rows."""
+
+    def __init__(
+        self,
+        outputs: Outputs,
+        target: Target,
+        schema: pa.Schema,
+        output_format: OutputFormat,
+        rows_per_file: int | None,
+    ) -> None:
+        self._outputs, self._target, self._schema = outputs, target, schema
+        self._format, self._rows_per_file = output_format, rows_per_file
+        self._page = self._rows_in_page = 0
+        self._file = self._next_file()
+
+    def _next_file(self) -> FileWriter:
+        self._page, self._rows_in_page = self._page + 1, 0
+        target = replace(self._target, page=self._page if self._rows_per_file else None)
+        return FileWriter(self._outputs.open(target), self._schema, self._format)
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        while len(batch):
+            if self._rows_in_page == self._rows_per_file:
+                self._file.close()
+                self._file = self._next_file()
+            room = self._rows_per_file - self._rows_in_page if self._rows_per_file else len(batch)
+            self._file.write(batch[:room])
+            self._rows_in_page += min(room, len(batch))
+            batch = batch[room:]
+
+    def close(self) -> None:
+        self._file.close()
+
+    def abandon(self) -> None:
+        self._file.abandon()
+
+
+class RejectedWriter:
+    """JSON Lines of `line`, `reason` and `row`; opened by the first."""
+
+    def __init__(self, outputs: Outputs, target: Target) -> None:
+        self._outputs, self._target = outputs, target
+        self._output: Output | None = None
+        self.first: Rejected | None = None
+        self.count = 0
+
+    def write(self, rows: list[Rejected]) -> None:
+        if rows:
+            self._output = self._output or self._outputs.open(self._target)
+            self._output.write("".join(json.dumps(asdict(row)) + "\n" for row in rows).encode())
+            self.first = self.first or rows[0]
+            self.count += len(rows)
+
+    def close(self) -> None:
+        if self._output:
+            self._output.close()
+            self._output = None

@@ -1,0 +1,94 @@
+"""`schema` and `parse`, as processes with no cloud settings."""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from extractor.config.rules import ColumnRule, DatasetRule
+from tests.tables.files import jsonl, workbook
+
+ORDERS = "Order No;Price;Day\n007;19,99;31.01.2026\n"
+
+
+@pytest.fixture
+def cli(tmp_path):
+    def call(*arguments, status=0):
+        command = [Path(sys.executable).with_name("drive-extractor"), *arguments]
+        env = {"PATH": os.environ["PATH"], "COLUMNS": "100", "PYTHONUTF8": "1"}
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done.stdout + done.stderr
+
+    return call
+
+
+def listing(directory):
+    return sorted(path.name for path in directory.iterdir())
+
+
+def test_duckdb_reads_what_parse_writes(cli, tmp_path):
+    (inbox := tmp_path / "in").mkdir()
+    (inbox / "orders.csv.gz").write_bytes(gzip.compress(ORDERS.encode()))
+    (inbox / "orders.jsonl").write_text(jsonl({"to": {"zip": "01"}, "n": [2**53 + 1]}))
+    (inbox / "book.xlsx").write_bytes(workbook(Sales=[["a"], [1]], Costs=[["b"], [2]]))
+    (inbox / "scan.pdf").write_bytes(b"%PDF")
+    assert "No reader" in cli("parse", "in", "--output", "out")
+    out = tmp_path / "out"
+    assert listing(out) == ["book_costs.parquet", "book_sales.parquet", "orders.parquet", "orders_2.parquet"]
+    assert duckdb.read_parquet(str(out / "orders.parquet")).fetchall() == [
+        ("007", Decimal("19.99"), date(2026, 1, 31))
+    ]
+    assert duckdb.read_parquet(str(out / "orders_2.parquet")).fetchall() == [({"zip": "01"}, [2**53 + 1])]
+
+
+def test_a_failed_file_leaves_only_its_rejected_rows(cli, tmp_path):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.writestr("good.csv", ORDERS)
+        archive.writestr("bad.csv", "a,b\n1,2\n3\n")
+    assert "line 3: it has 1 field(s)" in cli("parse", "all.zip", "-o", "out", status=1)
+    assert listing(tmp_path / "out") == ["bad.rejected.jsonl"]
+    (tmp_path / "extractor.toml").write_text('[[dataset]]\npattern = "bad.csv"\nfooter_rows = 1\n')
+    cli("parse", "all.zip", "-o", "out", "--set", "output_format=jsonl")
+    assert listing(tmp_path / "out") == ["bad.jsonl", "good.jsonl"]
+
+
+def test_parse_does_not_replace_its_input(cli, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"A": 1}\n')
+    assert "would replace an input" in cli(
+        "parse", "a.jsonl", "-o", ".", "-s", "output_format=jsonl", status=1
+    )
+    assert (tmp_path / "a.jsonl").read_text() == '{"A": 1}\n'
+
+
+def test_schema_shows_types_and_rows_as_text(cli, tmp_path):
+    (tmp_path / "orders.csv").write_text(ORDERS + "[red]\x1b[2J;1;01.02.2026\n")
+    shown = cli("schema", "orders.csv")
+    assert all(
+        part in shown for part in ("order_no", "Order No", "NUMERIC", "%d.%m.%Y", "19.99", "[red]\\x1b[2J")
+    )
+    (table,) = json.loads(cli("schema", ".", "--json", "--rows", "1"))[0]["tables"]
+    assert [column["type"] for column in table["schema"]] == ["STRING", "NUMERIC", "DATE"]
+    assert table["first_rows"] == [{"order_no": "007", "price": "19.99", "day": "2026-01-31"}]
+    assert listing(tmp_path) == ["orders.csv"]
+
+
+def test_slips_on_the_command_line(cli):
+    assert "no file or directory nowhere.csv" in cli("schema", "nowhere.csv", status=1)
+    assert "no option delimeter; try delimiter" in cli("schema", ".", "--set", "delimeter=;", status=1)
+
+
+def test_every_option_is_documented():
+    page = (Path(__file__).parents[2] / "docs" / "parsing.md").read_text()
+    assert [
+        name for name in DatasetRule.model_fields | ColumnRule.model_fields if f"`{name}`" not in page
+    ] == []

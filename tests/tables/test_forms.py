@@ -1,0 +1,66 @@
+"""A form nulls what it cannot read in one pass, since a column may hold a million such values."""
+
+from datetime import date
+from itertools import product
+
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from extractor.tables.inference import dates, numbers
+from extractor.tables.inference.declared import DECLARED_TYPES, declared_forms
+from extractor.tables.inference.forms import BOOLEAN
+
+FORMS = [
+    *numbers.INFERRED,
+    BOOLEAN,
+    dates.TIME,
+    *dates.forms_of(dates.ISO),
+    *dates.forms_of("%d %b %Y"),
+    *dates.forms_of("excel"),
+    *(form for kind in DECLARED_TYPES.values() for form in declared_forms(kind, "%d/%m/%y")),
+]
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=200)
+@given(st.data())
+def test_a_value_is_read_alike_whatever_stands_beside_it(data):
+    form = data.draw(st.sampled_from(FORMS))
+    spelled = st.from_regex(f"(?a:{form.pattern})", fullmatch=True)
+    cells = data.draw(st.lists(spelled | st.text("0123456789-.: ", max_size=20), min_size=1, max_size=6))
+    alone = [form.read(pa.array([cell])) for cell in cells]
+    assert form.read_each(pa.array(cells)).to_pylist() == [each and each[0].as_py() for each in alone]
+
+
+def test_every_real_day_is_kept_among_unreal_ones():
+    parts = list(product((1900, 2000, 2023, 2024, 2100), range(14), range(33)))
+    read = dates.forms_of(dates.ISO)[0].read_each(pa.array(f"{y}-{m:02}-{d:02}" for y, m, d in parts))
+    assert read.drop_null().to_pylist() == [
+        date.fromordinal(day)
+        for year in (1900, 2000, 2023, 2024, 2100)
+        for day in range(date(year, 1, 1).toordinal(), date(year + 1, 1, 1).toordinal())
+    ]
+
+
+@pytest.mark.parametrize("form", [numbers.INFERRED[0], *numbers.declared_forms("INTEGER")])
+def test_the_ends_of_64_bits(form):
+    ends = [-(2**63) - 1, -(2**63), 2**63 - 1, 2**63, 2**64 + 5, 10**21]
+    assert form.read_each(pa.array(map(str, ends))).to_pylist() == [None, *ends[1:3], None, None, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_held"),
+    [
+        ("0.30000000000000004", True),
+        ("0.10000000000000001", True),
+        ("1.000000000000000056e-01", True),
+        ("1234567890.1200000", True),
+        ("812345678901234.56", False),
+        ("0.12345678901234567", False),
+    ],
+)
+def test_a_float_column_takes_only_numbers_whose_digits_a_float_keeps(text, is_held):
+    form = next(form for form in numbers.INFERRED if form.type == "FLOAT")
+
+    assert form.convert(pa.array([text, "1e-30"])).to_pylist() == [float(text) if is_held else None, 1e-30]

@@ -1,0 +1,80 @@
+"""Input past a stated limit is refused before much of it is read."""
+
+import io
+import json
+import struct
+
+import pytest
+
+from extractor.tables import limits
+from tests.tables.files import MemorySink, jsonl, refusal, run, workbook
+
+
+class Endless(io.RawIOBase):
+    def __init__(self, start, filling):
+        self.start, self.filling, self.given = start, filling, 0
+
+    def read(self, size):
+        data = self.start * (not self.given) + self.filling * (size // len(self.filling))
+        self.given += len(data)
+        assert self.given < 3 * limits.ROW_BYTES
+        return data
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("t.csv", 9 * limits.GIB), ("t.xlsx", limits.GIB), ("t.json", 5 * limits.GIB)]
+)
+def test_file_size(name, size):
+    assert refusal(b"", name, source={"size": size, "open": pytest.fail}).code == "too_large"
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "filling"),
+    [
+        ("t.csv", b"a,b\n", b"x"),
+        ("t.txt", b"", b"x"),
+        ("t.jsonl", b'{"a":1}\n{"a":"', b"x"),
+        ("t.json", b'[{"a":"', b"x"),
+    ],
+)
+def test_row_length(name, start, filling):
+    assert refusal(b"", name, source={"open": lambda: Endless(start, filling)}).code == "row_too_long"
+
+
+def test_a_file_of_bad_rows_is_given_up_early():
+    source = {"open": lambda: Endless(b"a,b\n" + b"1,2\n" * 200, b"x" * 100 + b"\n")}
+    assert refusal(b"", source=source, sink=MemorySink()).message.startswith("At least")
+
+
+def test_columns():
+    names = [f"c{number}" for number in range(limits.COLUMNS + 1)]
+    assert refusal(",".join(names) + "\n").code == "too_many_columns"
+    assert refusal(jsonl(dict.fromkeys(names, 1)), "t.jsonl").code == "too_many_columns"
+    keyed = jsonl({"by_id": dict.fromkeys(names, 1)})
+    assert '"by_id" = "json"' in refusal(keyed, "t.jsonl").message
+    assert run(keyed, "t.jsonl", types={"by_id": "json"}).types == {"by_id": "STRING"}
+
+
+def test_nesting():
+    def nested(depth):
+        return '{"a":' * (depth + 1) + "1" + "}" * (depth + 1)
+
+    assert run(nested(limits.NESTING), "t.json").rows == [json.loads(nested(limits.NESTING))]
+    assert '"a" = "json"' in refusal(nested(limits.NESTING + 1), "t.json").message
+    assert run(nested(30), "t.json", types={"a": "json"}).rows == [{"a": nested(29)}]
+
+
+@pytest.mark.parametrize("depth", [40, 700, 100_000])
+@pytest.mark.parametrize("name", ["t.json", "t.jsonl"])
+@pytest.mark.parametrize("first", ["", '{"a":1}\n'])
+def test_very_deep_lists(depth, name, first):
+    text = first + '{"b":' + "[" * depth + "]" * depth + "}\n"
+    assert refusal(text, name).code == "too_deep"
+    if depth > 40:
+        assert refusal(text, name, types={"b": "json"}).code == "too_deep"
+
+
+def test_expanded_size_of_a_workbook():
+    data = bytearray(workbook(["a"], [1]))
+    struct.pack_into("<I", data, data.rfind(b"PK\x01\x02") + 24, 3 * limits.GIB)
+    assert "expanded size" in refusal(bytes(data), "t.xlsx").message
