@@ -1,7 +1,18 @@
-"""Shell patterns for Drive's names, in any letter case."""
+"""Shell patterns for names and paths, in any letter case. Filters, watches and rules all match here.
 
+Beside `*`, `?` and `[abc]`, a pattern may hold `{name}`. That matches as few characters as it can, at least
+one and no slash, and captures them.
+"""
+
+import fnmatch
+import re
 import unicodedata
-from fnmatch import fnmatchcase
+from functools import cache
+
+Captured = dict[str, str]
+
+_CAPTURE = r"\{([A-Za-z_][A-Za-z0-9_]*)\}"
+_TOKEN = re.compile(rf"{_CAPTURE}|\*+|\[!?\]?[^\]]*\]|.", re.DOTALL)
 
 
 def name_key(name: str) -> str:
@@ -9,18 +20,64 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def captured_names(pattern: str) -> list[str]:
+    return [token[1] for token in _TOKEN.finditer(pattern) if token[1]]
+
+
+def match_name(name: str, pattern: str) -> Captured | None:
+    """What the pattern captures, in the name's own letter case, or None if it does not match.
+
+    A name is also a pattern for itself, though it may hold brackets.
+    """
+    key = name_key(name)
+    if not (found := _compiled(pattern).fullmatch(key)):
+        return {} if key == name_key(pattern) else None
+    if not found.groups():
+        return {}
+    text = unicodedata.normalize("NFC", name)
+    # Folding the case can lengthen a name, as from `ß` to `ss`.
+    origins = [*(at for at, letter in enumerate(text) for _ in letter.casefold()), len(text)]
+    return {
+        label: text[origins[found.start(group)] : origins[found.end(group)]]
+        for group, label in enumerate(captured_names(pattern), 1)
+    }
+
+
+def match_path(path: str, pattern: str, name: str | None = None, is_folder: bool = False) -> Captured | None:
+    """Match the last name in the path or, if the pattern has a slash, the whole path.
+
+    A pattern that ends in a slash matches all that lies in such a subfolder. Give `name` where it may hold
+    a slash of its own, as in Drive.
+    """
+    name = path.rpartition("/")[2] if name is None else name
+    if not pattern.endswith("/"):
+        return match_name(path, pattern.lstrip("/")) if "/" in pattern else match_name(name, pattern)
+    levels = path.split("/") if is_folder else path.removesuffix(name).split("/")[:-1]
+    matches = (
+        match_path("/".join(levels[: depth + 1]), pattern.rstrip("/"), level)
+        for depth, level in enumerate(levels)
+    )
+    return next((captured for captured in matches if captured is not None), None)
+
+
 def name_matches(name: str, pattern: str) -> bool:
-    """A name is also a pattern for itself, though it may hold brackets."""
-    name, pattern = name_key(name), name_key(pattern)
-    return name == pattern or fnmatchcase(name, pattern)
+    return match_name(name, pattern) is not None
 
 
 def path_matches(path: str, name: str, pattern: str, is_folder: bool = False) -> bool:
-    """A pattern is for the name, or if it has a slash, for the path. A last slash means a subfolder."""
-    if not pattern.endswith("/"):
-        return name_matches(path, pattern.lstrip("/")) if "/" in pattern else name_matches(name, pattern)
-    levels = path.split("/") if is_folder else path.removesuffix(name).split("/")[:-1]
-    return any(
-        path_matches("/".join(levels[: depth + 1]), level, pattern.rstrip("/"))
-        for depth, level in enumerate(levels)
-    )
+    return match_path(path, pattern, name, is_folder) is not None
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    if not captured_names(pattern):
+        return re.compile(fnmatch.translate(name_key(pattern)))
+    return re.compile("".join(map(_translated, _TOKEN.finditer(pattern))), re.DOTALL)
+
+
+def _translated(token: re.Match[str]) -> str:
+    if token[1]:
+        return "([^/]+?)"
+    if token[0].startswith("*"):
+        return ".*?"
+    return fnmatch.translate(name_key(token[0]))[: -len(r"\Z")]

@@ -1,10 +1,8 @@
-"""The `[[dataset]]` tables of the settings file: which files make which dataset, and how they are read."""
+"""The `[[dataset]]` and `[[file]]` tables: which files make which dataset, and how they are read."""
 
 import codecs
 import difflib
 import re
-from collections.abc import Iterable
-from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -17,7 +15,10 @@ DecimalMark = Literal[".", ","]
 TypeName = Literal[
     "string", "integer", "decimal", "float", "boolean", "date", "time", "datetime", "timestamp", "json"
 ]
-MetadataColumn = Literal["name", "path", "folder", "drive_id", "mime_type", "created_time", "modified_time"]
+Mode = Literal["append", "snapshot", "merge"]
+MetadataColumn = Literal[
+    "name", "path", "row", "tab", "folder", "drive_id", "mime_type", "created_time", "modified_time"
+]
 Character = Annotated[str, Field(pattern=r"^[\x01-\x09\x0b\x0c\x0e-\x7f]$")]
 
 _STRICT = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
@@ -47,19 +48,15 @@ class ColumnRule(BaseModel):
         return _checked_date_format(value)
 
 
-class DatasetRule(BaseModel):
-    """`DatasetRule()` is the rule for files that no rule matches."""
+class FileRule(BaseModel):
+    """A `[[file]]` table: which files it is for, and how they are written."""
 
     model_config = _STRICT
 
     pattern: str = Field(
         "*", description="Glob for the file's name or, if it holds a `/`, its path. Letter case is ignored."
     )
-    name: str | None = Field(
-        None,
-        pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,199}$",
-        description="The dataset's name. Default: the file's stem without dates and copy numbers.",
-    )
+    folder: str = Field("*", description="Glob for the child folder that the file must lie in.")
     reader: str | None = Field(
         None, description="A built-in reader, or your own as `module:function`. Default: by extension."
     )
@@ -119,6 +116,68 @@ class DatasetRule(BaseModel):
     cursor_field: str | None = Field(None, description="Path to the cursor of the next API page.")
     offset_field: str | None = Field(None, description="Path to the offset of an API page's first row.")
 
+    date_format: str | None = Field(
+        None, description="How dates are written, such as `%d/%m/%Y`. Default: detected for each column."
+    )
+    decimal_mark: DecimalMark | None = Field(
+        None, description="`.` or `,`; the other one groups thousands. Default: detected for each column."
+    )
+    null_values: tuple[str, ...] | None = Field(
+        None, description="What means null in a typed column. Default: `NA`, `n/a`, `null`, `-` and the like."
+    )
+    rename: dict[str, str] = Field(
+        default_factory=dict, description="New names for columns, by their original or clean name."
+    )
+    max_rejected_rows: int = Field(0, ge=0, description="How many unreadable rows a file may have.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_unknown_options(cls, value: object) -> object:
+        for option in value if isinstance(value, dict) else ():
+            if option not in cls.model_fields and option in DatasetRule.model_fields:
+                raise ValueError(f"{option} belongs in a [[dataset]] table")
+            if option not in cls.model_fields:
+                close = difflib.get_close_matches(str(option), cls.model_fields, n=1)
+                advice = f"try {close[0]}" if close else "docs/parsing.md lists them"
+                raise ValueError(f"there is no option {option}; {advice}")
+        return value
+
+    @field_validator("reader")
+    @classmethod
+    def _check_reader(cls, value: str | None) -> str | None:
+        if value is None or value in READERS or re.fullmatch(r"\w+(\.\w+)*:\w+", value):
+            return value
+        raise ValueError(f"use one of {', '.join(READERS)}, or module:function")
+
+    @field_validator("encoding")
+    @classmethod
+    def _check_encoding(cls, value: str) -> str:
+        try:
+            "".encode(value)
+            return codecs.lookup(value).name
+        except LookupError:
+            raise ValueError("use an encoding such as utf-8, cp1252 or utf-16") from None
+
+    @field_validator("date_format")
+    @classmethod
+    def _check_date_format(cls, value: str | None) -> str | None:
+        return _checked_date_format(value)
+
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.delimiter and self.quoting and self.quote in self.delimiter:
+            raise ValueError("`delimiter` cannot hold the quote character")
+        return self
+
+
+class DatasetRule(FileRule):
+    """A `[[dataset]]` table: also the table that its files make. `DatasetRule()` is for all other files."""
+
+    name: str | None = Field(
+        None,
+        pattern=r"^[A-Za-z0-9_][A-Za-z0-9_-]{0,199}$",
+        description="The dataset's name. Default: the file's stem without dates and copy numbers.",
+    )
     body: Literal["bytes", "string"] = Field("bytes", description="The type of the `blob` reader's `body`.")
     max_partition_size: int = Field(
         8 * 2**20, ge=4, le=32 * 2**20, description="The most bytes in one row of the `blob` reader."
@@ -143,60 +202,31 @@ class DatasetRule(BaseModel):
     select: tuple[str, ...] | str | None = Field(
         None, description='Columns to keep, in order: a list of names, or 0-based ranges such as `"0,2-4"`.'
     )
-    date_format: str | None = Field(
-        None, description="How dates are written, such as `%d/%m/%Y`. Default: detected for each column."
-    )
-    decimal_mark: DecimalMark | None = Field(
-        None, description="`.` or `,`; the other one groups thousands. Default: detected for each column."
-    )
-    null_values: tuple[str, ...] | None = Field(
-        None, description="What means null in a typed column. Default: `NA`, `n/a`, `null`, `-` and the like."
-    )
     name_pattern: str = Field(
         "[^A-Za-z0-9_]+", description="Regular expression for what to replace in column names."
     )
     name_replacement: str = Field(
         "_", pattern=r"^[A-Za-z0-9_]*$", description="What `name_pattern` is replaced with."
     )
-    metadata_columns: tuple[MetadataColumn, ...] = Field(
-        (), description="Facts about the Drive file to add as columns: `name` gives `_name`."
+    metadata_columns: tuple[MetadataColumn, ...] | None = Field(
+        None, description="Facts about each row's source to add as columns: `name` gives `_name`."
     )
 
     output_format: OutputFormat = Field("parquet", description="`parquet` or `jsonl`.")
     rows_per_file: int | None = Field(
         None, ge=1, description="Split each table into files of this many rows."
     )
-    max_rejected_rows: int = Field(0, ge=0, description="How many unreadable rows a file may have.")
 
-    def matches(self, path: str) -> bool:
-        subject = path if "/" in self.pattern else path.rpartition("/")[2]
-        return fnmatchcase(subject.casefold(), self.pattern.casefold())
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_unknown_options(cls, value: object) -> object:
-        for option in value if isinstance(value, dict) else ():
-            if option not in cls.model_fields:
-                close = difflib.get_close_matches(str(option), cls.model_fields, n=1)
-                advice = f"try {close[0]}" if close else "docs/parsing.md lists them"
-                raise ValueError(f"there is no option {option}; {advice}")
-        return value
-
-    @field_validator("reader")
-    @classmethod
-    def _check_reader(cls, value: str | None) -> str | None:
-        if value is None or value in READERS or re.fullmatch(r"\w+(\.\w+)*:\w+", value):
-            return value
-        raise ValueError(f"use one of {', '.join(READERS)}, or module:function")
-
-    @field_validator("encoding")
-    @classmethod
-    def _check_encoding(cls, value: str) -> str:
-        try:
-            "".encode(value)
-            return codecs.lookup(value).name
-        except LookupError:
-            raise ValueError("use an encoding such as utf-8, cp1252 or utf-16") from None
+    on_removed: Literal["drop", "keep"] = Field(
+        "drop", description="Whether the rows of a file that has left Drive leave the table too."
+    )
+    mode: Mode = Field("append", description="Which of the live files' rows an analyst sees.")
+    primary_key: tuple[str, ...] = Field((), description="For `merge`: the columns that identify a row.")
+    order_by: str | None = Field(None, description="For `merge`: the column that says which row is newest.")
+    delete_when: dict[str, bool | str] = Field(
+        default_factory=dict, description="For `merge`: the values that mark a key as deleted."
+    )
+    history: bool = Field(False, description="Add `<dataset>_history`, with every version in the archive.")
 
     @field_validator("name_pattern")
     @classmethod
@@ -213,17 +243,14 @@ class DatasetRule(BaseModel):
             raise ValueError('use a list of names, or 0-based ranges such as "0,2-4"')
         return value
 
-    @field_validator("date_format")
-    @classmethod
-    def _check_date_format(cls, value: str | None) -> str | None:
-        return _checked_date_format(value)
-
     @model_validator(mode="after")
-    def _check_together(self) -> Self:
+    def _check_table(self) -> Self:
         if not all(column.name for column in self.columns):
             raise ValueError("each entry of `columns` needs a name")
-        if self.delimiter and self.quoting and self.quote in self.delimiter:
-            raise ValueError("`delimiter` cannot hold the quote character")
+        if self.mode == "merge" and not self.primary_key:
+            raise ValueError('mode = "merge" needs a primary_key, such as ["id"]')
+        if self.mode != "merge" and (self.primary_key or self.order_by or self.delete_when):
+            raise ValueError('primary_key, order_by and delete_when need mode = "merge"')
         return self
 
 
@@ -237,8 +264,3 @@ def _checked_date_format(value: str | None) -> str | None:
     ):
         raise ValueError("use a year, a month and a day, as in %d/%m/%Y, or `excel` for serial numbers")
     return value
-
-
-def rule_for(rules: Iterable[DatasetRule], *paths: str) -> DatasetRule:
-    """The first rule that matches any of a file's paths, such as those before and after unwrapping."""
-    return next((rule for rule in rules if any(map(rule.matches, paths))), None) or DatasetRule()

@@ -24,8 +24,9 @@ from pydantic_settings import SettingsError as UnreadableSetting
 from extractor.base.errors import SettingsError
 from extractor.config.file import read_config
 from extractor.config.formats import EXPORT_FORMATS, MIME_TYPES, FileType
+from extractor.config.matching import Rules
 from extractor.config.periods import Period
-from extractor.config.rules import DatasetRule
+from extractor.config.rules import DatasetRule, FileRule
 from extractor.config.watches import Watch
 
 
@@ -92,8 +93,13 @@ class ParseSettings(BaseSettings):
     extractor_config: Path | None = None
     extractor_env: str | None = None
     dataset: list[DatasetRule] = []
+    file_rules: list[FileRule] = []
     gpg_private_key: SecretStr | None = None
     gpg_passphrase: SecretStr | None = None
+
+    @property
+    def rules(self) -> Rules:
+        return Rules.of(self.dataset, self.file_rules)
 
     @classmethod
     def settings_customise_sources(
@@ -112,7 +118,10 @@ class _ConfigFile(InitSettingsSource):
 
     def __call__(self) -> dict[str, Any]:
         path, environment = (self.current_state.get(key) for key in ("extractor_config", "extractor_env"))
-        return read_config(Path(path) if path else None, environment, Settings.model_fields)
+        known = {*Settings.model_fields, "file"} - {"file_rules"}
+        values = read_config(Path(path) if path else None, environment, known)
+        # `[[file]]` has another name in the environment, where a stray FILE is common.
+        return {"file_rules" if key == "file" else key: value for key, value in values.items()}
 
 
 class CredentialSettings(ParseSettings):

@@ -10,7 +10,6 @@ from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import generation_of
 from extractor.cloud.storage import JSON
-from extractor.config.rules import rule_for
 from extractor.parse.schemas import SchemaCache, Schemas, label_of, record
 from extractor.parse.sources import PartReader
 from extractor.parse.staging import Pending, Staging
@@ -80,7 +79,9 @@ class Drafter:
             return merged.get(dataset) or schemas.get(dataset)
 
         def with_tables_of(part: Part, draft: Draft) -> dict[str, Schema]:
-            is_named = rule_for(self.cloud.settings.dataset, part.path, self.job.entry.path).name
+            is_named = self.cloud.settings.rules.apply(
+                [self.folder], [part.path, self.job.entry.path]
+            ).rule.name
             for table in () if is_named else draft.result.tables:
                 check_related(table.dataset, so_far(table.dataset) or (), table.columns)
             return {
@@ -127,7 +128,7 @@ class Drafter:
 
     def _draft(self, part: Part, stored_schema: StoredSchema) -> Draft:
         staging = Staging(self.cloud.pipeline, self.job.workspace, self.key)
-        rule = rule_for(self.cloud.settings.dataset, part.path, self.job.entry.path)
+        rule = self.cloud.settings.rules.apply([self.folder], [part.path, self.job.entry.path]).rule
         reader = PartReader(self.cloud, part, rule)
         try:
             with _failing(part):

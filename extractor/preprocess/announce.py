@@ -9,8 +9,9 @@ from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject, generation_of
 from extractor.store import layout
 from extractor.store.commits import read_manifest
-from extractor.store.manifest import FORMAT_VERSION, Manifest, WatchMatch
+from extractor.store.manifest import Manifest, WatchMatch
 
+MESSAGE_FORMAT_VERSION = 1
 FILES_PER_MESSAGE = 2000  # Within Pub/Sub's 10 MB, even with the longest names.
 _FILE_FIELDS = {"name", "path", "drive_id", "size", "md5", "created_time", "modified_time", "status"}
 
@@ -65,7 +66,7 @@ def _messages(cloud: Cloud, manifest: Manifest, watch: WatchMatch) -> list[dict[
     ]
     starts = range(0, len(files), FILES_PER_MESSAGE)
     batch = {
-        "format_version": FORMAT_VERSION,
+        "format_version": MESSAGE_FORMAT_VERSION,
         "batch_id": manifest.execution_id,
         "process": watch.process,
         "source_drive": manifest.shared_drive_id or "my-drive",

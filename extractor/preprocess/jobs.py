@@ -18,7 +18,7 @@ from extractor.store.manifest import FileEntry
 from extractor.store.parse_jobs import FileJob, Part, smallest_first, too_slow
 from extractor.store.reports import Standing
 from extractor.unwrap import HEAD_BYTES, Options, inside_compression, is_wrapped
-from extractor.unwrap.by_rule import options_by_rule
+from extractor.unwrap.by_rule import options_by_rule, paths_of
 from extractor.unwrap.detect import named_step
 
 PEEKS_AT_ONCE = 64
@@ -58,9 +58,7 @@ class Preparation:
     def _job_if_plain(self, standing: Standing) -> FileJob | None:
         file = standing.file
         try:
-            part = _readable_in_place(
-                *self._locate(file), file.path, options_by_rule(self.cloud.settings, file.path)
-            )
+            part = _readable_in_place(*self._locate(file), file.path, self._options(file.path))
         except (DataError, SettingsError) as error:
             return self._job(standing, error=Failure.of(error))
         if part is None:
@@ -76,12 +74,16 @@ class Preparation:
             if not (contents := workspace.finished()):
                 bucket, stored = self._locate(standing.file)
                 with bucket.open(stored) as source:
-                    options_for = partial(options_by_rule, self.cloud.settings)
+                    options_for = self._options
                     contents = workspace.fill(source, standing.file.path, options_for)
         except (DataError, SettingsError) as error:
             workspace.clear()
             return self._job(standing, error=Failure.of(error))
         return self._job(standing, size=sum(part.stored.size for part in contents.parts))
+
+    def _options(self, path: str) -> Options:
+        rule = self.cloud.settings.rules.apply([self.folder], paths_of(path)).rule
+        return options_by_rule(self.cloud.settings, rule)
 
     def _job(self, standing: Standing, **fields: object) -> FileJob:
         return FileJob.model_validate(

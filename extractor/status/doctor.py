@@ -14,6 +14,7 @@ from extractor.cloud.clients import Cloud
 from extractor.cloud.credentials import Identity
 from extractor.cloud.drive_items import DriveItem
 from extractor.cloud.storage import Bucket
+from extractor.config.rules import FileRule
 from extractor.config.settings import Settings, load_settings
 from extractor.source.scope import Scope
 from extractor.store import layout
@@ -209,6 +210,6 @@ def _gpg(settings: Settings) -> Verdict:
 
 
 def _secrets(settings: Settings) -> Iterator[Options]:
-    """The general secrets, and then each rule's: those that a file would get if only that rule applied."""
-    for rules in ([], *([rule.model_copy(update={"pattern": "*"})] for rule in settings.dataset)):
-        yield options_by_rule(settings.model_copy(update={"dataset": rules}), "file")
+    """The general secrets, and then each rule's."""
+    for rule in (FileRule(), *settings.dataset, *settings.file_rules):
+        yield options_by_rule(settings, rule)

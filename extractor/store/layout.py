@@ -1,4 +1,4 @@
-"""Every object name in both buckets (format version 1), and how Drive's names become legal ones."""
+"""Every object name in both buckets, and how Drive's names become legal ones."""
 
 import hashlib
 import re
@@ -13,6 +13,7 @@ MANIFESTS = "manifests/"
 SUPERSEDED = "superseded/"
 LEASES = "state/leases/"
 STAGED = "state/staged/"
+VIEWS = "tables/"
 MONITOR = "state/monitor/memory.json"
 
 _ILLEGAL = re.compile("[/\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -156,6 +157,10 @@ def unwrapped(workspace: str, number: int, path: str) -> str:
 
 def scratch(workspace: str, name: str = "") -> str:
     return f"{workspace}scratch/{name}"
+
+
+def view(dataset: str) -> str:
+    return f"{VIEWS}{dataset}.json"
 
 
 def schema(dataset: str) -> str:

@@ -9,7 +9,8 @@ from pydantic import Field
 from extractor.base.errors import ExtractorError
 from extractor.base.models import Failure, Model, RunStatus
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""What this release writes. It reads every earlier version too."""
 
 FileStatus = Literal["new", "replaced", "unchanged", "removed", "pending", "failed"]
 
@@ -113,9 +114,9 @@ class Manifest(Versioned):
 
 
 def require_known_format(version: object, uri: str) -> None:
-    if str(version) != str(FORMAT_VERSION):
+    if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ExtractorError(
             "unknown_format",
-            f"{uri} has format version {version}, and this release reads version {FORMAT_VERSION}. "
+            f"{uri} has format version {version}, and this release reads up to version {FORMAT_VERSION}. "
             "Upgrade drive-extractor.",
         )

@@ -34,7 +34,7 @@ class Conversion:
         self.target = Target("table", dataset, f".{table.rule.output_format}", table.tab)
         self.context = Context(table.rule, table.typed)
         self.row = Row(self.context, stored)
-        self.added = {f"_{name}": _metadata_value(table, name) for name in table.rule.metadata_columns}
+        self.added = {f"_{name}": _metadata_value(table, name) for name in table.rule.metadata_columns or ()}
 
     def run(self) -> TableResult:
         attempt = self._pass(sample_size=self.rule.sample_size)

@@ -3,21 +3,19 @@
 import glob
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from extractor.base.errors import DataError, NotFoundError
-from extractor.config.rules import rule_for
 from extractor.config.settings import ParseSettings
 from extractor.tables.engine import parse_file
 from extractor.tables.failures import ParseError, detail_of
 from extractor.tables.names import slug
 from extractor.tables.results import FileResult
 from extractor.tables.source import Source, Target
-from extractor.unwrap import HEAD_BYTES, Member, is_wrapped, unwrap
-from extractor.unwrap.by_rule import options_by_rule
+from extractor.unwrap import HEAD_BYTES, Member, Options, is_wrapped, unwrap
+from extractor.unwrap.by_rule import options_by_rule, paths_of
 
 
 @dataclass
@@ -72,8 +70,7 @@ class _Sink:
 
 class LocalRun:
     def __init__(self, output: Path, settings: ParseSettings) -> None:
-        self._output, self._rules = output, settings.dataset
-        self._options_for = partial(options_by_rule, settings)
+        self._output, self._settings, self._rules = output, settings, settings.rules
         self._stems: set[str] = set()
         self._inputs: set[Path] = set()
 
@@ -96,8 +93,9 @@ class LocalRun:
                 for source in self._sources(file, Path(scratch)):
                     current = Parsed(source.path)
                     sink = _Sink(staging / str(len(parsed)), current.files)
+                    applied = self._rules.apply(file.resolve().parent.parts, [source.path, file.as_posix()])
                     current.result = parse_file(
-                        source, rule_for(self._rules, file.as_posix(), source.path), lambda _: None, sink
+                        replace(source, captured=applied.captured), applied.rule, lambda _: None, sink
                     )
                     parsed.append(current)
             self._publish(parsed)
@@ -111,10 +109,15 @@ class LocalRun:
         """Members are set aside first: they may be read twice, and an archive's checksums come last."""
         path = file.as_posix()
         sources: list[Source] = []
+
+        def options_for(inner: str) -> Options:
+            rule = self._rules.apply(file.resolve().parent.parts, paths_of(inner)).rule
+            return options_by_rule(self._settings, rule)
+
         with file.open("rb") as stream:
-            if not is_wrapped(path, stream.read(HEAD_BYTES), self._options_for(path)):
+            if not is_wrapped(path, stream.read(HEAD_BYTES), options_for(path)):
                 return [_source(path, file)]
-            for item in unwrap(stream, path, self._options_for):
+            for item in unwrap(stream, path, options_for):
                 if isinstance(item, Member):
                     with (copy := scratch / str(len(sources))).open("wb") as target:
                         shutil.copyfileobj(item.stream, target)

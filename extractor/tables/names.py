@@ -10,6 +10,7 @@ from typing import get_args
 from anyascii import anyascii
 
 from extractor.config.rules import DatasetRule, MetadataColumn
+from extractor.tables.series import DATE_STAMP, without_copy_marks
 
 # `batch` is the partition key in `parsed/`; engines would put the key's value in a column of that name.
 TOP_LEVEL_RESERVED = frozenset({"batch", *(f"_{name}" for name in get_args(MetadataColumn))})
@@ -20,24 +21,6 @@ _BANNED_PREFIX = re.compile(
     "_(table_|file_|partition|row_timestamp|_root__|colidentifier|change_(sequence_number|type|timestamp)|field_)"
 )
 
-_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", "(?:0?[1-9]|1[0-2])", r"(?:0?[1-9]|[12]\d|3[01])"
-_MONTH_NAME = (
-    "(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
-_CLOCK = r"(?:(?:[-_ t]|[ ]at[ ])?[0-2]\d[-_.:h]?[0-5]\d(?:[-_.:]?[0-5]\d(?:[._]?\d{3,6})?)?z?)?"
-_DATE_STAMP = re.compile(
-    rf"""(?<!\d)(?:
-        (?:{_YEAR}[-_.\ ]{_MONTH}[-_.\ ]{_DAY} | {_YEAR}(?:0[1-9]|1[0-2])[0-3]\d
-          | {_DAY}[-_.\ ]{_DAY}[-_.\ ]{_YEAR} | [0-3]\d[0-3]\d{_YEAR} | \d\d[-_.][0-3]\d[-_.]\d\d
-        ){_CLOCK}
-        | (?:{_DAY}[-_.\ ]?)?{_MONTH_NAME}[-_.\ ]?(?:{_DAY},?[-_.\ ])?{_YEAR}
-        | {_YEAR}(?:[-_.]{_MONTH}|0[1-9]|1[0-2]|[-_\ ]?(?:q[1-4]|w[0-5]\d))
-        | (?<![a-z])q[1-4][-_\ ]?{_YEAR}
-    )(?!\d)""",
-    re.VERBOSE,
-)
-_COPY_MARK = re.compile(r"^copy of |~[\w-]{19,}$|~[0-9a-f]{16}$| ?\((?:copy ?)?\d*\)$|(?: -)? copy(?: \d+)?$")
 _SAYS_NOTHING = re.compile(r"|data|export|\d{1,2}|(?:19|20)\d\d|part_\d{5}.*")
 _STOCK_TAB = re.compile(
     r"(sheet|tabelle|feuille?|hoja|foglio|planilha|blad|ark|arkusz|list|shito) ?\d+|sheet"
@@ -65,9 +48,7 @@ def _from_path(path: str) -> str:
 
 def _from_file_name(file_name: str) -> str:
     stem = re.sub(r"(?<=.)\.[a-z][a-z0-9]{0,7}$", "", file_name.lower().strip())
-    while (shorter := _COPY_MARK.sub("", stem)) != stem:
-        stem = shorter
-    return slug(_DATE_STAMP.sub("_", stem))
+    return slug(DATE_STAMP.sub("_", without_copy_marks(stem)))
 
 
 def slug(text: str) -> str:

@@ -18,6 +18,8 @@ class Source:
     """Drive's, for the rule's `content_type`. None skips that check."""
     metadata: Mapping[str, str | None] = field(default_factory=dict)
     """For `metadata_columns`: any of `rules.MetadataColumn`, with times in RFC 3339."""
+    captured: Mapping[str, str] = field(default_factory=dict)
+    """What `{name}` matched in the rule's patterns. Each becomes a text column."""
 
     @property
     def name(self) -> str:

@@ -6,18 +6,22 @@ from dotenv import dotenv_values
 from pydantic import SecretStr
 
 from extractor.base.errors import SettingsError
-from extractor.config.rules import rule_for
+from extractor.config.rules import FileRule
 from extractor.config.settings import ParseSettings
 from extractor.unwrap.chain import Options
 from extractor.unwrap.detect import inner_path
 
 
-def options_by_rule(settings: ParseSettings, path: str) -> Options:
-    """A rule for `orders.csv` also covers `orders.csv.gz.gpg`. Its own secrets replace both general ones."""
+def paths_of(path: str) -> list[str]:
+    """A file's path with each wrapping, so that a rule for `orders.csv` also covers `orders.csv.gz.gpg`."""
     paths = [path]
     while inner_path(paths[-1]) != paths[-1]:
         paths.append(inner_path(paths[-1]))
-    rule = rule_for(settings.dataset, *paths)
+    return paths
+
+
+def options_by_rule(settings: ParseSettings, rule: FileRule) -> Options:
+    """How to unwrap the files of a rule. Its own secrets replace both general ones."""
     if rule.gpg_private_key_env or rule.gpg_passphrase_env:
         return Options(rule.preprocess, _named(rule.gpg_private_key_env), _named(rule.gpg_passphrase_env))
     return Options(rule.preprocess, _revealed(settings.gpg_private_key), _revealed(settings.gpg_passphrase))

@@ -26,7 +26,7 @@ def test_each_file_gets_a_message_a_report_and_a_table(flow):
     assert [field["type"] for field in flow.json("schemas/orders.json")] == ["INTEGER", "STRING"]
     report = flow.report("day", "orders.csv")
     (table,) = report["parts"][0]["tables"]
-    assert (report["format_version"], report["status"]) == (1, "success")
+    assert (report["format_version"], report["status"]) == (2, "success")
     assert (table["rows_read"], table["rows_written"], table["dialect"]["delimiter"]) == (2, 2, ",")
     assert report["outputs"][0].startswith("parsed/orders/batch=day/orders-")
     assert flow.report("day", "scan.pdf")["status"] == "passed_through"
@@ -241,8 +241,8 @@ def test_an_expired_prepared_file_is_reported_and_made_again(flow, world):
 
 def test_a_report_of_a_later_format_is_refused_by_name(flow, world):
     flow.commit("day", {"orders.csv": csv(1)})
-    world.storage.put("pipeline", "reports/day/orders.csv.json", b"{}", {"format_version": "2"})
-    assert "format version 2" in flow.preprocess("day")["error"]["message"]
+    world.storage.put("pipeline", "reports/day/orders.csv.json", b"{}", {"format_version": "3"})
+    assert "format version 3" in flow.preprocess("day")["error"]["message"]
 
 
 def test_dumps_with_one_target_name_are_all_kept(world):

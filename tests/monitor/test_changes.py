@@ -152,9 +152,9 @@ def test_nothing_is_committed_again_when_the_memory_is_lost(world, monitor, memo
 
 
 def test_a_memory_of_a_later_release_is_left_alone(world, monitor):
-    world.storage.put("pipeline", MEMORY, b'{"format_version": 2}')
+    world.storage.put("pipeline", MEMORY, b'{"format_version": 3}')
     assert monitor.tick()["error"]["code"] == "unknown_format"
-    assert world.storage.read("pipeline", MEMORY) == b'{"format_version": 2}'
+    assert world.storage.read("pipeline", MEMORY) == b'{"format_version": 3}'
 
 
 def test_wider_filters_take_effect_on_an_unchanged_folder(world, folder):

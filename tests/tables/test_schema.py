@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from extractor.config.rules import DatasetRule, rule_for
+from extractor.config.matching import Rules
+from extractor.config.rules import DatasetRule
 from extractor.tables.failures import ParseError
 from extractor.tables.names import column_names
 from extractor.tables.rewrite import needs_rewrite, rewrite
@@ -142,7 +143,7 @@ def test_bad_rules(options):
 def test_the_first_matching_rule_wins():
     rules = [DatasetRule(pattern="eu/*.csv", name="eu"), DatasetRule(pattern="orders*.csv", name="orders")]
     found = [
-        rule_for(rules, *paths).name
+        Rules.of(rules).apply([], paths).rule.name
         for paths in (["eu/orders.csv"], ["us/ORDERS.CSV.gz", "us/ORDERS.CSV"], ["x.csv"])
     ]
     assert found == ["eu", "orders", None]

@@ -1,0 +1,80 @@
+"""What a file's name says of it: its date stamp, its copy marks, and so the series that it belongs to.
+
+A series is the files of one name but for date stamps and copy marks, such as `sales 2026-01-15.csv` and
+`Sales 2026-01-16 (1).csv`.
+"""
+
+import re
+
+from extractor.config.patterns import name_key
+
+_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", "(?:0?[1-9]|1[0-2])", r"(?:0?[1-9]|[12]\d|3[01])"
+_MONTH_NAME = (
+    "(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_CLOCK = r"(?:(?:[-_ t]|[ ]at[ ])?[0-2]\d[-_.:h]?[0-5]\d(?:[-_.:]?[0-5]\d(?:[._]?\d{3,6})?)?z?)?"
+DATE_STAMP = re.compile(
+    rf"""(?<!\d)(?:
+        (?:{_YEAR}[-_.\ ]{_MONTH}[-_.\ ]{_DAY} | {_YEAR}(?:0[1-9]|1[0-2])[0-3]\d
+          | {_DAY}[-_.\ ]{_DAY}[-_.\ ]{_YEAR} | [0-3]\d[0-3]\d{_YEAR} | \d\d[-_.][0-3]\d[-_.]\d\d
+        ){_CLOCK}
+        | (?:{_DAY}[-_.\ ]?)?{_MONTH_NAME}[-_.\ ]?(?:{_DAY},?[-_.\ ])?{_YEAR}
+        | {_YEAR}(?:[-_.]{_MONTH}|0[1-9]|1[0-2]|[-_\ ]?(?:q[1-4]|w[0-5]\d))
+        | (?<![a-z])q[1-4][-_\ ]?{_YEAR}
+    )(?!\d)""",
+    re.VERBOSE,
+)
+"""Matches in lower-case text."""
+
+_YEAR_FIRST = re.compile(
+    rf"(?P<year>{_YEAR})(?:[-_./ ](?P<month>1[0-2]|0?[1-9])(?:[-_./ ](?P<day>[12]\d|3[01]|0?[1-9]))?"
+    r"|(?P<tight_month>0[1-9]|1[0-2])(?P<tight_day>[0-3]\d)?|[-_ ]?(?P<period>q[1-4]|w[0-5]\d))(?P<clock>.*)"
+)
+_NESTED_DATE = re.compile(rf"(?<![^/])({_YEAR})/({_MONTH})(?:/({_DAY}))?(?![^/])")
+_COPY_MARK = re.compile(r"^copy of |~[\w-]{19,}$|~[0-9a-f]{16}$| ?\((?:copy ?)?\d*\)$|(?: -)? copy(?: \d+)?$")
+_EXTENSIONS = re.compile(r"(?<=.)(?:\.[a-z][a-z0-9]{0,7}){1,3}$")
+
+
+def without_copy_marks(stem: str) -> str:
+    """`sales` for `copy of sales (1)`. Takes a name in lower case, without its extension."""
+    while (shorter := _COPY_MARK.sub("", stem)) != stem:
+        stem = shorter
+    return stem
+
+
+def original_of(path: str) -> str:
+    """Equal for files that lie side by side under one name, but for letter case and copy marks."""
+    directory, slash, name = name_key(path).rpartition("/")
+    # A browser puts its mark before the first extension or the last: `a (1).csv.gz`, `a.csv (1).gz`.
+    return directory + slash + ".".join(map(without_copy_marks, name.strip().split(".")))
+
+
+def series_of(path: str) -> str:
+    """The path without date stamps, copy marks and extensions. Subfolders count, unless they are dates."""
+    levels = _NESTED_DATE.sub("", original_of(path)).split("/")
+    words = (re.findall(r"[^\W_]+", DATE_STAMP.sub("_", _EXTENSIONS.sub("", level))) for level in levels)
+    return "/".join("_".join(each) for each in words if each)
+
+
+def stamp_of(folder: str, path: str) -> str | None:
+    """The year-first date stamp in a file's name, or else in its folders' names, from the nearest outwards.
+
+    It is spelled so that later stamps sort last: `2026-01-05`, or `2026-01-05T0930` with a time.
+    """
+    levels = _NESTED_DATE.sub(lambda date: "-".join(filter(None, date.groups())), f"{folder}/{path}".lower())
+    for level in reversed(levels.split("/")):
+        for stamp in DATE_STAMP.findall(level):
+            if found := _YEAR_FIRST.fullmatch(stamp):
+                return _sortable(found)
+    return None
+
+
+def _sortable(stamp: re.Match[str]) -> str:
+    parts = (
+        stamp["month"] or stamp["tight_month"] or stamp["period"],
+        stamp["day"] or stamp["tight_day"],
+    )
+    date = "-".join([stamp["year"], *(part.zfill(2) for part in parts if part)])
+    clock = re.sub(r"\D", "", stamp["clock"])
+    return f"{date}T{clock}" if clock else date
