@@ -1,6 +1,8 @@
 """How a delimited file is punctuated, and its records as the standard library's strict reader sees them."""
 
 import csv
+import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -97,3 +99,23 @@ def _steadiness(lines: Sequence[str], dialect: Dialect) -> tuple[float, bool, bo
     # Of equals, commas that no digit precedes are neither decimal nor grouping marks.
     has_header = not any(cell[-1:].isdigit() for cell in records[0].cells[:-1])
     return round(count / len(records), 2), len(records[0].cells) == width, has_header and width > 2
+
+
+def is_plainly_a_table(head: str, rule: DatasetRule) -> bool:
+    """Whether the start of a text file is a delimited table, and neither prose nor a log.
+
+    Nearly all of its rows have one width, and the first of those holds distinct, short names.
+    The last line of `head` may be cut off.
+    """
+    lines = io.StringIO(head.removeprefix("\ufeff"), newline="").readlines()[:SAMPLE_ROWS]
+    lines = lines if len(lines) < 3 or lines[-1].endswith(("\n", "\r")) else lines[:-1]
+    dialect = dialect_of(rule, sniff_delimiter(lines, rule, ","))
+    rows = [row.cells for row in dialect.records(lines, is_last=False) if "".join(row.cells).strip()]
+    width = len(rows[-1]) if rows else 0
+    table = [cells for cells in rows if len(cells) == width]
+    if width < 2 or len(table) < max(2, 0.8 * len(rows)):
+        return False
+    names = [name.strip() for name in table[0] if name.strip()]
+    is_prose = dialect.delimiter in ",;" and all(cells[1].startswith(" ") for cells in table)
+    are_names = all(len(name) <= 64 and not re.search(r"^\W*\d+[-/:.]\d|[.!]$", name) for name in names)
+    return are_names and not is_prose and len(set(names)) == len(names) >= max(2, width - 1)

@@ -4,14 +4,13 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 from xml.etree import ElementTree
 
 from python_calamine import CalamineSheet, MergedCellsNotLoaded, MergedCellsNotSupported
 
 from extractor.tables.readers.extent import column_number, overlapping_blocks, parts_of
+from extractor.tables.readers.grid import Row, Spans
 
-Row = list[Any]
 Masks = dict[int, dict[int, str]]
 """Formats such as `00000`, by 0-based column and row."""
 
@@ -62,7 +61,7 @@ def _masked(cell: object, mask: str) -> object:
     return "".join(digits) + shown
 
 
-def merged_down(sheet: CalamineSheet, first_row: int) -> dict[int, list[tuple[int, int]]]:
+def merged_down(sheet: CalamineSheet, first_row: int) -> Spans:
     """The column and the last row of each cell that is merged over rows, by its own row."""
     try:
         ranges = sheet.merged_cell_ranges
@@ -73,22 +72,3 @@ def merged_down(sheet: CalamineSheet, first_row: int) -> dict[int, list[tuple[in
         if sheet.start and first_row <= top < bottom and 0 <= left - sheet.start[1] < sheet.width:
             spans[top].append((left - sheet.start[1], bottom))
     return spans
-
-
-def with_labels(
-    rows: Iterable[Row], spans: dict[int, list[tuple[int, int]]], first_row: int
-) -> Iterator[Row]:
-    """A number is not repeated, as it would count twice in a sum."""
-    labels: dict[int, tuple[object, int]] = {}
-    for number, row in enumerate(rows, first_row):
-        for column, (label, last) in labels.items() if has_cells(row) else ():
-            if number <= last and row[column] is None:
-                row[column] = label
-        for column, last in spans.get(number, ()):
-            if type(row[column]) not in (int, float):
-                labels[column] = row[column], last
-        yield row
-
-
-def has_cells(row: Row) -> bool:
-    return any(cell is not None and str(cell).strip() for cell in row)

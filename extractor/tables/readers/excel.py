@@ -8,8 +8,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from decimal import Decimal
-from functools import partial
-from itertools import chain, islice, takewhile
 from typing import Any
 from xml.etree import ElementTree
 
@@ -26,27 +24,17 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from extractor.config.patterns import name_key, name_matches
 from extractor.config.rules import DatasetRule
-from extractor.tables import limits
 from extractor.tables.arrays import as_text
 from extractor.tables.failures import ParseError
 from extractor.tables.inference.values import Text, kinds_of, spell
-from extractor.tables.readers.display import (
-    Masks,
-    has_cells,
-    merged_down,
-    with_labels,
-    with_zeros,
-    zero_masks,
-)
+from extractor.tables.readers.display import Masks, merged_down, with_zeros, zero_masks
 from extractor.tables.readers.extent import Extent, check_before_opening, measure
-from extractor.tables.readers.footer import data_rows
-from extractor.tables.readers.header import Header, find_header, no_header
-from extractor.tables.readers.sample import SAMPLE_ROWS, Line
-from extractor.tables.readers.table import Expected, RowBlock, RowBlocks, Table
+from extractor.tables.readers.grid import GridTable, Row, Spans
+from extractor.tables.readers.table import Table
 from extractor.tables.source import Source
 
-_BATCH_CELLS = 200_000
 _LARGEST_EXACT = 2**53
 
 
@@ -87,7 +75,9 @@ def _chosen(tabs: Sequence[SheetMetadata], wanted: int | str | None, notes: list
     elif isinstance(wanted, int):
         chosen = list(tabs[wanted : wanted + 1])
     else:
-        chosen = [tab for tab in tabs if tab.name.strip().casefold() == wanted.strip().casefold()][:1]
+        named = [tab for tab in tabs if name_key(tab.name.strip()) == name_key(wanted.strip())]
+        worksheets = (tab for tab in tabs if tab.typ == SheetTypeEnum.WorkSheet)
+        chosen = named[:1] or [tab for tab in worksheets if name_matches(tab.name.strip(), wanted.strip())]
     if wanted is not None and not chosen:
         names = ", ".join(f"{number} {tab.name!r}" for number, tab in enumerate(tabs))
         raise ParseError(
@@ -120,73 +110,33 @@ def _remarks(tab: SheetMetadata, extent: Extent) -> list[str]:
     return [remark for remark, applies in remarks.items() if applies]
 
 
-class SheetTable(Table):
+class SheetTable(GridTable):
+    """A tab's cells, decoded. `GridTable` finds the table among them."""
+
     def __init__(
         self, source: Source, rule: DatasetRule, sheet: CalamineSheet, masks: Masks, remarks: list[str]
     ) -> None:
         super().__init__(source, rule, sheet.name)
-        self._sheet, self._masks, self._remarks = sheet, masks, remarks
+        self._sheet, self._masks, self.remarks = sheet, masks, remarks
 
     def close(self) -> None:
         """Free the sheet before the next is loaded."""
         del self._sheet
 
-    def _rows(self, after_line: int) -> Iterator[list[Any]]:
+    def rows(self) -> Iterator[Row]:
         """The sheet's rows are counted from its first, but its columns from the first that has a value."""
         if not (start := self._sheet.start):
             return iter(())
         rows = self._sheet.iter_rows(preserve_errors=True, empty_as_none=True)
-        return islice(with_zeros(rows, self._masks, start[1]) if self._masks else rows, after_line, None)
+        return with_zeros(rows, self._masks, start[1]) if self._masks else rows
 
-    def batches(self, expected: Expected) -> RowBlocks:
-        skipped = self.rule.skip_lines or 0
-        lines = (
-            Line(at, at, [_spell(cell) or "" for cell in row])
-            for at, row in enumerate(self._rows(skipped), skipped + 1)
-        )
-        sample = list(islice((line for line in lines if line.filled), SAMPLE_ROWS))
-        self.notes += self._remarks
-        if sample:
-            yield from data_rows(self._data(self._header(sample)), self)
+    def merged_down(self, first_row: int) -> Spans:
+        return merged_down(self._sheet, first_row)
 
-    def _header(self, sample: list[Line]) -> Header:
-        if self._sheet.width > limits.COLUMNS:
-            raise limits.too_many_columns()
-        header = find_header(sample, self.rule)
-        rival = header.rival_line
-        if header.looks_like_data:  # Failing would hold up every other tab for, say, a summary.
-            header = no_header(sample, self.rule)
-            header.notes.append(
-                "The first row looks like data, so it is not the header. `header = true` makes it so."
-            )
-        if rival:
-            header.notes.append(
-                f"Row {rival} is read as data. If the table starts there, set skip_lines = {rival - 1}."
-            )
-        self.notes += header.notes
-        self.dialect = {"header_line": header.line}
-        return header
+    def spell(self, cell: object) -> str | None:
+        return _spell(cell)
 
-    def _data(self, header: Header) -> Iterator[RowBlock]:
-        rows, line = self._rows(header.last_line), header.last_line + 1
-        if spans := merged_down(self._sheet, header.last_line):
-            rows = with_labels(rows, spans, header.last_line)
-            self.notes.append(
-                "Cells merged over rows repeat their text in each. A number is in the first only."
-            )
-        wanted = takewhile(has_cells, rows) if self.rule.stop_at_empty_row else rows
-        groups = iter(lambda: list(islice(wanted, max(64, _BATCH_CELLS // len(header.names)))), [])
-        for group in chain([next(groups, [])], groups):
-            cells = zip(*group, strict=True) if group else [()] * len(header.names)
-            columns = [
-                self._column(name, list(values)) for name, values in zip(header.names, cells, strict=True)
-            ]
-            yield RowBlock(header.names, columns, len(group), partial(range, line, line + len(group)))
-            line += len(group)
-        if left := sum(map(has_cells, rows)):
-            self.notes.append(f"Stopped at the empty row {line:,}, and left out {left:,} row(s) below it.")
-
-    def _column(self, name: str, cells: list[Any]) -> Text:
+    def column(self, name: str, cells: list[Any]) -> Text:
         kinds = kinds_of(cells)
         if kinds <= {str}:
             array = pa.array(cells, pa.string())
