@@ -7,6 +7,12 @@ import time
 
 from extractor.base.errors import DeadlineError, ExtractorError
 
+CLOSING_SECONDS = 50
+"""How long a run may go on after its deadline, to commit or to say how it ended.
+
+The longest deadline that Terraform allows, plus this, must stay within the functions' timeout.
+"""
+
 
 class Deadline:
     def __init__(self, seconds: float | None = None) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from extractor.base.deadline import Deadline
+from extractor.base.deadline import CLOSING_SECONDS, Deadline
 from extractor.base.errors import ExtractorError, ServiceError
 from extractor.cloud import drive, pubsub, storage
 from extractor.cloud.api import JSON_HEADERS, Api
@@ -81,6 +81,10 @@ class Cloud:
             replace(self.pubsub.api, deadline=deadline),
             self.workers and replace(self.workers, deadline=deadline),
         )
+
+    def closing(self) -> Self:
+        """A view for the steps that wind a run up. It has `CLOSING_SECONDS` more, and `stop` spares it."""
+        return self.until(self.deadline.extended(CLOSING_SECONDS))
 
     def warm_up(self) -> None:
         """Use the first two Drive calls' waiting time to open the connections that many files would need."""

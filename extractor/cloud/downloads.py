@@ -1,14 +1,33 @@
 """Reading objects, always one generation of them."""
 
+import base64
 import hashlib
 import io
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
+from email.utils import parsedate_to_datetime
 from typing import Any
+
+from urllib3 import BaseHTTPResponse
 
 from extractor.base.errors import TransientError
 from extractor.cloud.api import Api
-from extractor.cloud.objects import StoredObject, damaged_download, explain
+from extractor.cloud.objects import Download, StoredObject, damaged_download, explain
+
+
+def verified(response: BaseHTTPResponse, uri: str) -> Download:
+    """The whole object that a reply holds, checked against the MD5 in the reply's headers."""
+    headers = response.headers
+    promised = re.search(r"md5=([^,\s]+)", headers.get("X-Goog-Hash", ""))
+    # An object stored with `Content-Encoding: gzip` arrives unpacked, but with the hash of its packed bytes:
+    # https://cloud.google.com/storage/docs/transcoding
+    if promised and headers.get("X-Goog-Stored-Content-Encoding") != "gzip":
+        md5 = hashlib.md5(response.data, usedforsecurity=False).digest()
+        if md5 != base64.b64decode(promised[1]):
+            raise damaged_download(uri)
+    updated = parsedate_to_datetime(headers["Last-Modified"]) if "Last-Modified" in headers else None
+    return Download(response.data, int(headers["X-Goog-Generation"]), uri, updated)
 
 
 class ObjectReader(io.RawIOBase):

@@ -10,7 +10,7 @@ from extractor.base.errors import ExtractorError, PreconditionError, ServiceErro
 from extractor.cloud.api import Explain
 from extractor.cloud.retry import Refusal
 
-FIELDS = "bucket,name,generation,size,md5Hash,metadata,updated"
+FIELDS = "bucket,name,generation,metageneration,size,md5Hash,metadata,updated"
 
 _MD5_OF_NOTHING = "1B2M2Y8AsgTpgAmY7PhCfg=="
 
@@ -25,18 +25,22 @@ class StoredObject:
     """In hex, as Drive gives it."""
     metadata: dict[str, str]
     updated: datetime
+    metageneration: int = 1
+    """Counts the changes to this generation's metadata, from 1."""
 
     @classmethod
     def from_api(cls, resource: dict[str, Any]) -> Self:
-        md5 = resource.get("md5Hash") if int(resource["size"]) else _MD5_OF_NOTHING
+        size = int(resource.get("size", 0))  # Google's storage-testbench leaves it out for an empty object.
+        md5 = resource.get("md5Hash") if size else _MD5_OF_NOTHING
         return cls(
             bucket=resource["bucket"],
             name=resource["name"],
             generation=int(resource["generation"]),
-            size=int(resource["size"]),
+            size=size,
             md5=base64.b64decode(md5).hex() if md5 else None,
             metadata=resource.get("metadata", {}),
             updated=datetime.fromisoformat(resource["updated"]),
+            metageneration=int(resource.get("metageneration", 1)),
         )
 
     @property
@@ -53,6 +57,8 @@ class Download(NamedTuple):
     data: bytes
     generation: int
     uri: str
+    updated: datetime | None = None
+    """When the bytes were written, to the second, if the reply says so."""
 
 
 def generation_of(stored: StoredObject | None) -> int:

@@ -14,7 +14,7 @@ from urllib.parse import quote, urlencode
 from extractor.base.errors import PreconditionError, ServiceError
 from extractor.base.threads import in_parallel
 from extractor.cloud.api import CHUNK_BYTES, Api
-from extractor.cloud.downloads import ObjectReader
+from extractor.cloud.downloads import ObjectReader, verified
 from extractor.cloud.objects import (
     FIELDS,
     Download,
@@ -22,7 +22,6 @@ from extractor.cloud.objects import (
     StoredObject,
     damaged_download,
     explain,
-    generation_of,
 )
 from extractor.cloud.uploads import ObjectWriter, Upload
 
@@ -66,10 +65,10 @@ class Bucket:
 
     def read(self, name: str) -> Download | None:
         """Whatever a small object holds now, verified. One call."""
-        from extractor.cloud import stock_storage
-
+        url = f"{self.api.origin}/download/storage/v1/b/{self.name}/o/{quote(name, safe='')}?alt=media"
+        why = explain("read", self.name, name)
         try:
-            return self.api.retry(lambda: stock_storage.download(self.api, self.name, name))
+            return self.api.retry(lambda: verified(self.api.attempt("GET", url, why), self.uri(name)))
         except MissingObjectError:
             return None
 
@@ -128,16 +127,35 @@ class Bucket:
         upload = self.upload(name, if_generation=if_generation, content_type=content_type, metadata=metadata)
         return ObjectWriter(upload, buffer_bytes)
 
-    def copy(self, source: StoredObject, name: str, *, if_generation: int) -> StoredObject:
-        """Server-side, from any bucket, with the source's metadata.
+    def patch(self, name: str, metadata: Mapping[str, str], *, if_generation: int) -> StoredObject | None:
+        """Set these metadata keys and keep the others, which moves the metageneration on. None if gone."""
+        url = f"{self._url(name)}?ifGenerationMatch={if_generation}&fields={FIELDS}"
+        why = explain("change the metadata of", self.name, name)
+        try:
+            return StoredObject.from_api(self.api.call("PATCH", url, why, {"metadata": dict(metadata)}))
+        except MissingObjectError:
+            return None
 
-        The source must still be live: a versioned bucket would let a stalled run copy replaced bytes.
+    def copy(
+        self,
+        source: StoredObject,
+        name: str,
+        *,
+        if_generation: int,
+        if_source_metageneration: int | None = None,
+    ) -> StoredObject:
+        """Copy on the server, from any bucket, with the source's metadata.
+
+        Raises `MissingObjectError` unless the source is still live, since a versioned bucket would let a
+        stalled run copy old bytes. With `if_source_metageneration`, it must also not have been patched.
         """
         url = (
             f"{self._url(source.name, source.bucket)}/rewriteTo/b/{self.name}/o/{quote(name, safe='')}"
             f"?ifSourceGenerationMatch={source.generation}&ifGenerationMatch={if_generation}"
             f"&fields=done,rewriteToken,resource({FIELDS})"
         )
+        if if_source_metageneration is not None:
+            url += f"&ifSourceMetagenerationMatch={if_source_metageneration}"
         why = explain(f"copy {source.uri} to", self.name, name)
         try:
             reply = self.api.call("POST", url, why)
@@ -146,7 +164,12 @@ class Bucket:
                     "POST", f"{url}&rewriteToken={quote(reply['rewriteToken'], safe='')}", why
                 )
         except PreconditionError as error:
-            is_live = generation_of(Bucket(self.api, source.bucket).stat(source.name)) == source.generation
+            live = Bucket(self.api, source.bucket).stat(source.name)
+            is_live = (
+                live
+                and live.generation == source.generation
+                and if_source_metageneration in (None, live.metageneration)
+            )
             gone = MissingObjectError("no_object", f"{source.uri} was replaced meanwhile. Run again.")
             upload = self.upload(name, if_generation=if_generation, metadata=source.metadata)
             return upload.recognise(error if is_live else gone, source.md5)
@@ -159,11 +182,10 @@ class Bucket:
             self.api.call("DELETE", url, explain("delete", self.name, name))
 
     def held_permissions(self, *permissions: str) -> set[str]:
-        from extractor.cloud import stock_storage
-
-        return set(
-            self.api.retry(lambda: stock_storage.held_permissions(self.api, self.name, [*permissions]))
-        )
+        """Those of `permissions` that this account has on the bucket."""
+        query = urlencode({"permissions": permissions}, doseq=True)
+        url = f"{self.api.origin}/storage/v1/b/{self.name}/iam/testPermissions?{query}"
+        return set(self.api.call("GET", url, explain("check", self.name, "")).get("permissions", ()))
 
     def _with_md5(self, listed: Sequence[StoredObject]) -> Iterable[StoredObject]:
         """Under a customer-managed encryption key, a listing has no checksums, and each takes a call."""

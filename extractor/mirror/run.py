@@ -38,9 +38,6 @@ from extractor.store import layout
 from extractor.store.commits import Marker, find_marker, read_manifest, read_marker, write_manifest
 from extractor.store.manifest import Manifest
 
-CLOSING_SECONDS = 60
-"""After the deadline, for the swap, the manifest, the marker and the hand-over."""
-
 
 def extract(
     cloud: Cloud,
@@ -68,7 +65,8 @@ def extract(
 class _Run:
     def __init__(self, cloud: Cloud, request: ExtractRequest, deadline: Deadline, tally: Tally) -> None:
         assert request.triggered_at
-        self._cloud, self.closing = cloud.until(deadline), cloud.until(deadline.extended(CLOSING_SECONDS))
+        self._cloud = cloud.until(deadline)
+        self.closing = self._cloud.closing()
         self._request, self._settings, self.tally = request, cloud.settings, tally
         self._now = request.triggered_at.astimezone(cloud.settings.timezone)
         self._started_at = datetime.now(UTC)

@@ -1,5 +1,6 @@
 """The product's own Cloud Storage calls. With CONTRACT_BUCKET set, these run against Google too."""
 
+import gzip
 import hashlib
 import os
 import random
@@ -24,6 +25,16 @@ def name():
     return f"contract-{uuid.uuid4().hex}/Día 1 #?%2F"
 
 
+def connect(origin, token, bucket_name):
+    return storage.Bucket(Api("Cloud Storage", origin, Connections([]), FixedToken(token), 30), bucket_name)
+
+
+@pytest.fixture
+def archive(box):
+    """For what only the sandbox can be made to do."""
+    return connect(box.origin("storage"), "any", "archival")
+
+
 @pytest.fixture(params=["sandbox", "google"] if os.environ.get("CONTRACT_BUCKET") else ["sandbox"])
 def bucket(request, box, name):
     origin, token, bucket_name = box.origin("storage"), "any", "archival"
@@ -33,7 +44,7 @@ def bucket(request, box, name):
             os.environ["CONTRACT_ACCESS_TOKEN"],
             os.environ["CONTRACT_BUCKET"],
         )
-    bucket = storage.Bucket(Api("Cloud Storage", origin, Connections([]), FixedToken(token), 30), bucket_name)
+    bucket = connect(origin, token, bucket_name)
     yield bucket
     for each in list(bucket.list(name)):
         bucket.delete(each.name, if_generation=each.generation)
@@ -45,7 +56,8 @@ def test_a_repeated_write_is_ours_and_a_different_one_is_refused(bucket, name):
     assert bucket.write(name, b"a", if_generation=0, metadata={"by": "us"}) == first
     with pytest.raises(PreconditionError):
         bucket.write(name, b"b", if_generation=0)
-    assert bucket.read(name) == (b"a", first.generation, first.uri)
+    assert bucket.read(name) == (b"a", first.generation, first.uri, first.updated.replace(microsecond=0))
+    assert bucket.read(f"{name}.none") is None
 
 
 def test_a_glob_finds_a_name_in_any_case(bucket, name):
@@ -62,6 +74,33 @@ def test_a_copy_keeps_md5_and_metadata_and_needs_a_live_source(bucket, name):
     bucket.write(name, b"b", if_generation=source.generation)
     with pytest.raises(MissingObjectError):
         bucket.copy(source, f"{name}.2", if_generation=0)
+
+
+def test_a_patch_adds_metadata_to_the_generation_that_it_names(bucket, name):
+    first = bucket.write(name, b"a", if_generation=0, metadata={"by": "us"})
+    patched = bucket.patch(name, {"fenced": "yes"}, if_generation=first.generation)
+
+    assert (first.metageneration, patched.metageneration, patched.generation) == (1, 2, first.generation)
+    assert patched.metadata == {"by": "us", "fenced": "yes"} and bucket.stat(name) == patched
+    with pytest.raises(PreconditionError):
+        bucket.patch(name, {"fenced": "no"}, if_generation=first.generation + 1)
+    assert bucket.patch(f"{name}.none", {"fenced": "yes"}, if_generation=first.generation) is None
+
+
+def test_a_patch_or_a_delete_of_the_source_stops_a_copy_that_pins_it(bucket, name):
+    source = bucket.write(name, b"a", if_generation=0)
+    bucket.copy(source, f"{name}.1", if_generation=0, if_source_metageneration=1)
+    bucket.write(f"{name}.taken", b"b", if_generation=0)
+    with pytest.raises(PreconditionError, match="another writer"):
+        bucket.copy(source, f"{name}.taken", if_generation=0, if_source_metageneration=1)
+
+    bucket.patch(name, {"fenced": "yes"}, if_generation=source.generation)
+    with pytest.raises(MissingObjectError):
+        bucket.copy(source, f"{name}.2", if_generation=0, if_source_metageneration=1)
+    bucket.delete(name, if_generation=source.generation)
+    with pytest.raises(MissingObjectError):
+        bucket.copy(source, f"{name}.2", if_generation=0, if_source_metageneration=2)
+    assert bucket.stat(f"{name}.2") is None
 
 
 def test_the_wrong_md5_stores_nothing(bucket, name):
@@ -93,3 +132,17 @@ def test_a_writer_stores_only_what_is_committed(bucket, name):
     with bucket.writer(name, if_generation=0, buffer_bytes=2**20) as writer:
         writer.write(DATA)
         assert writer.commit().md5 == MD5
+
+
+def test_a_damaged_read_is_made_again(box, archive):
+    box.storage.put("archival", "state", b"whole")
+    box.faults.inject("flip_byte")
+
+    assert archive.read("state").data == b"whole"
+    assert [call.fault for call in box.requests] == ["flip_byte", None]
+
+
+def test_an_object_that_was_stored_packed_is_read_unpacked(box, archive):
+    box.storage.put("archival", "state", gzip.compress(b"whole"), content_encoding="gzip")
+
+    assert archive.read("state").data == b"whole"

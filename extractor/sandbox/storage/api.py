@@ -3,6 +3,7 @@
 import gzip
 import re
 from collections.abc import Callable
+from email.utils import format_datetime
 
 from extractor.sandbox.calls import ApiError, Call, Json, Reply, json_reply, media_reply, parse_json
 from extractor.sandbox.content import Content
@@ -157,6 +158,7 @@ def _media_headers(stored: StoredObject) -> dict[str, str]:
     hashes = (f"{algorithm}={encoded_digest(stored.content, algorithm)}" for algorithm in ("crc32c", "md5"))
     return {
         "Content-Type": stored.content_type,
+        "Last-Modified": format_datetime(stored.created, usegmt=True),
         "X-Goog-Hash": ",".join(hashes),
         "X-Goog-Generation": str(stored.generation),
         "X-Goog-Metageneration": str(stored.metageneration),
