@@ -6,9 +6,9 @@ from datetime import datetime
 from extractor.base.threads import in_background
 from extractor.cloud.clients import Cloud
 from extractor.cloud.drive_items import DriveItem
+from extractor.config.clutter import kind_of_clutter
 from extractor.config.patterns import name_key
 from extractor.source.scope import Scope, find_parent, same_name
-from extractor.source.selection import kind_of_clutter
 from extractor.store import layout
 from extractor.store.commits import Marker, list_markers
 from extractor.store.leases import is_live, list_leases

@@ -1,10 +1,10 @@
 """Which of a folder's items are data files, and why the others are not."""
 
-import re
 from datetime import datetime
 
 from extractor.cloud.drive_items import DriveItem
 from extractor.config import formats, periods
+from extractor.config.clutter import kind_of_clutter
 from extractor.config.patterns import name_key, path_matches
 from extractor.config.settings import Settings
 
@@ -12,11 +12,6 @@ READY = "ready_file"
 SHORTCUT = "shortcut"
 UNFINISHED = "unfinished_download"
 
-_CLUTTER = {
-    "office_lock_file": re.compile(r"~\$.*|\.~lock\..*#", re.DOTALL),
-    "system_file": re.compile(r"(eh)?thumbs\.db|desktop\.ini|\.ds_store|icon\r|__macosx|\$recycle\.bin"),
-    "hidden": re.compile(r"\.(?!\.?\Z).*", re.DOTALL),
-}
 _UNFINISHED = (".crdownload", ".download", ".filepart", ".opdownload", ".part", ".partial", ".tmp")
 
 
@@ -63,11 +58,6 @@ class Selection:
         ):
             return "outside_modified_range"
         return None
-
-
-def kind_of_clutter(name: str) -> str | None:
-    """For what programs leave in a folder unasked."""
-    return next((reason for reason, pattern in _CLUTTER.items() if pattern.fullmatch(name_key(name))), None)
 
 
 def _matches(patterns: list[str], item: DriveItem, drive_path: str) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from extractor.base.errors import DataError, NotFoundError
+from extractor.config.clutter import clutter_in_path
 from extractor.config.settings import ParseSettings
 from extractor.tables.engine import parse_file
 from extractor.tables.failures import ParseError, detail_of
@@ -39,11 +40,7 @@ def files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     found = (file for file in sorted(path.rglob("*")) if file.is_file())
-    return [
-        file
-        for file in found
-        if not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-    ]
+    return [file for file in found if not clutter_in_path(file.relative_to(path).as_posix())]
 
 
 class _Output:

@@ -1,7 +1,6 @@
 """The entries of zip and tar archives, in the order in which they are stored."""
 
 import lzma
-import re
 import stat
 import tarfile
 import zipfile
@@ -12,10 +11,15 @@ from dataclasses import dataclass
 from typing import IO, Any, Self
 
 from extractor.base.errors import DataError
+from extractor.config.clutter import clutter_in_path
 from extractor.unwrap.limits import Allowance
 from extractor.unwrap.streams import Chunks, chunks_of, damaged, stream_of, truncated
 
-_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\._[^/]*$|(\.DS_Store|Thumbs\.db|desktop\.ini)$)")
+_CLUTTER_REASONS = {
+    "office_lock_file": "a lock file of an office program",
+    "system_file": "left by the operating system",
+    "hidden": "hidden, as its name or its folder's starts with a dot",
+}
 _ZIP_METHODS = {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA}
 _OTHER_ZIP_METHODS = {9: "Deflate64", 93: "Zstandard", 95: "XZ", 98: "PPMd"}
 _ZIP_ENCRYPTED, _ZIP_UTF8, _ZIP_MADE_ON_UNIX = 0x1, 0x800, 3
@@ -74,8 +78,8 @@ def tar_entries(chunks: Chunks, path: str, allowance: Allowance, depth: int) -> 
 
 
 def _skip_reason(name: str, is_file: bool) -> str | None:
-    if _CLUTTER.search(name):
-        return "left by the operating system"
+    if clutter := clutter_in_path(name):
+        return _CLUTTER_REASONS[clutter]
     return None if is_file else "a link or device, not a file"
 
 

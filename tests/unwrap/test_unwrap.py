@@ -104,6 +104,12 @@ def test_clutter_is_reported_and_duplicates_are_all_kept(pack):
     assert kept == ["a.csv", "a (2).csv", "a (3).csv", "__/__/up.csv", "etc/root.csv"]
 
 
+@pytest.mark.parametrize("pack", [zipped, tarred])
+@pytest.mark.parametrize("name", ["~$book.xlsx", "q1/.~lock.book.ods#", "THUMBS.DB", ".git/objects/pack.zip"])
+def test_what_is_clutter_in_drive_is_clutter_in_an_archive(pack, name):
+    assert contents("all", pack((name, b"\x05Ann  "), ("a.csv", CSV))) == [("all/a.csv", CSV)]
+
+
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.lists(st.text("a./\\ (2)é\n", min_size=1, max_size=7), max_size=8))
 def test_any_names_stay_inside_and_apart(names):

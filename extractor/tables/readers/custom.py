@@ -1,14 +1,14 @@
 """Your own reader: a function that takes a binary stream and yields a dict for each row."""
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-from pkgutil import resolve_name
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-from extractor.base.errors import ExtractorError, SettingsError
+from extractor.base.errors import ExtractorError
 from extractor.config.rules import DatasetRule
 from extractor.tables.failures import ParseError
 from extractor.tables.readers.table import Expected, RowBlocks, Table, record_batches
+from extractor.tables.readers.user_code import Reader, load_reader
 from extractor.tables.source import Source
 
 
@@ -18,11 +18,11 @@ def tables(source: Source, rule: DatasetRule, notes: list[str]) -> Iterator[Tabl
 
 class CustomTable(Table):
     def batches(self, expected: Expected) -> RowBlocks:
-        function = _load(self.rule.reader or "")
+        function = load_reader(self.rule.reader or "")
         with self.source.open() as stream:
             yield from record_batches(self._rows(function, stream))
 
-    def _rows(self, function: Callable[[BinaryIO], Iterable[Any]], stream: BinaryIO) -> Iterator[Any]:
+    def _rows(self, function: Reader, stream: BinaryIO) -> Iterator[Any]:
         try:
             yield from function(stream)
         except ExtractorError:
@@ -35,13 +35,3 @@ class CustomTable(Table):
                 f"{frame.filename}:{frame.lineno}: {{}}.",
                 error,
             ) from None
-
-
-def _load(name: str) -> Callable[[BinaryIO], Iterable[Any]]:
-    try:
-        function: Callable[[BinaryIO], Iterable[Any]] = resolve_name(name)
-    except (ImportError, AttributeError) as error:
-        raise SettingsError(
-            "no_such_reader", f"The reader {name} cannot be loaded: {error}. Put its module beside main.py."
-        ) from None
-    return function
