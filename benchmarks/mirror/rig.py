@@ -41,8 +41,8 @@ class Rig:
 
     def empty_buckets(self) -> None:
         for bucket in self.box.storage.buckets:
-            for name in self.box.storage.names(bucket):
-                self.box.storage.delete(bucket, name)
+            for stored in self.box.storage.versions(bucket):
+                self.box.storage.delete(bucket, stored.name, stored.generation)
 
     def start_counting(self) -> None:
         """What came before was preparation: the quota is whole again, and no request is on record."""

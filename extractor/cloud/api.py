@@ -4,6 +4,8 @@ import json
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 from urllib.parse import urljoin
 
@@ -27,6 +29,10 @@ JSON_HEADERS = {"Content-Type": "application/json"}
 
 Explain = Callable[[Refusal], ExtractorError]
 """Words a refusal that is not worth retrying."""
+
+
+def header_time(response: BaseHTTPResponse, header: str) -> datetime | None:
+    return parsedate_to_datetime(response.headers[header]) if header in response.headers else None
 
 
 @dataclass(frozen=True)

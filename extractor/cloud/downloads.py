@@ -6,13 +6,12 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from urllib3 import BaseHTTPResponse
 
 from extractor.base.errors import TransientError
-from extractor.cloud.api import Api
+from extractor.cloud.api import Api, header_time
 from extractor.cloud.objects import Download, StoredObject, damaged_download, explain
 
 
@@ -26,7 +25,7 @@ def verified(response: BaseHTTPResponse, uri: str) -> Download:
         md5 = hashlib.md5(response.data, usedforsecurity=False).digest()
         if md5 != base64.b64decode(promised[1]):
             raise damaged_download(uri)
-    updated = parsedate_to_datetime(headers["Last-Modified"]) if "Last-Modified" in headers else None
+    updated = header_time(response, "Last-Modified")
     return Download(response.data, int(headers["X-Goog-Generation"]), uri, updated)
 
 

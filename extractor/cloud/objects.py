@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple, Self
 
@@ -27,9 +27,13 @@ class StoredObject:
     updated: datetime
     metageneration: int = 1
     """Counts the changes to this generation's metadata, from 1."""
+    is_noncurrent: bool = False
+    """It has been replaced or deleted, and a versioned bucket still keeps it."""
+    seen_at: datetime | None = field(default=None, compare=False)
+    """Cloud Storage's clock, to the second, when a `stat` or a listing said all this."""
 
     @classmethod
-    def from_api(cls, resource: dict[str, Any]) -> Self:
+    def from_api(cls, resource: dict[str, Any], seen_at: datetime | None = None) -> Self:
         size = int(resource.get("size", 0))  # Google's storage-testbench leaves it out for an empty object.
         md5 = resource.get("md5Hash") if size else _MD5_OF_NOTHING
         return cls(
@@ -41,6 +45,8 @@ class StoredObject:
             metadata=resource.get("metadata", {}),
             updated=datetime.fromisoformat(resource["updated"]),
             metageneration=int(resource.get("metageneration", 1)),
+            is_noncurrent="timeDeleted" in resource,
+            seen_at=seen_at,
         )
 
     @property

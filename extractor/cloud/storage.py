@@ -8,12 +8,13 @@ import hashlib
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import BinaryIO
+from datetime import datetime
+from typing import Any, BinaryIO
 from urllib.parse import quote, urlencode
 
 from extractor.base.errors import PreconditionError, ServiceError
 from extractor.base.threads import in_parallel
-from extractor.cloud.api import CHUNK_BYTES, Api
+from extractor.cloud.api import CHUNK_BYTES, Api, Explain, header_time
 from extractor.cloud.downloads import ObjectReader, verified
 from extractor.cloud.objects import (
     FIELDS,
@@ -40,28 +41,21 @@ class Bucket:
         return f"gs://{self.name}/{name}"
 
     def stat(self, name: str) -> StoredObject | None:
+        url = f"{self._url(name)}?fields={FIELDS}"
         try:
-            url = f"{self._url(name)}?fields={FIELDS}"
-            return StoredObject.from_api(self.api.call("GET", url, explain("read", self.name, name)))
+            return StoredObject.from_api(*self._look(url, explain("read", self.name, name)))
         except MissingObjectError:
             return None
 
     def list(self, prefix: str, glob: str | None = None, *, need_md5: bool = True) -> Iterator[StoredObject]:
         """In name order, a call for each 1,000. `glob` is matched against whole names by the server."""
-        query = {"prefix": prefix, "fields": f"nextPageToken,items({FIELDS})"} | (
-            {"matchGlob": glob} if glob else {}
-        )
-        while True:
-            url = f"{self.api.origin}/storage/v1/b/{self.name}/o?{urlencode(query)}"
-            try:
-                page = self.api.call("GET", url, explain("list", self.name, prefix))
-            except MissingObjectError:
-                raise ServiceError("no_bucket", f"There is no bucket gs://{self.name}. Create it.") from None
-            listed = [*map(StoredObject.from_api, page.get("items", ()))]
-            yield from self._with_md5(listed) if need_md5 else listed
-            if "nextPageToken" not in page:
-                return
-            query["pageToken"] = page["nextPageToken"]
+        for page in self._pages(prefix, FIELDS, {"matchGlob": glob} if glob else {}):
+            yield from self._with_md5(page) if need_md5 else page
+
+    def list_versions(self, prefix: str) -> Iterator[StoredObject]:
+        """Live and noncurrent versions, by name and then oldest first. An MD5 may be missing."""
+        for page in self._pages(prefix, f"{FIELDS},timeDeleted", {"versions": "true"}):
+            yield from page
 
     def read(self, name: str) -> Download | None:
         """Whatever a small object holds now, verified. One call."""
@@ -181,11 +175,39 @@ class Bucket:
             url = f"{self._url(name)}?ifGenerationMatch={if_generation}"
             self.api.call("DELETE", url, explain("delete", self.name, name))
 
+    def destroy(self, stored: StoredObject) -> None:
+        """Delete that very version, live or not, and leave no noncurrent one. It may be gone already."""
+        with suppress(MissingObjectError):
+            url = f"{self._url(stored.name, stored.bucket)}?generation={stored.generation}"
+            self.api.call("DELETE", url, explain("delete", stored.bucket, stored.name))
+
     def held_permissions(self, *permissions: str) -> set[str]:
         """Those of `permissions` that this account has on the bucket."""
         query = urlencode({"permissions": permissions}, doseq=True)
         url = f"{self.api.origin}/storage/v1/b/{self.name}/iam/testPermissions?{query}"
         return set(self.api.call("GET", url, explain("check", self.name, "")).get("permissions", ()))
+
+    def _pages(self, prefix: str, fields: str, options: dict[str, str]) -> Iterator[Sequence[StoredObject]]:
+        query = {"prefix": prefix, "fields": f"nextPageToken,items({fields})"} | options
+        while True:
+            url = f"{self.api.origin}/storage/v1/b/{self.name}/o?{urlencode(query)}"
+            try:
+                page, seen_at = self._look(url, explain("list", self.name, prefix))
+            except MissingObjectError:
+                raise ServiceError("no_bucket", f"There is no bucket gs://{self.name}. Create it.") from None
+            yield [StoredObject.from_api(each, seen_at) for each in page.get("items", ())]
+            if "nextPageToken" not in page:
+                return
+            query["pageToken"] = page["nextPageToken"]
+
+    def _look(self, url: str, why: Explain) -> tuple[dict[str, Any], datetime | None]:
+        """A GET's JSON, and the time at which the server answered."""
+
+        def attempt() -> tuple[dict[str, Any], datetime | None]:
+            response = self.api.attempt("GET", url, why)
+            return self.api.decoded(response), header_time(response, "Date")
+
+        return self.api.retry(attempt)
 
     def _with_md5(self, listed: Sequence[StoredObject]) -> Iterable[StoredObject]:
         """Under a customer-managed encryption key, a listing has no checksums, and each takes a call."""

@@ -137,7 +137,7 @@ class Sandbox:
 
     def _open_buckets(self, directory: Path | str | None) -> Path:
         """Returns where big objects are spooled: beside the buckets' directories, to be linked into them."""
-        self.storage.create_bucket(ARCHIVAL_BUCKET)
+        self.storage.create_bucket(ARCHIVAL_BUCKET, versioned=True)
         self.storage.create_bucket(PIPELINE_BUCKET)
         if directory:
             Path(directory).mkdir(parents=True, exist_ok=True)

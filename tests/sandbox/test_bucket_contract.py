@@ -13,8 +13,9 @@ from extractor.cloud import storage
 from extractor.cloud.api import Api
 from extractor.cloud.connections import Connections
 from extractor.cloud.credentials import FixedToken
-from extractor.cloud.objects import ChecksumError, MissingObjectError
+from extractor.cloud.objects import ChecksumError, MissingObjectError, StoredObject
 from extractor.cloud.uploads import QUANTUM, exactly
+from extractor.sandbox import Sandbox
 
 DATA = random.Random(0).randbytes(10 * 2**20 + 1)
 MD5 = hashlib.md5(DATA).hexdigest()
@@ -46,8 +47,8 @@ def bucket(request, box, name):
         )
     bucket = connect(origin, token, bucket_name)
     yield bucket
-    for each in list(bucket.list(name)):
-        bucket.delete(each.name, if_generation=each.generation)
+    for each in list(bucket.list_versions(name)):
+        bucket.destroy(each)
 
 
 def test_a_repeated_write_is_ours_and_a_different_one_is_refused(bucket, name):
@@ -103,6 +104,28 @@ def test_a_patch_or_a_delete_of_the_source_stops_a_copy_that_pins_it(bucket, nam
     assert bucket.stat(f"{name}.2") is None
 
 
+def test_versions_stay_until_each_is_destroyed(bucket, name):
+    """CONTRACT_BUCKET must be versioned for this one."""
+    first = bucket.write(name, b"first", if_generation=0)
+    second = bucket.write(name, b"second", if_generation=first.generation)
+    bucket.delete(name, if_generation=second.generation)
+    third = bucket.write(name, b"third", if_generation=0)
+
+    versions = list(bucket.list_versions(name))
+    assert [(bucket.download(each), each.is_noncurrent) for each in versions] == [
+        (b"first", True),
+        (b"second", True),
+        (b"third", False),
+    ]
+    assert list(bucket.list(name)) == [third]
+
+    for gone in (first, first, third):
+        bucket.destroy(gone)
+    assert (list(bucket.list_versions(name)), bucket.stat(name)) == ([versions[1]], None)
+    with pytest.raises(MissingObjectError):
+        bucket.download(first)
+
+
 def test_the_wrong_md5_stores_nothing(bucket, name):
     with pytest.raises(ChecksumError):
         bucket.upload(name, if_generation=0).send(b"other", 5, MD5)
@@ -146,3 +169,35 @@ def test_an_object_that_was_stored_packed_is_read_unpacked(box, archive):
     box.storage.put("archival", "state", gzip.compress(b"whole"), content_encoding="gzip")
 
     assert archive.read("state").data == b"whole"
+
+
+def test_an_empty_object_may_come_with_no_size():
+    resource = {"bucket": "b", "name": "n", "generation": "1", "updated": "2027-01-01T00:00:00.000Z"}
+    stored = StoredObject.from_api(resource)
+
+    assert (stored.size, stored.md5) == (0, hashlib.md5().hexdigest())
+
+
+def test_versions_come_in_pages_and_only_from_a_versioned_bucket(box, archive):
+    box.storage.max_page_size = 2
+    for bucket in ("archival", "pipeline"):
+        for data in (b"old", b"new"):
+            for name in ("a/1", "a/2", "a/3", "b"):
+                box.storage.put(bucket, name, data)
+
+    assert [each.name for each in archive.list_versions("a/")] == ["a/1", "a/1", "a/2", "a/2", "a/3", "a/3"]
+    assert {each.bucket for each in box.storage.containing(b"old")} == {"archival"}
+
+
+def test_a_directory_keeps_noncurrent_versions_until_they_are_destroyed(tmp_path):
+    with Sandbox(buckets_directory=tmp_path) as box:
+        for data in (b"secret", b"kept", b"live"):
+            box.storage.put("archival", "a.csv", data)
+    with Sandbox(buckets_directory=tmp_path) as box:
+        archive = connect(box.origin("storage"), "any", "archival")
+        archive.destroy(next(archive.list_versions("")))
+    with Sandbox(buckets_directory=tmp_path) as box:
+        assert [each.content.read() for each in box.storage.versions("archival")] == [b"kept", b"live"]
+        assert box.storage.read("archival", "a.csv") == b"live"
+
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"secret" in path.read_bytes()]

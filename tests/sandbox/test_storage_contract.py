@@ -50,8 +50,8 @@ def area(request, box):
         client = storage.Client("contract", Credentials(os.environ["CONTRACT_ACCESS_TOKEN"]))
         area = Area(client.bucket(os.environ["CONTRACT_BUCKET"]))
     yield area
-    for name in area.names():
-        area.blob(name).delete()
+    for blob in list(area.bucket.list_blobs(prefix=area.prefix, versions=True)):
+        blob.delete()
 
 
 @pytest.mark.parametrize("name", ["plain", "a b+c%2F/é?#😀", "trailing/", "a//b/../c"])
@@ -70,6 +70,8 @@ def test_writes_and_deletes_obey_generations(area):
     assert area.put(data=b"second", if_generation_match=first).generation > first
     with pytest.raises(exceptions.PreconditionFailed):
         area.blob().delete(if_generation_match=first)
+    assert area.blob(generation=first).download_as_bytes() == b"data"  # It is noncurrent.
+    area.blob(generation=first).delete()
     with pytest.raises(exceptions.NotFound):
         area.blob(generation=first).download_as_bytes()
     assert area.blob().download_as_bytes(start=1, end=3) == b"eco"
@@ -172,6 +174,7 @@ def test_rewrite_inherits_metadata_unless_given_some(area):
     with pytest.raises(exceptions.PreconditionFailed):
         area.blob("inheriting").rewrite(source, if_generation_match=0)
     area.put(data=b"newer")
+    area.blob(generation=source.generation).delete()
     with pytest.raises(exceptions.NotFound):
         area.blob("stale").rewrite(source)
 

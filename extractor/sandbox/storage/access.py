@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from extractor.sandbox.calls import ApiError, Call, Json, now
+from extractor.sandbox.calls import ApiError, Call, Json
 from extractor.sandbox.content import Content
 from extractor.sandbox.storage.buckets import Bucket, Storage
 from extractor.sandbox.storage.objects import StoredObject, check_name, check_preconditions
@@ -17,8 +17,8 @@ def open_bucket(storage: Storage, name: str, permission: str = "") -> Bucket:
 
 
 def find_object(bucket: Bucket, name: str, generation: int | None) -> StoredObject:
-    stored = bucket.objects.get(name)
-    if stored is None or generation not in (None, stored.generation):
+    stored = bucket.version(name, generation)
+    if stored is None:
         raise ApiError(404, "notFound", f"No such object: {bucket.name}/{name}")
     return stored
 
@@ -41,7 +41,7 @@ def check_write(storage: Storage, call: Call) -> StoredObject | None:
 
 
 def check_rate(storage: Storage, live: StoredObject | None) -> None:
-    if storage.one_write_per_second and live and now() - live.updated < timedelta(seconds=1):
+    if storage.one_write_per_second and live and storage.now() - live.updated < timedelta(seconds=1):
         message = (
             f"The object {live.bucket}/{live.name} exceeded the rate limit for object mutation operations."
         )

@@ -38,7 +38,9 @@ class StorageApi:
     async def _answer(self, exchange: Exchange) -> Reply:
         operation: Callable[[Exchange], Reply] = getattr(self, f"_{exchange.call.operation}")
         with self._storage.lock:
-            return operation(exchange)
+            reply = operation(exchange)
+        reply.headers["Date"] = format_datetime(self._storage.now(), usegmt=True)
+        return reply
 
     def _bucket(self, exchange: Exchange) -> Reply:
         name = access.open_bucket(self._storage, exchange.call.bucket, "storage.buckets.get").name
@@ -79,7 +81,7 @@ class StorageApi:
 
     def _delete(self, exchange: Exchange) -> Reply:
         stored = access.open_object(self._storage, exchange.call, "storage.objects.delete")
-        self._storage.delete(stored.bucket, stored.name)
+        self._storage.delete(stored.bucket, stored.name, exchange.call.number("generation"))
         return Reply(204)
 
     def _patch(self, exchange: Exchange) -> Reply:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from extractor.sandbox.storage.objects import StoredObject, writable_properties
 
 
 class Change(NamedTuple):
-    """`action` is "write", "patch" or "delete"."""
+    """`action` is "write", "patch", "delete" or, when a noncurrent version is deleted, "destroy"."""
 
     action: str
     bucket: str
@@ -31,6 +32,17 @@ class Bucket:
     objects: dict[str, StoredObject] = field(default_factory=dict)
     sorted_names: list[str] = field(default_factory=list)
     denied: set[str] = field(default_factory=set)
+    versioned: bool = False
+    """Whether an object that is replaced or deleted stays, as a noncurrent version."""
+    noncurrent: dict[tuple[str, int], StoredObject] = field(default_factory=dict)
+    """By name and generation."""
+
+    def version(self, name: str, generation: int | None) -> StoredObject | None:
+        """That generation, live or not. None asks for the live one."""
+        live = self.objects.get(name)
+        if generation is None or (live and live.generation == generation):
+            return live
+        return self.noncurrent.get((name, generation))
 
     def names_from(self, first: str) -> Iterator[str]:
         start = bisect.bisect_left(self.sorted_names, first)
@@ -52,12 +64,18 @@ class Storage:
         self.history: list[Change] = []
         self.buckets: dict[str, Bucket] = {}
         self.observers: list[Callable[[str, StoredObject], None]] = []
+        """Told of each change, and of "retire" when a version becomes noncurrent."""
+        self.clock_offset = 0.0
+        """Seconds by which Cloud Storage's clock is ahead of this machine's."""
         self.lock = threading.RLock()
         self._pubsub = pubsub
         self._generation = 0
 
-    def create_bucket(self, bucket: str) -> None:
-        self.buckets.setdefault(bucket, Bucket(bucket))
+    def now(self) -> datetime:
+        return now() + timedelta(seconds=self.clock_offset)
+
+    def create_bucket(self, bucket: str, versioned: bool = False) -> None:
+        self.buckets.setdefault(bucket, Bucket(bucket, versioned=versioned))
 
     def delete_bucket(self, bucket: str) -> None:
         del self.buckets[bucket]
@@ -77,6 +95,17 @@ class Storage:
     def read(self, bucket: str, name: str) -> bytes:
         return self.buckets[bucket].objects[name].content.read()
 
+    def versions(self, bucket: str, prefix: str = "") -> list[StoredObject]:
+        """Live and noncurrent alike, by name and then oldest first."""
+        with self.lock:
+            held = (*self.buckets[bucket].objects.values(), *self.buckets[bucket].noncurrent.values())
+        found = (each for each in held if each.name.startswith(prefix))
+        return sorted(found, key=lambda each: (each.name, each.generation))
+
+    def containing(self, data: bytes) -> list[StoredObject]:
+        """Every version, in any bucket, whose bytes hold `data`. Nothing is unpacked."""
+        return [each for name in self.buckets for each in self.versions(name) if data in each.content.read()]
+
     def put(
         self,
         bucket: str,
@@ -92,28 +121,43 @@ class Storage:
     def write(self, bucket: str, name: str, content: Content, properties: Json) -> StoredObject:
         with self.lock:
             self._generation = max(self._generation + 1, time.time_ns() // 1000)
-            stored = StoredObject(bucket, name, self._generation, content, properties)
+            moment = self.now()
+            stored = StoredObject(bucket, name, self._generation, content, properties, 1, moment, moment)
+            if replaced := self.get(bucket, name):
+                self._retire(replaced)
             self.restore(stored)
             return self._record("write", stored)
 
     def restore(self, stored: StoredObject) -> None:
-        """Make it the live object of its name, without a word to history or observers."""
+        """Put the version in place, without a word to history or observers."""
         with self.lock:
             bucket = self.buckets[stored.bucket]
+            if stored.deleted:
+                bucket.noncurrent[stored.name, stored.generation] = stored
+                return
             if stored.name not in bucket.objects:
                 bisect.insort(bucket.sorted_names, stored.name)
             bucket.objects[stored.name] = stored
 
     def patch(self, old: StoredObject, properties: Json) -> StoredObject:
         with self.lock:
-            stored = replace(old, properties=properties, metageneration=old.metageneration + 1, updated=now())
+            stored = replace(
+                old, properties=properties, metageneration=old.metageneration + 1, updated=self.now()
+            )
             self.restore(stored)
             return self._record("patch", stored)
 
-    def delete(self, bucket: str, name: str) -> None:
+    def delete(self, bucket: str, name: str, generation: int | None = None) -> None:
+        """A versioned bucket keeps the object as noncurrent, unless its `generation` is named."""
         with self.lock:
-            stored, names = self.buckets[bucket].objects.pop(name), self.buckets[bucket].sorted_names
-            del names[bisect.bisect_left(names, name)]
+            held = self.buckets[bucket]
+            if generation and (name, generation) in held.noncurrent:
+                self._record("destroy", held.noncurrent.pop((name, generation)))
+                return
+            stored = held.objects.pop(name)
+            del held.sorted_names[bisect.bisect_left(held.sorted_names, name)]
+            if generation is None:
+                self._retire(stored)
             self._record("delete", stored)
 
     def notify(self, bucket: str, topic: str, prefix: str = "status/") -> None:
@@ -124,6 +168,12 @@ class Storage:
                 self._pubsub.publish(topic, json.dumps(stored.resource("")).encode(), _notification(stored))
 
         self.observers.append(publish)
+
+    def _retire(self, stored: StoredObject) -> None:
+        if self.buckets[stored.bucket].versioned:
+            self.restore(noncurrent := replace(stored, deleted=self.now()))
+            for observer in self.observers:
+                observer("retire", noncurrent)
 
     def _record(self, action: str, stored: StoredObject) -> StoredObject:
         self.history.append(Change(action, stored.bucket, stored.name, stored.generation))

@@ -15,6 +15,7 @@ from extractor.sandbox.storage.buckets import Storage
 from extractor.sandbox.storage.objects import StoredObject
 
 _ODD_NAMES = "%odd-names"
+_NONCURRENT = ".noncurrent"
 
 
 class BucketDirectory:
@@ -30,41 +31,62 @@ class BucketDirectory:
     def _load(self, storage: Storage) -> None:
         """Objects whose files have been deleted since are gone."""
         lines = self._journal.read_text().splitlines() if self._journal.exists() else []
-        latest = {(entry["bucket"], entry["name"]): entry for entry in map(json.loads, lines)}
-        for key, entry in latest.items():
+        latest = {
+            (entry["bucket"], entry["name"], entry.get("deleted") and entry["generation"]): entry
+            for entry in map(json.loads, lines)
+        }
+        for (bucket, name, noncurrent), entry in latest.items():
             path = self._directory / entry["path"]
-            if entry["action"] != "delete" and path.is_file():
-                self._paths[key] = path
-                storage.create_bucket(entry["bucket"])
+            if entry["action"] not in ("delete", "destroy") and path.is_file():
+                if not noncurrent:
+                    self._paths[bucket, name] = path
+                storage.create_bucket(bucket)
                 storage.restore(self._stored(entry, path))
 
     def _stored(self, entry: Json, path: Path) -> StoredObject:
         content = Content(_link(path, self._spool_directory / uuid.uuid4().hex))
         created, updated = map(datetime.fromisoformat, entry["times"])
+        deleted = datetime.fromisoformat(entry["deleted"]) if entry.get("deleted") else None
         identity = entry["bucket"], entry["name"], entry["generation"]
         return StoredObject(
-            *identity, content, entry["properties"], entry["metageneration"], created, updated
+            *identity, content, entry["properties"], entry["metageneration"], created, updated, deleted
         )
 
     def _show(self, action: str, stored: StoredObject) -> None:
+        path = self._show_noncurrent(action, stored) if stored.deleted else self._show_live(action, stored)
+        entry = {"action": action, "path": str(path.relative_to(self._directory))}
+        names = ("bucket", "name", "generation", "metageneration", "properties", "deleted")
+        record = {name: getattr(stored, name) for name in names} | {"times": [stored.created, stored.updated]}
+        with self._journal.open("a") as journal:
+            print(json.dumps(entry | record, default=str), file=journal)
+
+    def _show_live(self, action: str, stored: StoredObject) -> Path:
         key = stored.bucket, stored.name
         if action == "write":
             self._paths[key] = self._write(stored)
         path = self._paths[key]
         if action == "delete":
             self._remove(self._paths.pop(key), self._directory / stored.bucket)
-        entry = {"action": action, "path": str(path.relative_to(self._directory))}
-        names = ("bucket", "name", "generation", "metageneration", "properties")
-        record = {name: getattr(stored, name) for name in names} | {"times": [stored.created, stored.updated]}
-        with self._journal.open("a") as journal:
-            print(json.dumps(entry | record, default=str), file=journal)
+        return path
+
+    def _show_noncurrent(self, action: str, stored: StoredObject) -> Path:
+        path = self._directory / _NONCURRENT / stored.bucket / str(stored.generation)
+        if action == "retire":
+            _move(self._stage(stored.content), path)
+        if action == "destroy":
+            self._remove(path, self._directory)
+        return path
+
+    def _stage(self, content: Content) -> Path:
+        staged = self._spool_directory / uuid.uuid4().hex
+        if isinstance(content.source, bytes):
+            staged.write_bytes(content.source)
+        else:
+            _link(content.source, staged)
+        return staged
 
     def _write(self, stored: StoredObject) -> Path:
-        staged, source = self._spool_directory / uuid.uuid4().hex, stored.content.source
-        if isinstance(source, bytes):
-            staged.write_bytes(source)
-        else:
-            _link(source, staged)
+        staged = self._stage(stored.content)
         root, segments = self._directory / stored.bucket, stored.name.split("/")
         path = self._paths.get((stored.bucket, stored.name))
         if path is None and not {"", ".", "..", _ODD_NAMES}.intersection(segments):

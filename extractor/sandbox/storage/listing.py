@@ -1,4 +1,4 @@
-"""objects.list: prefixes, delimiters, globs and pages."""
+"""objects.list: prefixes, delimiters, globs, versions and pages."""
 
 import base64
 import itertools
@@ -15,7 +15,14 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?
 
 
 def list_page(storage: Storage, bucket: Bucket, call: Call, origin: str) -> Json:
+    """With `versions`, a page holds every version of each of its names."""
     size = min(call.number("maxResults") or 1000, storage.max_page_size)
+    if call.flag("versions"):
+        versions = {
+            name: list(each)
+            for name, each in itertools.groupby(storage.versions(bucket.name), lambda each: each.name)
+        }
+        bucket = Bucket(bucket.name, sorted_names=list(versions))
     entries = list(itertools.islice(_entries(bucket, call), size + 1))
     size = min(size, len(entries))
     if storage.awkward_pages and size > 1 and random.Random(f"{entries[0]}{size}").random() < 0.25:
@@ -24,9 +31,10 @@ def list_page(storage: Storage, bucket: Bucket, call: Call, origin: str) -> Json
     body = {
         "kind": "storage#objects",
         "items": [
-            _listed(storage, bucket.objects[name].resource(origin))
+            _listed(storage, stored.resource(origin))
             for name, is_prefix in page
             if not is_prefix
+            for stored in (versions[name] if call.flag("versions") else [bucket.objects[name]])
         ],
         "prefixes": [name for name, is_prefix in page if is_prefix],
         "nextPageToken": base64.b64encode(entries[size][0].encode()).decode() if entries[size:] else None,

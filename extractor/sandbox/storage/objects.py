@@ -27,6 +27,8 @@ class StoredObject:
     metageneration: int = 1
     created: datetime = field(default_factory=now)
     updated: datetime = field(default_factory=now)
+    deleted: datetime | None = None
+    """When it became noncurrent."""
 
     @property
     def size(self) -> int:
@@ -67,6 +69,7 @@ class StoredObject:
             "contentType": self.content_type,
             "timeCreated": rfc3339(self.created),
             "updated": rfc3339(self.updated),
+            **({"timeDeleted": rfc3339(self.deleted)} if self.deleted else {}),
             **self.properties,
         }
 
