@@ -8,7 +8,7 @@ from extractor.config import formats
 
 FIELDS = (
     "id,name,mimeType,size,md5Checksum,version,createdTime,modifiedTime,trashed,driveId,resourceKey,"
-    "capabilities(canDownload,canListChildren)"
+    "capabilities(canDownload,canListChildren),lastModifyingUser(displayName,emailAddress)"
 )
 
 
@@ -28,6 +28,8 @@ class DriveItem:
     resource_key: str | None = None
     can_download: bool = True
     can_list: bool = True
+    uploader: str | None = None
+    """Who last changed it. Drive names nobody for an anonymous edit, and may withhold the address."""
     parents: tuple[str, ...] = ()
     """Filled by `Drive.item` alone."""
     metadata: dict[str, Any] = field(default_factory=dict, compare=False)
@@ -51,6 +53,7 @@ class DriveItem:
             resource_key=resource.get("resourceKey"),
             can_download=capabilities.get("canDownload", True),
             can_list=capabilities.get("canListChildren", True),
+            uploader=_person(resource.get("lastModifyingUser", {})),
             parents=tuple(resource.get("parents", ())),
             metadata={key: resource[key] for key in extra if key in resource},
         )
@@ -70,3 +73,8 @@ class DriveItem:
     @property
     def age_order(self) -> tuple[datetime, str]:
         return self.created_time, self.id
+
+
+def _person(user: dict[str, str]) -> str | None:
+    name, address = user.get("displayName"), user.get("emailAddress")
+    return f"{name} <{address}>" if name and address and name != address else name or address or None

@@ -93,7 +93,7 @@ class Committer:
         return file
 
     def _has_work(self, plan: Plan) -> bool:
-        return bool(plan.changes or (not self._recorder.single_file and self._drifted(plan)))
+        return bool(plan.differences or (not self._recorder.single_file and self._drifted(plan)))
 
     def _drifted(self, plan: Plan) -> list[FileEntry]:
         """Committed files that stay, but whose objects are no longer the generations in the manifest."""

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from extractor.base.errors import ConflictError, DataError, NotReadyError
+from extractor.cloud.drive import Drive
 from extractor.cloud.drive_items import DriveItem
+from extractor.source.absences import check_absences
 from extractor.source.listing import Listing
 from extractor.source.plan import Plan, make_plan
 from extractor.source.scope import file_not_found
@@ -14,6 +16,7 @@ NO_DATA_FILES = "no_data_files"
 
 @dataclass(frozen=True)
 class Planner:
+    drive: Drive
     drive_folder: DriveItem
     folder: str
     previous: Manifest | None
@@ -25,11 +28,12 @@ class Planner:
         return not self.ready_file or listing.has_ready_file
 
     def plan(self, listing: Listing) -> Plan:
-        plan = make_plan(listing, self.previous, self.folder)
+        absences = check_absences(self.drive, self.drive_folder, listing, self.previous)
+        plan = make_plan(listing, self.previous, self.folder, absences.still_held)
         if not self.file_id:
             return plan
         # Planned among the others first, so that it gets the path that a whole batch would give it.
-        alone = Listing([each for each in listing.found if each.item.id == self.file_id])
+        alone = Listing(listing.folder_id, [each for each in listing.found if each.item.id == self.file_id])
         return Plan(alone, [file for file in plan.files if file.found.item.id == self.file_id], [])
 
     def require_sound(self, plan: Plan) -> None:
@@ -40,7 +44,8 @@ class Planner:
             raise NotReadyError(
                 "not_ready", f'{where} has no "{self.ready_file}" yet. Add it once the upload is complete.'
             )
-        if not plan.files and not self.previous:
+        has_committed = self.previous and self.previous.folder_id == self.drive_folder.id
+        if not plan.files and not has_committed:
             raise DataError(
                 NO_DATA_FILES, f"{where} has {plan.listing.why_empty}. Add some, or widen the filters."
             )

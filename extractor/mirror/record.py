@@ -102,6 +102,7 @@ class Recorder:
             mime_type=item.mime_type,
             export_mime_type=file.export_mime_type,
             created_time=item.created_time,
+            uploader=item.uploader,
             superseded_uri=self.superseded.get(file.path),
             drive_metadata=item.metadata,
         )

@@ -127,6 +127,7 @@ class _Run:
         if marker:
             recorder.previous = read_manifest(self._cloud.archive, marker.folder, marker.execution_id)
         return Planner(
+            self._cloud.drive,
             recorder.drive_folder,
             recorder.folder,
             recorder.previous,
@@ -138,7 +139,7 @@ class _Run:
         planner = self._planner(recorder, marker)
         recorder.plan = planner.plan(lister.walk())
         planner.require_sound(recorder.plan)
-        if marker and not recorder.plan.changes:
+        if marker and not recorder.plan.differences:
             return self._skip(marker, "Nothing is new or changed.")
         manifest = recorder.manifest()
         describe(self.reply, manifest)

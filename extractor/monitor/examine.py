@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from extractor.base.errors import DeadlineError, ExtractorError
 from extractor.base.logs import log
@@ -13,6 +13,7 @@ from extractor.cloud.drive_items import DriveItem
 from extractor.monitor.decide import Decision
 from extractor.monitor.memory import MAX_NAMES, FolderRecord
 from extractor.monitor.survey import Survey
+from extractor.source.absences import check_absences
 from extractor.source.home import find_home, require_heir
 from extractor.source.listing import Found, Lister, Listing
 from extractor.source.plan import make_plan
@@ -21,6 +22,9 @@ from extractor.store import layout
 from extractor.store.commits import read_manifest
 
 Clock = Callable[[], datetime]
+
+PAUSE_PER_LOOKUP = timedelta(seconds=1)
+"""Committed files that no listing shows are looked up one by one: the more there are, the less often."""
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,10 @@ class Examiner:
             record.quiet_since = self.clock() if self.cloud.settings.settle_seconds else record.listed_at
         if seen[1] != record.batch:
             record.pending_since = record.attempt = None
-        if seen != (record.fingerprint, record.batch, record.name):
+        is_recheck_due = record.recheck_at is not None and record.recheck_at <= record.listed_at
+        if is_recheck_due or seen != (record.fingerprint, record.batch, record.name):
             record.folder = self._home(folder, listing)
-            paths = self._changed_paths(record.folder, listing) if record.folder else []
-            record.changes, record.changed_paths = len(paths), sorted(paths)[:MAX_NAMES]
+            self._count_changes(record, folder, listing)
         record.fingerprint, record.batch, record.name = seen
         record.directories = 1 + len(listing.subfolders)
         require_heir(self.survey.scope, folder, self.survey.markers.get(record.folder or ""))
@@ -78,10 +82,15 @@ class Examiner:
             return marker.folder
         return find_home(self.cloud.archive, self.survey.scope, folder).name if listing.files else None
 
-    def _changed_paths(self, home: str, listing: Listing) -> list[str]:
+    def _count_changes(self, record: FolderRecord, folder: DriveItem, listing: Listing) -> None:
+        home = record.folder or ""
         marker = self.survey.markers.get(home)
         manifest = read_manifest(self.cloud.archive, home, marker.execution_id) if marker else None
-        return [file.found.drive_path for file in make_plan(listing, manifest, home).changes]
+        absences = check_absences(self.cloud.drive, folder, listing, manifest)
+        paths = make_plan(listing, manifest, home, absences.still_held).differences
+        record.changes, record.changed_paths = len(paths), sorted(paths)[:MAX_NAMES]
+        pause = PAUSE_PER_LOOKUP * absences.out_of_sight
+        record.recheck_at = record.listed_at + pause if pause else None
 
     def _blocked(self, record: FolderRecord, folder: DriveItem, error: ExtractorError) -> FolderRecord:
         if record.fingerprint:  # What could not be seen was not seen to be quiet.
@@ -103,5 +112,5 @@ def _outline(found: Found) -> tuple[object, ...]:
     place = (item.id, found.drive_path, found.skip_reason)
     if item.is_folder or found.skip_reason not in (None, UNFINISHED):
         return place  # Edits to what is left out hold nothing up.
-    content = item.md5 or (item.version, item.modified_time.isoformat())
+    content = item.md5 or item.modified_time.isoformat()
     return (*place, content, item.size, found.export_mime_type, item.can_download)

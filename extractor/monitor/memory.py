@@ -11,7 +11,7 @@ from extractor.base.logs import log
 from extractor.base.models import Failure, Model
 from extractor.cloud.storage import JSON, Bucket
 from extractor.store import layout
-from extractor.store.manifest import DamagedObjectError, Versioned
+from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Versioned
 
 State = Literal["waiting", "settling", "queued", "running", "failed", "mirrored"]
 
@@ -57,8 +57,10 @@ class FolderRecord(Model):
     quiet_since: datetime
     batch: str | None = None
     changes: int = 0
-    """How many files of the listing with that fingerprint are not in that batch."""
+    """How many files of the listing with that fingerprint are not in that batch, or the reverse."""
     changed_paths: list[str] = Field(default_factory=list)
+    recheck_at: datetime | None = None
+    """When to count the changes again even if the listing is the same, since it does not show every file."""
     pending_since: datetime | None = None
     attempt: Attempt | None = None
 
@@ -98,7 +100,16 @@ def recall(pipeline: Bucket) -> Memory:
         log.warning("%s is damaged, so the monitor looks at every folder afresh.", found.uri)
         memory = Memory()
     memory.generation = found.generation
+    if memory.format_version == 1:
+        _upgrade(memory)
     return memory
+
+
+def _upgrade(memory: Memory) -> None:
+    """Have each folder compared anew: version 1 did not count removals and renames as changes."""
+    memory.format_version = FORMAT_VERSION
+    for record in memory.folders.values():
+        record.fingerprint = None
 
 
 def remember(pipeline: Bucket, memory: Memory) -> None:

@@ -33,6 +33,8 @@ def _is_active(record: FolderRecord, folder: DriveItem, survey: Survey, now: dat
         return True
     if record.state in ("settling", "queued", "running") or record.folder in survey.interrupted:
         return True
+    if record.fingerprint is None and record.state != "failed":  # It comes from an earlier format.
+        return True
     if record.due_at and record.due_at <= now:
         return True
     is_held_up = record.state == "failed" or (record.state == "waiting" and record.changes > 0)

@@ -33,6 +33,7 @@ class Found:
 
 @dataclass(frozen=True)
 class Listing:
+    folder_id: str
     found: list[Found]
 
     @cached_property
@@ -94,9 +95,8 @@ class Lister:
         while waiting:
             directory, future = answers.get()
             # An item that is moved during the walk can turn up twice.
-            level = Listing(
-                self._place([each for each in future.result() if each[0].id not in found], directory)
-            )
+            unseen = [each for each in future.result() if each[0].id not in found]
+            level = Listing(self._root.id, self._place(unseen, directory))
             found |= {each.item.id: each for each in level.found}
             require_within_limit(len(found), f'"{self._root.name}"')
             for subfolder in level.subfolders:
@@ -105,7 +105,7 @@ class Lister:
             if on_directory:
                 on_directory(level)
         self._asked = {}
-        return Listing([*found.values()])
+        return Listing(self._root.id, [*found.values()])
 
     def _children(self, folder: DriveItem) -> Children:
         """DRIVE_QUERY only marks items of the full listing, so it can add none and hide no subfolder."""
@@ -121,9 +121,8 @@ class Lister:
         )
         placed, folder_names = [], set()
         for item, matches_query in sorted(children, key=lambda child: child[0].age_order):
-            name, extension = layout.segment(item.name), self._selection.export_format(item)
-            if extension and not name.lower().endswith(f".{extension}"):
-                name += f".{extension}"
+            extension = self._selection.export_format(item)
+            name = with_extension(layout.segment(item.name), extension)
             if item.is_folder:
                 while name in folder_names:
                     name += f"~{item.id}"
@@ -134,3 +133,8 @@ class Lister:
                 Found(item, drive_path, prefix + name, formats.MIME_TYPES.get(extension or ""), reason)
             )
         return placed
+
+
+def with_extension(name: str, extension: str | None) -> str:
+    """The name with an export's extension added, unless it ends so already."""
+    return f"{name}.{extension}" if extension and not name.lower().endswith(f".{extension}") else name

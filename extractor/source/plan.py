@@ -1,20 +1,27 @@
 """A listing set against the last commit: each file's path, and whether there is anything to commit."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import defaultdict, deque
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from extractor.cloud.drive_items import DriveItem
-from extractor.source.listing import Found, Listing
+from extractor.config import formats
+from extractor.source.absences import Place
+from extractor.source.listing import Found, Listing, with_extension
 from extractor.store import layout
 from extractor.store.manifest import FileEntry, Manifest
+
+Status = Literal["new", "replaced", "unchanged"]
+
+_EXTENSIONS = {mime_type: extension for extension, mime_type in formats.MIME_TYPES.items()}
 
 
 @dataclass(frozen=True, slots=True)
 class PlannedFile:
     found: Found
     path: str
-    status: Literal["new", "replaced", "unchanged"]
+    status: Status
     committed: FileEntry | None = None
     """What the last batch has at this path."""
 
@@ -33,53 +40,83 @@ class Plan:
     files: list[PlannedFile]
     carried: list[FileEntry]
     """Committed files that have left the folder (`removed`), or that the filters now pass over."""
+    amended: list[str] = field(default_factory=list)
+    """The Drive paths of committed files that have left, come back, moved or been renamed.
+
+    They keep their bytes, so a batch has only to write them down.
+    """
 
     @property
     def changes(self) -> list[PlannedFile]:
-        """There is something to commit exactly when this is not empty."""
+        """The files whose bytes must be fetched."""
         return [file for file in self.files if file.status != "unchanged"]
+
+    @property
+    def differences(self) -> list[str]:
+        """The Drive paths of all that the last batch has otherwise. If there are none, no batch is needed."""
+        return [file.found.drive_path for file in self.changes] + self.amended
 
     def agrees_with(self, other: "Plan") -> bool:
         return self._outline() == other._outline()
 
-    def _outline(self) -> set[tuple[str, str, str | None, str]]:
-        # Versions are left out: an export is a snapshot, or a Sheet in use would never commit.
-        return {(file.path, file.found.item.id, file.found.item.md5, file.status) for file in self.files}
+    def _outline(self) -> set[tuple[str | None, ...]]:
+        # An export's time is left out: it is a snapshot, or a Sheet in use would never commit.
+        return {
+            *((f.path, f.found.drive_path, f.status, f.found.item.id, f.found.item.md5) for f in self.files),
+            *((entry.path, entry.drive_path, entry.status) for entry in self.carried),
+        }
 
 
-def make_plan(listing: Listing, committed: Manifest | None, folder: str) -> Plan:
+def make_plan(
+    listing: Listing, committed: Manifest | None, folder: str, still_held: Mapping[str, Place] = {}
+) -> Plan:
+    """Set a listing against the last batch. `still_held` is what `check_absences` found besides."""
     entries = {entry.drive_id: entry for entry in committed.files} if committed else {}
-    listed = {each.item.id for each in listing.found}
-    departed = _Departed([entry for entry in entries.values() if entry.drive_id not in listed])
-    limit = layout.path_limit(folder)
+    places = {
+        each.item.id: Place(each.item.name, each.drive_path)
+        for each in listing.found
+        if each.item.id in entries
+    } | dict(still_held)
+    departed = _Departed([entry for entry in entries.values() if entry.drive_id not in places])
 
     files, fresh = [], []
     for found in sorted(listing.files, key=lambda each: each.item.age_order):
         if entry := entries.get(found.item.id):
-            files.append(
-                PlannedFile(found, entry.path, "unchanged" if _same(found.item, entry) else "replaced", entry)
-            )
-        elif entry := departed.corrected_by(found, layout.fit(found.plain_path, limit)):
+            status: Status = "unchanged" if _has_same_content(found.item, entry) else "replaced"
+            files.append(PlannedFile(found, entry.path, status, entry))
+        elif entry := departed.corrected_by(found):
             files.append(PlannedFile(found, entry.path, "replaced", entry))
         else:
             fresh.append(found)
-    files += _named(fresh, {entry.path for entry in entries.values()}, limit)
+    files += _named(fresh, {entry.path for entry in entries.values()}, layout.path_limit(folder))
 
-    planned = {file.path for file in files}
-    carried = [
-        entry.model_copy(
-            update={"status": "unchanged" if entry.drive_id in listed else "removed", "superseded_uri": None}
-        )
+    statuses = {file.path: file.status for file in files}
+    carried = [_carried(e, places.get(e.drive_id)) for e in entries.values() if e.path not in statuses]
+    # A folder that was made again has to commit once, so that the marker names it.
+    is_other_folder = committed is not None and committed.folder_id != listing.folder_id
+    amended = [
+        (places.get(entry.drive_id) or entry).drive_path
         for entry in entries.values()
-        if entry.path not in planned
+        if statuses.get(entry.path) != "replaced"
+        and (is_other_folder or places.get(entry.drive_id) != _committed_place(entry))
     ]
-    return Plan(listing, files, carried)
+    return Plan(listing, files, carried, amended)
 
 
-def _same(item: DriveItem, entry: FileEntry) -> bool:
+def _has_same_content(item: DriveItem, entry: FileEntry) -> bool:
     if item.md5:
         return item.md5 == entry.md5
-    return (item.version, item.modified_time) == (entry.version, entry.modified_time)
+    return item.modified_time == entry.modified_time and item.size in (None, entry.size)
+
+
+def _committed_place(entry: FileEntry) -> Place | None:
+    return None if entry.status == "removed" else Place(entry.name, entry.drive_path)
+
+
+def _carried(entry: FileEntry, place: Place | None) -> FileEntry:
+    """The next manifest's entry for a committed file that is not taken this time."""
+    update = {"status": "unchanged", **asdict(place)} if place else {"status": "removed"}
+    return entry.model_copy(update={"superseded_uri": None, **update})
 
 
 def _named(oldest_first: list[Found], taken: set[str], limit: int) -> list[PlannedFile]:
@@ -100,18 +137,15 @@ class _Departed:
     """Committed files that have left. Each can be corrected by one new file that stands where it stood."""
 
     def __init__(self, entries: list[FileEntry]) -> None:
-        self._by_path = {entry.path: entry for entry in entries}
-        self._by_drive_path: dict[str, list[FileEntry]] = defaultdict(list)
+        self._by_place: dict[str, deque[FileEntry]] = defaultdict(deque)
         for entry in sorted(entries, key=lambda entry: (entry.status == "removed", entry.created_time)):
-            self._by_drive_path[entry.drive_path].append(entry)
+            self._by_place[_as_exported(entry.drive_path, entry.export_mime_type)].append(entry)
 
-    def corrected_by(self, found: Found, plain_path: str) -> FileEntry | None:
-        # A file that carries its ID, or was renamed, stood somewhere else than its object's path says.
-        namesakes = [
-            entry.path
-            for entry in self._by_drive_path.get(found.drive_path, ())
-            if entry.export_mime_type == found.export_mime_type
-        ]
-        return next(
-            (self._by_path.pop(path) for path in (*namesakes, plain_path) if path in self._by_path), None
-        )
+    def corrected_by(self, found: Found) -> FileEntry | None:
+        namesakes = self._by_place.get(_as_exported(found.drive_path, found.export_mime_type))
+        return namesakes.popleft() if namesakes else None
+
+
+def _as_exported(drive_path: str, export_mime_type: str | None) -> str:
+    """The path with an export's extension, so the Sheet `a` and the upload `a.xlsx` stand in one place."""
+    return with_extension(drive_path, _EXTENSIONS.get(export_mime_type or ""))

@@ -43,10 +43,11 @@ class Versioned(Model):
 
 class FileEntry(Model):
     name: str
+    """What the file is called in Drive as of this batch, or was last called if it has left."""
     path: str
-    """Below `raw/<folder>/`."""
+    """Below `raw/<folder>/`. It stays the same when the file is renamed or moved."""
     drive_path: str
-    """Drive's own names, from the child folder down."""
+    """Drive's own names from the child folder down, as of this batch."""
     drive_id: str
     mime_type: str
     export_mime_type: str | None = None
@@ -55,7 +56,10 @@ class FileEntry(Model):
     version: str
     created_time: datetime
     modified_time: datetime
+    uploader: str | None = None
+    """Who last changed the file in Drive, as "Name <email>" or as much of that as Drive tells."""
     status: FileStatus
+    """`removed` means that the file has left the folder. One that a filter passes over is `unchanged`."""
     archival_uri: str | None = None
     archival_generation: int | None = None
     pipeline_uri: str | None = None

@@ -44,28 +44,6 @@ def test_only_the_difference_is_downloaded_and_replaced_bytes_are_kept(world, fo
     assert world.storage.names("pipeline", "state/") == []
 
 
-def test_a_removal_rename_or_move_starts_no_batch_and_keeps_its_object(world, folder):
-    marker = world.marker("day")
-    world.drive.update(world.child(folder, "a.csv"), trashed=True)
-    world.drive.update(world.child(folder, "b.csv"), name="renamed.csv", parent=world.child(folder, "sub"))
-
-    assert world.extract("day", refresh=True)["status"] == "skipped"
-    assert (world.marker("day").generation, len(world.storage.names("archival", "manifests/"))) == (
-        marker.generation,
-        1,
-    )
-
-    world.drive.add_file(folder, "new.csv", b"n")
-    world.extract("day", refresh=True)
-    assert statuses(world) == {
-        "a.csv": "removed",
-        "b.csv": "unchanged",
-        "new.csv": "new",
-        "sub/c.csv": "unchanged",
-    }
-    assert world.committed("day")["files"][1]["drive_path"] == "sub/renamed.csv"
-
-
 @pytest.mark.parametrize("batch_between", [False, True])
 def test_trashed_and_uploaded_again_is_a_correction(world, folder, batch_between):
     world.drive.update(world.child(folder, "a.csv"), trashed=True)
@@ -240,7 +218,7 @@ def test_an_interrupted_swap_of_an_export_with_the_same_bytes_is_finished(world)
     sheet = world.drive.add_sheet(world.folder("day"), "stock", {"All": [["sku"], ["a"]]})
     extract = world.function("extract", SPREADSHEETS_FORMAT="csv")
     extract("day")
-    world.drive.update(sheet)  # Sharing it is enough to move its version.
+    world.drive.update(sheet, tabs={"All": [["sku"], ["a"]]})
     world.faults.inject("forbidden", lambda call: on("rewrite", "raw/")(call) and call.bucket == "pipeline")
     assert extract("day", refresh=True)["status"] == "failed"
 

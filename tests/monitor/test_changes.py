@@ -54,7 +54,8 @@ def test_content_that_changes_under_the_same_time_and_size_is_superseded(world, 
 
 def test_a_file_trashed_and_uploaded_again_is_a_correction(world, folder, monitor):
     world.drive.update(world.child(folder, "orders.csv"), trashed=True)
-    assert (monitor.settle(), commits(world, "day")) == ({}, 1)
+    monitor.settle()
+    assert statuses(world)["orders.csv"] == "removed"
 
     world.drive.add_file(folder, "orders.csv", b"id\n3\n")
     monitor.settle()
@@ -63,11 +64,9 @@ def test_a_file_trashed_and_uploaded_again_is_a_correction(world, folder, monito
     assert list(world.contents("archival", "superseded/").values()) == [b"id\n1\n"]
 
 
-def test_renaming_moving_and_touching_files_starts_no_run(world, folder, monitor):
+def test_touching_files_starts_no_run(world, folder, monitor):
     orders = world.child(folder, "orders.csv")
-    world.drive.update(
-        orders, name="final.csv", parent=world.child(folder, "eu"), content=FILES["orders.csv"]
-    )
+    world.drive.update(orders, content=FILES["orders.csv"], modifier_name="Another")
     assert [monitor.tick()["started"] for _ in range(3)] == [0, 0, 0]
 
 
@@ -138,7 +137,7 @@ def test_without_refresh_a_folder_made_again_is_late_too(world, folder, monitor)
     monitor.restart(MONITOR_REFRESH="false")
     world.drive.delete(folder)
     world.folder("day", {"orders.csv": b"id\n9\n"})
-    assert (monitor.settle()["day"]["changed_paths"], world.mirrored("day")) == (["orders.csv"], FILES)
+    assert (monitor.settle()["day"]["changed_paths"], world.mirrored("day")) == (sorted(FILES), FILES)
 
 
 @pytest.mark.parametrize("memory", [None, b"{", b'{"format_version": 1, "folders": 3}'])

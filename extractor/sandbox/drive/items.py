@@ -25,12 +25,17 @@ class Item:
     revision: int = 1
     trashed: bool = False
     shared: bool = True
+    # False leaves it out of listings, as Drive has been seen to, while files.get still finds it.
+    listed: bool = True
     can_download: bool = True
     can_list_children: bool = True
     abusive: bool = False
     resource_key: str | None = None
     drive_id: str | None = None
     description: str | None = None
+    # Who last changed it. Drive may withhold the address, and names nobody for an anonymous edit.
+    modifier_name: str | None = "Owner"
+    modifier_email: str | None = "owner@sandbox.example"
     # Laid over the JSON form, for any other field or a wrong one; None takes a field away.
     extra: Json = field(default_factory=dict)
     children: dict[str, "Item"] = field(default_factory=dict, repr=False)
@@ -80,6 +85,7 @@ class Item:
             "owners": [
                 {"kind": "drive#user", "displayName": "Owner", "emailAddress": "owner@sandbox.example"}
             ],
+            "lastModifyingUser": self._modifier(),
             "capabilities": {
                 "canDownload": self.can_download,
                 "canListChildren": self.is_folder and self.can_list_children,
@@ -88,6 +94,11 @@ class Item:
             **self.extra,
         }
         return {name: value for name, value in fields.items() if value is not None}
+
+    def _modifier(self) -> Json | None:
+        user = {"displayName": self.modifier_name, "emailAddress": self.modifier_email}
+        known = {field: value for field, value in user.items() if value}
+        return {"kind": "drive#user", **known} if known else None
 
     def _fields_of_kind(self, export_origin: str) -> Json:
         if self.content:

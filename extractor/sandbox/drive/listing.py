@@ -39,7 +39,9 @@ def search(drive: Drive, call: Call) -> list[Item]:
         parents = query.parents[:1] if drive.or_of_parents_bug else dict.fromkeys(query.parents)
         candidates = [child for parent in parents for child in _children(drive, call, parent)]
     found = [
-        item for item in candidates if item.is_visible and _in_corpus(call, item) and query.matches(item)
+        item
+        for item in candidates
+        if item.listed and item.is_visible and _in_corpus(call, item) and query.matches(item)
     ]
     return _ordered(found, call.query.get("orderBy", ""))
 

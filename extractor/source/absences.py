@@ -1,0 +1,87 @@
+"""Asking Drive about each committed file that a listing lacks, before it is believed to be gone.
+
+A listing proves no absence. It does not enter the subfolders that the filters leave out, and Drive has
+dropped items from listings without saying so (https://github.com/tidyverse/googledrive/issues/288).
+A file's rows leave the tables with it, so each is looked up by its ID.
+"""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+from extractor.base.errors import NotFoundError
+from extractor.base.threads import in_parallel
+from extractor.cloud.drive import Drive
+from extractor.cloud.drive_items import DriveItem
+from extractor.source.listing import Listing
+from extractor.source.scope import MAX_DEPTH
+from extractor.store.manifest import FileEntry, Manifest
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """What a file is called now, and where it lies below the child folder."""
+
+    name: str
+    drive_path: str
+
+
+@dataclass(frozen=True)
+class Absences:
+    still_held: dict[str, Place] = field(default_factory=dict)
+    """By Drive ID, the files that the folder holds although the listing lacks them. The others have left."""
+    out_of_sight: int = 0
+    """How many files could leave or come back without changing the listing."""
+
+
+def check_absences(drive: Drive, folder: DriveItem, listing: Listing, committed: Manifest | None) -> Absences:
+    """Find out which of the committed files that `listing` lacks are still in `folder`."""
+    if not committed:
+        return Absences()
+    listed = {each.item.id for each in listing.found}
+    unentered = tuple(f"{each.drive_path}/" for each in listing.skipped if each.item.is_folder)
+
+    def is_in_doubt(entry: FileEntry) -> bool:
+        # Format version 1 wrote `removed` for any file that a listing lacked, without asking.
+        is_known_gone = entry.status == "removed" and committed.format_version > 1
+        return not is_known_gone or entry.drive_path.startswith(unentered)
+
+    doubtful = [entry for entry in committed.files if entry.drive_id not in listed and is_in_doubt(entry)]
+    if not doubtful:
+        return Absences()
+    places = in_parallel(_Locator(drive, folder, listing).place_of, [entry.drive_id for entry in doubtful])
+    held = {entry.drive_id: place for entry, place in zip(doubtful, places, strict=True) if place}
+    if len(held) < len(doubtful):
+        _require_still_there(drive, folder)
+    return Absences(held, sum(e.drive_id in held or e.drive_path.startswith(unentered) for e in doubtful))
+
+
+class _Locator:
+    """Climbs from a file through its parents, until it meets a folder whose place the listing gave."""
+
+    def __init__(self, drive: Drive, folder: DriveItem, listing: Listing) -> None:
+        self._drive, self._ancestor = drive, cache(drive.item)
+        self._prefixes = {folder.id: ""} | {
+            each.item.id: f"{each.drive_path}/" for each in listing.found if each.item.is_folder
+        }
+
+    def place_of(self, file_id: str) -> Place | None:
+        """None if the file is deleted, in the trash, no longer shared, or outside the folder."""
+        item = self._drive.item(file_id)
+        names: list[str] = []
+        while item and not item.trashed and item.parents and len(names) <= MAX_DEPTH:
+            names.insert(0, item.name)
+            if (prefix := self._prefixes.get(item.parents[0])) is not None:
+                return Place(names[-1], prefix + "/".join(names))
+            item = self._ancestor(item.parents[0])
+        return None
+
+
+def _require_still_there(drive: Drive, folder: DriveItem) -> None:
+    """Refuse a folder that was trashed or unshared during the run, which makes all its files look removed."""
+    current = drive.item(folder.id, folder.resource_key)
+    if not current or current.trashed or not current.can_list:
+        raise NotFoundError(
+            "folder_not_found",
+            f'The folder "{folder.name}" ({folder.link}) was trashed or unshared while it was being listed. '
+            "Its last batch stands. Restore the folder to go on with it.",
+        )
