@@ -88,7 +88,7 @@ def test_slips_on_the_command_line(cli):
 
 
 def test_every_option_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "parsing.md").read_text()
+    page = "".join(path.read_text() for path in (Path(__file__).parents[2] / "docs").glob("*.md"))
     assert [
         name for name in DatasetRule.model_fields | ColumnRule.model_fields if f"`{name}`" not in page
     ] == []
