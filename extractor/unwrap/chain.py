@@ -9,12 +9,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import IO
 
-from extractor.unwrap.archives import Entry, tar_entries, zip_entries
+from extractor.unwrap.archives import Entry
 from extractor.unwrap.compression import decompress
 from extractor.unwrap.detect import HEAD_BYTES, Step, detect, inner_path, is_text
 from extractor.unwrap.limits import MAX_LAYERS, Allowance
 from extractor.unwrap.openpgp import decrypt
 from extractor.unwrap.streams import Chunks, chunks_of, drain, stream_of, truncated
+from extractor.unwrap.tars import tar_entries
+from extractor.unwrap.zips import zip_entries
 
 # A zip's directory is at its end, so one inside another layer must be put where it can be read at will.
 Spool = Callable[[IO[bytes]], AbstractContextManager[IO[bytes]]]

@@ -1,11 +1,12 @@
-"""gzip, bzip2, xz and zstd, each of which may hold several streams in a row."""
+"""Expands compressed data a chunk at a time, so that memory does not depend on how far it expands."""
 
 import bz2
-import gzip
 import lzma
 import sys
-import zlib
 from collections.abc import Callable
+from typing import Protocol, cast
+
+from isal import igzip, igzip_lib, isal_zlib
 
 from extractor.unwrap.streams import CHUNK_BYTES, Chunks, chunks_of, damaged, stream_of, truncated
 
@@ -14,35 +15,57 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-_Decompressor = bz2.BZ2Decompressor | lzma.LZMADecompressor | zstd.ZstdDecompressor
+BAD_DATA = (OSError, cast(type[Exception], isal_zlib.error), lzma.LZMAError, zstd.ZstdError)
+"""What the decompressors raise on damage. For data that ends early, `expand` raises EOFError."""
+
+_LZMA_MEMORY_BYTES = 256 << 20
+
+
+class _Decompressor(Protocol):
+    @property
+    def eof(self) -> bool: ...
+    @property
+    def needs_input(self) -> bool: ...
+    @property
+    def unused_data(self) -> bytes: ...
+    def decompress(self, data: bytes, max_length: int, /) -> bytes: ...
+
 
 _DECOMPRESSORS: dict[str, Callable[[], _Decompressor]] = {
+    "deflate": igzip_lib.IgzipDecompressor,
     "bzip2": bz2.BZ2Decompressor,
-    "xz": lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, memlimit=256 << 20),
+    "lzma": lambda: lzma.LZMADecompressor(lzma.FORMAT_ALONE, _LZMA_MEMORY_BYTES),
+    "xz": lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ, _LZMA_MEMORY_BYTES),
     "zstd": zstd.ZstdDecompressor,
 }
 
 
 def decompress(chunks: Chunks, kind: str, path: str) -> Chunks:
+    """The content of a gzip, bzip2, xz or zstd file."""
     try:
         if kind == "gzip":
-            yield from chunks_of(gzip.GzipFile(fileobj=stream_of(chunks)))
+            yield from chunks_of(igzip.open(stream_of(chunks)))
         else:
-            yield from _every_stream(chunks, _DECOMPRESSORS[kind])
+            yield from expand(chunks, kind)
     except EOFError:
         raise truncated(path, kind) from None
-    except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError):
+    except BAD_DATA:
         raise damaged(path, kind) from None
 
 
-def _every_stream(chunks: Chunks, new_decompressor: Callable[[], _Decompressor]) -> Chunks:
-    """`bz2.open` and `lzma.open` take a damaged later stream for the end of the file, and drop its data."""
-    decompressor = new_decompressor()
+def expand(chunks: Chunks, kind: str) -> Chunks:
+    """The content of one or more streams in a row.
+
+    `bz2.open` and `lzma.open` take a damaged later stream for the end of the file, and drop its data.
+    """
+    decompressor = _DECOMPRESSORS[kind]()
     for data in chunks:
         while data or not (decompressor.eof or decompressor.needs_input):
             if decompressor.eof:
-                decompressor = new_decompressor()
+                decompressor = _DECOMPRESSORS[kind]()
             yield decompressor.decompress(data, CHUNK_BYTES)
             data = decompressor.unused_data if decompressor.eof else b""
-    if not decompressor.eof:
-        raise EOFError
+    while not decompressor.eof:  # ISA-L can say that it needs input while it still holds output.
+        if not (rest := decompressor.decompress(b"", CHUNK_BYTES)) and not decompressor.eof:
+            raise EOFError
+        yield rest

@@ -11,6 +11,7 @@ MAX_RATIO = 500  # Tables compress 3 to 50 times.
 RATIO_FREE_BYTES = GIB
 MAX_MEMBERS = 10_000
 MAX_ENTRIES = 100_000  # With folders and clutter.
+MAX_ZIP_DIRECTORY_BYTES = 32 << 20  # Room for that many entries, with long names.
 MAX_LAYERS = 8
 
 
@@ -38,11 +39,14 @@ class Allowance:
 
     def expect_members(self, members: int, entries: int) -> None:
         if self._members + members > MAX_MEMBERS or self._entries + entries > MAX_ENTRIES:
-            raise DataError(
-                "too_many_members",
-                f"{self._path} holds more than {MAX_MEMBERS:,} files or {MAX_ENTRIES:,} entries. "
-                "Deliver it as several smaller archives.",
-            )
+            raise self.too_many_members()
+
+    def too_many_members(self) -> DataError:
+        return DataError(
+            "too_many_members",
+            f"{self._path} holds more than {MAX_MEMBERS:,} files or {MAX_ENTRIES:,} entries. "
+            "Deliver it as several smaller archives.",
+        )
 
     def count_entry(self, *, is_member: bool) -> None:
         self.expect_members(is_member, 1)

@@ -1,9 +1,8 @@
-"""OpenPGP through gpg, in a keyring that lasts for one file. No secret is put on a command line."""
+"""Decrypts OpenPGP messages with the gpg program. No secret is put on a command line."""
 
 import os
 import shutil
 import subprocess
-import tempfile
 from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,16 +10,14 @@ from pathlib import Path
 from typing import IO
 
 from extractor.base.errors import DataError, SettingsError
+from extractor.unwrap.keyrings import borrowed_keyring, environment
 from extractor.unwrap.streams import Chunks, chunks_of
 
-_OPTIONS = ["--batch", "--no-tty", "--no-options", "--disable-dirmngr", "--pinentry-mode", "loopback"]
-# The agent would spend a second tuning a key protection that is thrown away with the keyring.
-_AGENT_OPTIONS = "s2k-count 65536\ndisable-scdaemon\n"
 _BAD_PASSPHRASE, _NO_PASSPHRASE, _BAD_SESSION_KEY, _CHECKSUM = 11, 177, 19, 10  # libgpg-error's codes.
 
 
 def decrypt(chunks: Chunks, path: str, private_key: str | None, passphrase: str | None) -> Chunks:
-    """gpg releases plain text as it goes, and only then says whether it was whole."""
+    """The plain text. gpg releases it as it goes, and says only at the end whether it was whole."""
     program = shutil.which("gpg")
     if program is None:
         raise SettingsError(
@@ -28,41 +25,21 @@ def decrypt(chunks: Chunks, path: str, private_key: str | None, passphrase: str 
             f"{path} is encrypted, and the gpg program is not installed. "
             'Install GnuPG; for Cloud Run, see "Encrypted files" in docs/deployment.md.',
         )
-    # The agent ends by itself once its home is gone.
-    with tempfile.TemporaryDirectory(prefix="gpg-", ignore_cleanup_errors=True) as folder:
-        home = Path(folder)
-        gpg = [program, "--homedir", folder, *_OPTIONS]
-        if private_key:
-            _import_key(gpg, home, private_key)
-        else:
-            gpg.append("--no-autostart")
-        exit_code = yield from _run(gpg, home, chunks, passphrase or "")
+    with borrowed_keyring(program, private_key, passphrase) as keyring:
+        home = keyring.home
+        exit_code = yield from _run(keyring.command, home, chunks, passphrase or "")
         status = [line.split()[1:] for line in (home / "status").read_text(errors="replace").splitlines()]
         if exit_code or ["DECRYPTION_OKAY"] not in status:
             complaints = (home / "log").read_text(errors="replace")
             raise _explain(path, status, complaints, has_secret=bool(private_key or passphrase))
 
 
-def _import_key(gpg: list[str], home: Path, private_key: str) -> None:
-    (home / "gpg-agent.conf").write_text(_AGENT_OPTIONS)
-    result = subprocess.run(
-        [*gpg, "--status-fd", "1", "--import"],
-        input=private_key.encode(),
-        capture_output=True,
-        env=_environment(),
-    )
-    if b"IMPORT_OK 17" not in result.stdout:
-        raise SettingsError(
-            "bad_private_key",
-            "GPG_PRIVATE_KEY, or the rule's own key, holds no private key that gpg can import. "
-            "Set it to the whole output of `gpg --export-secret-keys --armor`, line breaks included.",
-        )
-
-
 def _run(gpg: list[str], home: Path, chunks: Chunks, passphrase: str) -> Generator[bytes, None, int]:
     secret_out, secret_in = os.pipe()
     with os.fdopen(secret_in, "w", encoding="utf-8") as pipe:
         pipe.write(passphrase.rstrip("\r\n") + "\n")
+    for name in ("status", "log"):
+        (home / name).write_bytes(b"")  # They hold what gpg said of the last file.
     files = ["--status-file", str(home / "status"), "--logger-file", str(home / "log")]
     command = [
         *gpg,
@@ -81,7 +58,7 @@ def _run(gpg: list[str], home: Path, chunks: Chunks, passphrase: str) -> Generat
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             pass_fds=[secret_out],
-            env=_environment(),
+            env=environment(),
         ) as process,
         ThreadPoolExecutor(1) as pool,
     ):
@@ -98,10 +75,6 @@ def _run(gpg: list[str], home: Path, chunks: Chunks, passphrase: str) -> Generat
 def _feed(chunks: Chunks, pipe: IO[bytes]) -> None:
     with suppress(BrokenPipeError), pipe:  # gpg gave up, and its status says why.
         pipe.writelines(chunks)
-
-
-def _environment() -> dict[str, str]:
-    return {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
 
 
 def _explain(path: str, status: list[list[str]], complaints: str, *, has_secret: bool) -> DataError:

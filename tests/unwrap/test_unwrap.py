@@ -2,10 +2,18 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import random
 import struct
+import subprocess
+import sys
 import tarfile
+import tempfile
+import time
+import tracemalloc
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import openpyxl
 import pytest
@@ -15,6 +23,7 @@ from hypothesis import strategies as st
 from extractor.base.errors import DataError, SettingsError, TransientError
 from extractor.unwrap import Member, Options, Skipped, is_wrapped, unwrap
 from extractor.unwrap.compression import zstd
+from extractor.unwrap.streams import chunks_of
 from tests.unwrap.wrapping import PASSPHRASE, encrypted, key, keyring, tarred, zipped
 
 CSV = b"id,code\n" + b"".join(b"%d,%x\n" % (n, random.Random(n).getrandbits(64)) for n in range(3000))
@@ -155,6 +164,42 @@ def test_zip_faults_are_named():
     assert refusal("a.zip", with_field(26, 0x7000)).code == "expands_too_far"
 
 
+@pytest.mark.parametrize("method", [0, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA])
+def test_each_zip_method_is_read_and_checked(method):
+    files = [("a", CSV), ("empty", b""), *((f"z{n}", bytes(2**20 + n)) for n in (-1, 0, 1, 200))]
+    data = zipped(*files, method=method)
+    assert contents("all", data) == [(f"all/{name}", content) for name, content in files]
+    assert {refusal("all", flipped(data, at)).code for at in (28, 45, 500)} == {"damaged"}
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, None])
+def test_memory_does_not_follow_the_expansion(method):
+    zeros = bytes(40 * 2**20)
+    data = zipped(("a", zeros), method=method) if method else gzip.compress(tarred(("a", zeros)), 1)
+    tracemalloc.start()
+    try:
+        sizes = [sum(map(len, chunks_of(item.stream))) for item in unwrap(io.BytesIO(data), "all")]
+        assert (sizes, tracemalloc.get_traced_memory()[1] < 16 * 2**20) == ([len(zeros)], True)
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("format", [tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])
+def test_long_names_in_a_tar(format):
+    def named(name):
+        return tarfile.TarInfo(name).tobuf(format) + bytes(1024)
+
+    assert contents("a.tar", named("é" * 200)) == [("a.tar/" + "é" * 200, b"")]
+    assert refusal("a.tar", named("é" * 200)[:1024]).code == "truncated"
+    assert refusal("a.tar", named("x" * 3_000_000)).code == "damaged"
+
+
+def test_a_huge_zip_directory_is_refused():
+    size = 46 * 800_000
+    data = b"PK\x03\x04" + bytes(size) + struct.pack("<4s4x2H2IH", b"PK\x05\x06", 1, 1, size, 4, 0)
+    assert refusal("a.zip", data).code == "too_many_members"
+
+
 def test_limits():
     nested = CSV
     for _ in range(9):
@@ -174,6 +219,37 @@ def test_a_passphrase_decrypts_with_or_without_a_key_beside_it():
     data = encrypted(CSV, "--armor")
     assert contents("a.csv.asc", data, passphrase=PASSPHRASE + "\n") == [("a.csv", CSV)]
     assert contents("a.csv.pgp", data, passphrase=PASSPHRASE, private_key=key().private) == [("a.csv", CSV)]
+
+
+def test_a_keyring_that_is_used_again_lends_neither_its_passphrase_nor_its_verdict():
+    data, secrets = encrypted(CSV, to=["receiver"]), {"private_key": key().private, "passphrase": PASSPHRASE}
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(lambda _: contents("a", data, **secrets), range(9))) == [[("a", CSV)]] * 9
+    assert refusal("a.gpg", data, private_key=key().private, passphrase="no").code == "wrong_passphrase"
+    with keyring() as gpg:
+        assert refusal("a.gpg", gpg("--store", data=CSV), **secrets).code == "not_encrypted"
+
+
+@pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
+def test_no_keyring_outlives_its_process(ending):
+    code = f"""
+import io, os, sys
+from extractor.unwrap import Options, unwrap
+data, options = sys.stdin.buffer.read(), Options(None, os.environ["KEY"], os.environ["PASSPHRASE"])
+for _ in range(3):
+    list(unwrap(io.BytesIO(data), "a.gpg", lambda path: options))
+print(len(os.listdir(os.environ["TMPDIR"])), flush=True)
+{ending}
+"""
+    data = encrypted(CSV, to=["receiver"])
+    with tempfile.TemporaryDirectory() as folder:
+        environment = os.environ | {"TMPDIR": folder, "KEY": key().private, "PASSPHRASE": PASSPHRASE}
+        done = subprocess.run([sys.executable, "-c", code], input=data, env=environment, capture_output=True)
+        assert done.stdout == b"1\n"
+        deadline = time.monotonic() + 60
+        while any(Path(folder).iterdir()):
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
 
 
 def test_each_secret_fault_has_its_own_message(monkeypatch, tmp_path):

@@ -1,0 +1,89 @@
+"""The entries of a tar archive, or of several that were joined, as a stream.
+
+`tarfile` takes a damaged or missing header for the archive's end, and drops the files after it. So it reads
+through a `_Tape`, which shows where it stopped and why.
+"""
+
+import io
+import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, cast
+
+from extractor.unwrap.archives import Entry, skip_reason
+from extractor.unwrap.limits import Allowance
+from extractor.unwrap.streams import CHUNK_BYTES, Chunks, chunks_of, damaged, stream_of, truncated
+
+_BLOCK_BYTES = 512
+
+
+def tar_entries(chunks: Chunks, path: str, allowance: Allowance, depth: int) -> Iterator[Entry]:
+    tape = _Tape(chunks, path)
+    has_more = True
+    while has_more:
+        with (
+            _tar_errors(tape, path),
+            tarfile.TarFile(fileobj=cast(IO[bytes], tape), encoding="utf-8", errors="replace") as archive,
+        ):
+            for info in archive:
+                if info.isdir():
+                    allowance.count_entry(is_member=False)
+                    continue
+                allowance.expect_bytes(info.size, depth)
+                reason = skip_reason(info.name, is_file=info.isfile())
+                yield Entry(info.name, _content(archive, info, tape, path), reason)
+        has_more = tape.pass_closing_zeros()
+
+
+class _Tape:
+    """A file that moves only forward, and remembers what was read last."""
+
+    def __init__(self, chunks: Chunks, path: str) -> None:
+        self._stream, self._path = cast(io.BufferedReader, stream_of(chunks)), path
+        self._position, self._last = 0, b""
+        self.has_run_out = False
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= 2 * CHUNK_BYTES:  # Content is read in chunks, so this is a name or the like.
+            raise damaged(self._path, "tar")
+        self._last = self._stream.read(size)
+        self._position += len(self._last)
+        self.has_run_out = len(self._last) < size
+        return self._last
+
+    def tell(self) -> int:
+        return self._position
+
+    def seekable(self) -> bool:
+        return False
+
+    def seek(self, position: int) -> None:
+        if position < self._position:
+            raise damaged(self._path, "tar")
+        while position > self._position and self.read(min(position - self._position, CHUNK_BYTES)):
+            pass
+
+    def pass_closing_zeros(self) -> bool:
+        """Check that the archive ended as a whole one does. True if another follows."""
+        if len(self._last) < _BLOCK_BYTES:
+            raise truncated(self._path, "tar")
+        while not self._last.strip(b"\0"):
+            if not (following := self._stream.peek(1)).startswith(b"\0"):
+                return bool(following)
+            self.read(_BLOCK_BYTES)
+        raise damaged(self._path, "tar")
+
+
+def _content(archive: tarfile.TarFile, info: tarfile.TarInfo, tape: _Tape, path: str) -> Chunks:
+    with _tar_errors(tape, path):
+        if member := archive.extractfile(info):
+            yield from chunks_of(member)
+
+
+@contextmanager
+def _tar_errors(tape: _Tape, path: str) -> Iterator[None]:
+    try:
+        yield
+    except (tarfile.TarError, ValueError, RecursionError):
+        is_cut = tape.has_run_out and tape.tell() >= _BLOCK_BYTES
+        raise (truncated if is_cut else damaged)(path, "tar") from None
