@@ -1,25 +1,30 @@
-"""Converts one table. If a late value changes the schema, the first pass goes on to find the final one
-without writing, and a second pass writes."""
+"""Converts one table, in one pass if it can.
+
+The first rows decide the types, and every later row is checked. If a late value changes a type, the pass goes
+on without writing, to see the rest of the values, and a second pass writes.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
-from datetime import datetime
+from dataclasses import dataclass, replace
+from functools import cache
 
 import pyarrow as pa
 
-from extractor.tables import drift
+from extractor.tables import drift, rejections
 from extractor.tables.arrays import arrow_schema, conform
+from extractor.tables.borrowing import settled_within
+from extractor.tables.evidence import Evidence, typing_of
 from extractor.tables.failures import ParseError
 from extractor.tables.inference.context import Context, Tally
-from extractor.tables.inference.leaves import Faults, to_text
-from extractor.tables.inference.nodes import walk
+from extractor.tables.inference.leaves import Faults, RowOf, no_key, reject
+from extractor.tables.inference.nodes import RenderFields, walk
 from extractor.tables.inference.row import Row
-from extractor.tables.inference.values import as_json
-from extractor.tables.readers.table import Rejected, RowBlock, Table
+from extractor.tables.lineage import Lineage
+from extractor.tables.readers.table import RowBlock, Table
 from extractor.tables.results import TableResult
-from extractor.tables.schema import Column, Schema, merge
+from extractor.tables.schema import Column, Schema, flattened
 from extractor.tables.source import Target
 from extractor.tables.totals import leaves_out_totals
 from extractor.tables.writers import Outputs, RejectedWriter, TableWriter
@@ -28,96 +33,119 @@ from extractor.tables.writers import Outputs, RejectedWriter, TableWriter
 _REJECTED_TO_SHOW = 1000
 
 
+@dataclass(frozen=True)
+class _Observed:
+    """A batch that the columns have seen, and that is yet to be written."""
+
+    batch: RowBlock
+    render: RenderFields
+    row_of: RowOf
+
+
 class Conversion:
-    def __init__(self, table: Table, dataset: str, stored: Schema | None, outputs: Outputs) -> None:
-        self.table, self.rule, self.stored, self.outputs = table, table.rule, stored, outputs
+    def __init__(self, table: Table, dataset: str, wanted: Schema | None, outputs: Outputs) -> None:
+        self.table, self.rule, self.outputs = table, table.rule, outputs
         self.target = Target("table", dataset, f".{table.rule.output_format}", table.tab)
         self.context = Context(table.rule, table.typed)
-        self.row = Row(self.context, stored)
-        self.added = {f"_{name}": _metadata_value(table, name) for name in table.rule.metadata_columns or ()}
+        self.lineage = Lineage(table)
+        self.row = Row(self.context, self.lineage.names)
+        self.evidence, self._wanted = Evidence(), wanted
+        self.typing: Schema = ()
 
     def run(self) -> TableResult:
         attempt = self._pass(sample_size=self.rule.sample_size)
-        for part in walk(self.row):
-            part.finish()
-        if self.stored:
-            drift.check_remembered_formats(self.row)
-        if self.stored and not self.rule.name:
-            drift.check_related(self.target.dataset, self.stored, self.row.schema())
-        schema = self.schema()
         if attempt.is_spoilt:
-            self.outputs.discard(lambda target: target.dataset == self.target.dataset)
+            self.outputs.discard(self.target.is_of)
             attempt = self._pass(sample_size=0)
         if attempt.is_spoilt:
             raise ParseError(
                 "file_changed", "The file gave different values on its second reading. Parse it again."
             )
-        return self._result(attempt, schema)
+        return self._result(attempt)
 
     def _pass(self, sample_size: int) -> "_Pass":
         self.table.notes.clear()
+        self.context.tally = Tally()
         attempt = _Pass(self)
         try:
-            with closing(self.table.batches(lambda: (self.row.json_type(), self.row.left_out()))) as batches:
-                for batch in self._after_sampling(batches, sample_size):
-                    attempt.take(batch)
+            with closing(self.table.batches(self._expected)) as batches:
+                sample = list(_sample(batches, sample_size))
+                self.context.trim = self.table.trim
+                attempt.take(self._observe(sample))
+                for batch in batches:
+                    self.context.trim = self.table.trim
+                    attempt.take(self._observe([batch]))
+            for part in walk(self.row):
+                part.finish()
+            attempt.take(self._observe([]))
             attempt.close()
         finally:
             attempt.abandon()
         return attempt
 
-    def _after_sampling(self, batches: Iterator[RowBlock], sample_size: int) -> Iterator[RowBlock]:
-        """All batches, once the columns have seen enough of them. Each sees its own before it is written."""
-        sample, rows = [], 0
-        for batch in batches:
-            sample.append(batch)
-            rows += batch.size + len(batch.rejected)
-            if rows >= sample_size:
-                break
-        self.context.trim = self.table.trim
-        for batch in sample if len(sample) > 1 else ():
-            if not batch.maybe_totals:
-                self.row.feed_row(batch.names, batch.columns, batch.size, {})
-        self.context.tally = Tally()
-        while sample:
-            yield sample.pop(0)
-        yield from batches
+    def _expected(self) -> tuple[pa.StructType, list[str]]:
+        return self.row.json_type(Column("", "RECORD", fields=self.typing)), self.row.left_out()
 
-    def schema(self) -> Schema:
-        own = self.row.schema()
-        added = (
-            Column(name, "STRING" if value.type == pa.string() else "TIMESTAMP")
-            for name, value in self.added.items()
-        )
-        return merge(self.stored, (*own, *added)) if own else self.stored or ()
+    def _observe(self, batches: list[RowBlock]) -> list[_Observed]:
+        """Show the batches to the columns and bring the typing up to date. The list is emptied."""
+        observed = []
+        while batches:
+            batch = batches.pop(0)
+            if not (batch.maybe_totals and leaves_out_totals(batch, self.row, self.table.notes)):
+                row_of = _row_finder(batch)
+                render = self.row.observe_row(batch.names, batch.columns, batch.size, row_of)
+                observed.append(_Observed(batch, render, row_of))
+        own, delimiter = self.row.columns(), self.table.dialect.get("delimiter")
+        columns = (*own, *self.lineage.columns) if own else ()
+        evidence = settled_within(Evidence(columns, str(delimiter) if delimiter else None))
+        if evidence != self.evidence:
+            self.evidence, self.typing = evidence, typing_of(evidence.columns, self._wanted)
+        return observed
 
-    def _result(self, attempt: "_Pass", schema: Schema) -> TableResult:
-        notes = [*self.table.notes, *(note for part in walk(self.row) for note in part.notes())]
-        notes += drift.changed_columns(self.stored, self.row.schema()) if self.stored else []
+    def _result(self, attempt: "_Pass") -> TableResult:
+        notes = [*self.table.notes, *self.row.notes(Column("", "RECORD", fields=self.typing))]
         spellings = self.context.tally.null_spellings
         return TableResult(
             dataset=self.target.dataset,
             tab=self.table.tab,
             dialect=self.table.dialect,
-            columns=schema,
-            names=self.row.renamings(),
+            columns=self.typing,
+            evidence=self.evidence,
+            examples={path: list(map(dict, found)) for path, found in self.context.examples.items()},
+            names=self.row.renamings({column.name for column in self.typing}),
             rows_read=attempt.rows_read,
             rows_written=attempt.rows_written,
             rows_rejected=attempt.rejected.count,
             null_counts=dict(+attempt.null_counts),
             null_spellings={path: dict(counts) for path, counts in spellings.items()},
-            notes=notes,
+            notes=notes + drift.changed_columns(self._wanted or (), self.typing),
             page=self.table.page,
-            outputs=self.outputs.targets(self.target.dataset),
+            outputs=self.outputs.targets(self.target),
         )
 
 
+def _sample(batches: Iterator[RowBlock], size: int) -> Iterator[RowBlock]:
+    for batch in batches:
+        yield batch
+        size -= batch.size + len(batch.rejected)
+        if size <= 0:
+            return
+
+
+def _row_finder(batch: RowBlock) -> RowOf:
+    lines = cache(batch.lines)
+    return lambda index: int(lines()[index])
+
+
 class _Pass:
+    """Writes a table's batches, until a column changes in a way that spoils what is written."""
+
     def __init__(self, conversion: Conversion) -> None:
         self._of = conversion
         self._writer: TableWriter | None = None
-        self._own: Schema = ()
-        self._plan: tuple[pa.Schema, int] | None = None
+        self._typing: Schema = ()
+        self._schema = pa.schema([])
+        self._plan: object = None
         self.rejected = RejectedWriter(
             conversion.outputs, replace(conversion.target, kind="rejected", extension=".jsonl")
         )
@@ -125,60 +153,65 @@ class _Pass:
         self.null_counts = Counter[str]()
         self.is_spoilt = False
 
-    def take(self, batch: RowBlock) -> None:
-        if batch.maybe_totals and leaves_out_totals(batch, self._of.row, self._of.table.notes):
-            return
-        faults: Faults = {}
-        arrays = self._of.row.feed_row(batch.names, batch.columns, batch.size, faults)
-        self.rows_read += batch.size + len(batch.rejected)
-        self._unreadable += len(batch.rejected)
+    def take(self, observed: list[_Observed]) -> None:
         self._check_plan()
-        self.rejected.write(sorted([*batch.rejected, *_rejections(batch, faults)], key=lambda row: row.line))
-        certain = self._unreadable if self.is_spoilt else self.rejected.count
-        if certain > self._of.rule.max_rejected_rows + _REJECTED_TO_SHOW:
-            raise self._too_many_rejected("At least ")
-        if self._plan and not self.is_spoilt:
-            self._write(arrays, batch.size, faults, self._plan[0])
-        elif not self.is_spoilt and batch.size:
-            self.is_spoilt = True  # Rows of no columns, such as `{}`, ahead of the first that has any.
+        while observed:
+            each = observed.pop(0)
+            self.rows_read += each.batch.size + len(each.batch.rejected)
+            self._unreadable += len(each.batch.rejected)
+            # Rows of no columns, such as `{}`, may come ahead of the first that has any.
+            self.is_spoilt |= bool(each.batch.size and not self._typing)
+            faults: Faults = {}
+            if self._typing and not self.is_spoilt:
+                self._write(each, faults)
+            if faults or each.batch.rejected:
+                self.rejected.write(rejections.rejected_rows(each.batch, faults, each.row_of))
+            certain = self._unreadable if self.is_spoilt else self.rejected.count
+            if certain > self._of.rule.max_rejected_rows + _REJECTED_TO_SHOW:
+                raise self._too_many_rejected(f"at least {self.rejected.count:,}")
 
     def _check_plan(self) -> None:
-        """Spoil the pass if what it has written no longer fits the columns."""
-        own, changes = self._of.row.schema(), self._of.context.changes_of_mind
-        if self.is_spoilt or not own or (self._plan and own == self._own and changes == self._plan[1]):
+        """The plan is all that decides how a value is written, or whether its row is rejected."""
+        typing, context = self._of.typing, self._of.context
+        if not typing:
             return
-        try:
-            plan = (arrow_schema(self._of.schema()), changes)
-        except ParseError:
-            plan = None  # Later rows may yet settle the column; the conflict is raised after the last.
-        self.is_spoilt = plan is None or self._plan not in (None, plan)
-        self._own, self._plan = own, plan
+        layout = [(path, each.type, each.mode, each.format) for path, each in flattened(typing)]
+        typed_keys = [bool(each.readings) for each in self._of.evidence.columns if each.name in context.keys]
+        plan = (layout, typed_keys, context.changes_of_mind)
+        if self._plan is None:
+            self._plan, self._schema = plan, arrow_schema(typing)
+        self.is_spoilt |= plan != self._plan
+        self._typing = typing
 
-    def _write(self, arrays: dict[str, pa.Array], size: int, faults: Faults, schema: pa.Schema) -> None:
-        arrays |= {name: pa.repeat(value, size) for name, value in self._of.added.items()}
-        batch = conform(arrays, size, schema)
+    def _write(self, observed: _Observed, faults: Faults) -> None:
+        size, lineage, rule = observed.batch.size, self._of.lineage, self._of.rule
+        arrays = observed.render(self._typing, None, faults)
+        for name in self._of.context.keys:
+            if name in arrays and arrays[name].null_count:
+                reject(arrays[name].is_null(), no_key(name), faults)
+        for column in self._typing[len(self._typing) - len(lineage.names) :]:
+            arrays[column.name] = lineage.array(column, observed.batch)
+        batch = conform(arrays, size, self._schema)
         if faults:
             batch = batch.filter(pa.array([index not in faults for index in range(size)]))
         if self._writer is None:
-            rule = self._of.rule
             self._writer = TableWriter(
-                self._of.outputs, self._of.target, schema, rule.output_format, rule.rows_per_file
+                self._of.outputs, self._of.target, self._schema, rule.output_format, rule.rows_per_file
             )
         self._writer.write(batch)
         self.rows_written += len(batch)
-        self.null_counts.update(
-            {name: array.null_count for name, array in zip(schema.names, batch.columns, strict=True)}
-        )
+        for column, array in zip(self._typing, batch.columns, strict=True):
+            self.null_counts[column.name] += array.null_count
 
     def close(self) -> None:
-        if self.rows_read > self.rejected.count and not self._of.row.schema():
+        if self.rows_read > self.rejected.count and not self._of.typing:
             raise ParseError(
                 "no_columns", "The file has rows, but no columns. Check `data_field` and `select`."
             )
         if self.is_spoilt:
             return
-        if self.rejected.count > self._of.rule.max_rejected_rows:
-            raise self._too_many_rejected("")
+        if self.rejected.count > (self._of.rule.max_rejected_rows if self.rows_written else 0):
+            raise self._too_many_rejected(f"{self.rejected.count:,}")
         self.rejected.close()
         if self._writer:
             self._writer.close()
@@ -187,39 +220,8 @@ class _Pass:
         if self._writer:
             self._writer.abandon()
 
-    def _too_many_rejected(self, prefix: str) -> ParseError:
+    def _too_many_rejected(self, count: str) -> ParseError:
         self.rejected.close()
-        first, tab = self.rejected.first, self._of.table.tab
-        assert first is not None
-        return ParseError(
-            "rejected_rows",
-            f"{prefix}{self.rejected.count:,} row(s){f' of tab {tab}' if tab else ''} cannot be read, and "
-            f"max_rejected_rows is {self._of.rule.max_rejected_rows:,}. Correct the file, or raise that "
-            f"setting to go on without them. The first is at line {first.line:,}",
-        ).because(first.reason)
-
-
-def _rejections(batch: RowBlock, faults: Faults) -> list[Rejected]:
-    if not faults:
-        return []
-    lines, indices = batch.lines(), list(faults)
-    columns = [
-        [values[index] for index in indices]
-        if isinstance(values, list)
-        else to_text(values).array.take(indices).to_pylist()
-        for values in batch.columns
-    ]
-    rows = (
-        {name: column[at] for name, column in zip(batch.names, columns, strict=True)}
-        for at in range(len(indices))
-    )
-    return [
-        Rejected(lines[index], faults[index], as_json(row)) for index, row in zip(indices, rows, strict=True)
-    ]
-
-
-def _metadata_value(table: Table, name: str) -> pa.Scalar:
-    value = {"name": table.source.name, "path": table.source.path, **table.source.metadata}.get(name)
-    if name.endswith("_time"):
-        return pa.scalar(datetime.fromisoformat(value) if value else None, pa.timestamp("us", "UTC"))
-    return pa.scalar(value, pa.string())
+        is_all = self.rejected.count == self.rows_read
+        allowed = self._of.rule.max_rejected_rows
+        return rejections.too_many(self.rejected.first, count, self._of.table.tab, allowed, is_all=is_all)

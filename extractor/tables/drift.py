@@ -1,59 +1,54 @@
-"""How a file differs from the earlier files of its dataset."""
+"""How the columns of a dataset's files differ. This module needs no pyarrow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from extractor.tables.failures import ParseError
-from extractor.tables.inference.leaves import FormLeaf, choices
-from extractor.tables.inference.nodes import walk
-from extractor.tables.inference.row import Row
 from extractor.tables.names import TOP_LEVEL_RESERVED
-from extractor.tables.schema import Schema, reading_of
+from extractor.tables.schema import Schema
 
+Names = tuple[str, ...]
 _NAMES_SHOWN = 10
 
 
-def check_remembered_formats(row: Row) -> None:
-    """The dataset may settle `1.234` or `03/04/2026`, but not against what the file shows elsewhere."""
-    leaves = [(part, part.readings()) for part in walk(row) if isinstance(part, FormLeaf)]
-    proofs = {min(found): leaf for leaf, found in leaves if len(found) == 1 and found != {_remembered(leaf)}}
-    for leaf, found in leaves:
-        is_settled = len(found) > 1 and leaf.choose(leaf.rivals())
-        if is_settled and (against := (found - {_remembered(leaf)}) & proofs.keys()):
-            raise ParseError(
-                "ambiguous_format",
-                f"Column {leaf.place.path} has {{}}, which earlier files would read in one way, and this "
-                f"file's column {proofs[min(against)].place.path} in another. Set {choices(leaf.rivals())} "
-                "in the file's [[dataset]] rule.",
-                leaf.first,
-            )
+@dataclass
+class _Family:
+    """Layouts that have most of their columns in common."""
+
+    columns: set[str] = field(default_factory=set)
+    layouts: list[Names] = field(default_factory=list)
+    files: int = 0
+
+    def takes(self, names: Names) -> bool:
+        fewer = min(len(self.columns), len(names))
+        return fewer < 2 or 2 * len(self.columns.intersection(names)) >= fewer
 
 
-def _remembered(leaf: FormLeaf) -> str | None:
-    return reading_of(leaf.place.stored.format) if leaf.place.stored else None
+def unrelated(layouts: Mapping[Names, int]) -> set[Names]:
+    """The layouts outside the family that has most files. If two families tie, neither is the dataset.
+
+    Unrelated files can share a name such as `export.csv`, and a first row of text can pass for names.
+    """
+    families: list[_Family] = []
+    for names in sorted(filter(None, layouts), key=lambda names: (-layouts[names], -len(names), names)):
+        family = next((each for each in families if each.takes(names)), None)
+        if family is None:
+            families.append(family := _Family())
+        family.columns.update(names)
+        family.layouts.append(names)
+        family.files += layouts[names]
+    families.sort(key=lambda family: -family.files)
+    has_winner = len(families) < 2 or families[0].files > families[1].files
+    return {names for family in families[has_winner:] for names in family.layouts}
 
 
-def check_related(dataset: str, stored: Schema, own: Schema) -> None:
-    """Unrelated files can share a name such as `export.csv`, and a first row of text can pass for names."""
-    earlier, now = _names(stored), _names(own)
-    fewer = min(len(earlier), len(now))
-    if fewer > 1 and 2 * len(earlier.keys() & now.keys()) < fewer:
-        raise ParseError(
-            "unrelated_columns",
-            f"The file's name puts it in the dataset {dataset}, but most of their columns differ. It "
-            "has {}. If those are values, add a header. Otherwise give it a [[dataset]] rule with a `name`: "
-            f'a new one, or "{dataset}" to add its columns there.',
-            ", ".join(now),
-        )
-
-
-def changed_columns(stored: Schema, own: Schema) -> list[str]:
-    """A renamed column shows as one of each."""
-    earlier, now = _names(stored), _names(own)
+def changed_columns(schema: Schema, typing: Schema) -> list[str]:
+    """Notes on how a table's columns differ from a dataset's. A renamed column shows as one of each kind."""
+    others, own = _names(schema), _names(typing)
     changes = {
-        "New columns, which are null in earlier rows": [name for name in now if name not in earlier],
-        "Columns that the file lacks, which are null": [name for name in earlier if name not in now],
+        "New columns, which are null in other files' rows": [name for name in own if name not in others],
+        "Columns that the file lacks, which are null": [name for name in others if name not in own],
     }
-    return [f"{label}: {_some(names)}." for label, names in changes.items() if names and earlier and now]
+    return [f"{label}: {_some(names)}." for label, names in changes.items() if names and others and own]
 
 
 def _names(schema: Schema) -> dict[str, None]:

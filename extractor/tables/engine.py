@@ -9,16 +9,21 @@ from extractor.tables.conversion import Conversion
 from extractor.tables.failures import ParseError
 from extractor.tables.names import dataset_name
 from extractor.tables.readers import read_tables, reader_name
-from extractor.tables.results import FileResult
+from extractor.tables.results import ENGINE_VERSION, FileResult
 from extractor.tables.schema import Schema
 from extractor.tables.source import Sink, Source, Target
 from extractor.tables.writers import Outputs
 
-StoredSchema = Callable[[str], Schema | None]
+__all__ = ["ENGINE_VERSION", "Wanted", "parse_file"]
+
+Wanted = Callable[[str, str | None], Schema | None]
+"""Takes a table's dataset and tab. Gives the dataset's schema as a hint, or the vote's typing."""
 
 
-def parse_file(source: Source, rule: DatasetRule, stored_schema: StoredSchema, sink: Sink) -> FileResult:
-    """Write the file's tables to `sink`. `stored_schema` is asked once for each table's dataset.
+def parse_file(source: Source, rule: DatasetRule, wanted: Wanted, sink: Sink) -> FileResult:
+    """Write the file's tables to `sink`. `wanted` is asked once for each table.
+
+    A column that cannot take the wanted type is written in its own. That is no error: `vote` decides.
 
     On return, every output named in the result is closed and every other is discarded. On any error all are
     discarded, except that ParseError("rejected_rows") leaves the rejected rows closed, to be published.
@@ -35,7 +40,7 @@ def parse_file(source: Source, rule: DatasetRule, stored_schema: StoredSchema, s
     try:
         if reader == "dump":
             return _dump(source, rule, outputs)
-        return _convert(reader, source, rule, stored_schema, outputs)
+        return _convert(reader, source, rule, wanted, outputs)
     except BaseException as error:
         keeps_rejected = isinstance(error, ParseError) and error.code == "rejected_rows"
         outputs.discard(lambda target: not (keeps_rejected and target.kind == "rejected"))
@@ -52,17 +57,16 @@ def _check_content_type(source: Source, rule: DatasetRule) -> None:
         )
 
 
-def _convert(
-    reader: str, source: Source, rule: DatasetRule, stored_schema: StoredSchema, outputs: Outputs
-) -> FileResult:
+def _convert(reader: str, source: Source, rule: DatasetRule, wanted: Wanted, outputs: Outputs) -> FileResult:
     result = FileResult(reader=reader)
     for table in read_tables(reader, source, rule, result.notes):
         dataset = dataset_name(source.path, rule, table.tab, [earlier.dataset for earlier in result.tables])
-        converted = Conversion(table, dataset, stored_schema(dataset), outputs).run()
+        converted = Conversion(table, dataset, wanted(dataset, table.tab), outputs).run()
         if converted.outputs or converted.page:
             result.tables.append(converted)
         else:
             result.notes += [*converted.notes, f"{f'Tab {table.tab}' if table.tab else 'The file'} is empty."]
+    outputs.finish()
     return result
 
 

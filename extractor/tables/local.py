@@ -64,6 +64,9 @@ class _Sink:
         self._files[target] = self._directory / str(self._count)
         return _Output(self._files, target)
 
+    def keep(self, target: Target, rows: object) -> bool:
+        return False
+
 
 class LocalRun:
     def __init__(self, output: Path, settings: ParseSettings) -> None:
@@ -92,7 +95,7 @@ class LocalRun:
                     sink = _Sink(staging / str(len(parsed)), current.files)
                     applied = self._rules.apply(file.resolve().parent.parts, [source.path, file.as_posix()])
                     current.result = parse_file(
-                        replace(source, captured=applied.captured), applied.rule, lambda _: None, sink
+                        replace(source, captured=applied.captured), applied.rule, lambda *_: None, sink
                     )
                     parsed.append(current)
             self._publish(parsed)

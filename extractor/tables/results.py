@@ -1,9 +1,15 @@
 """What parsing a file gave. Notes and examples quote cells: these belong in reports, never in cloud logs."""
 
+from typing import Any
+
 from pydantic import BaseModel
 
+from extractor.tables.evidence import Evidence
 from extractor.tables.schema import Schema
 from extractor.tables.source import Target
+
+ENGINE_VERSION = 1
+"""Raise it with any change that gives other rows, types or evidence for the same bytes and rule."""
 
 
 class PageFacts(BaseModel):
@@ -20,7 +26,10 @@ class TableResult(BaseModel):
     tab: str | None = None
     dialect: dict[str, str | int | bool | None] = {}
     columns: Schema
-    """The schema of the outputs: the stored one, widened by this file."""
+    """The typing as written. It equals the one that `vote.settle` chooses unless it must be read again."""
+    evidence: Evidence = Evidence()
+    examples: dict[str, list[dict[str, Any]]] = {}
+    """The rows and values that `Objection.error` quotes, by column."""
     names: list[tuple[str, str]] = []
     """Original and clean name of each column read; nested ones are dotted."""
     rows_read: int

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import BinaryIO, Literal, Protocol
+from typing import TYPE_CHECKING, BinaryIO, Literal, Protocol
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,10 @@ class Source:
     metadata: Mapping[str, str | None] = field(default_factory=dict)
     """For `metadata_columns`: any of `rules.MetadataColumn`, with times in RFC 3339."""
     captured: Mapping[str, str] = field(default_factory=dict)
-    """What `{name}` matched in the rule's patterns. Each becomes a text column."""
+    """What `{name}` matched in the rule's patterns. Each becomes a text column.
+
+    A file's own column of the same name is kept beside it, with `_` added to its name.
+    """
 
     @property
     def name(self) -> str:
@@ -28,7 +34,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Target:
-    """One output of a file. The tables of one file always have different datasets."""
+    """One output of a file. A table of the file is known by its dataset and its tab."""
 
     kind: Literal["table", "rejected", "dump"]
     dataset: str
@@ -39,6 +45,10 @@ class Target:
     """From 1, if the rule has `rows_per_file`."""
     name: str | None = None
     """A dump's file name. It holds no slash."""
+
+    def is_of(self, table: "Target") -> bool:
+        """Whether both are outputs of one table."""
+        return (self.dataset, self.tab) == (table.dataset, table.tab)
 
 
 class Output(Protocol):
@@ -53,3 +63,9 @@ class Output(Protocol):
 
 class Sink(Protocol):
     def open(self, target: Target, /) -> Output: ...
+
+    def keep(self, target: Target, rows: "pa.Table", /) -> bool:
+        """Offers a small, whole Parquet table before it is encoded, once its whole file has parsed.
+
+        True means that the sink has taken the rows, and that the target will not be opened.
+        """

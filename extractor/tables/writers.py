@@ -17,9 +17,11 @@ from extractor.tables.limits import MIB
 from extractor.tables.readers.table import Rejected
 from extractor.tables.source import Output, Sink, Target
 
+SMALL_TABLE_BYTES = 4 * MIB
 _ROW_GROUP_BYTES = 24 * MIB
 _DICTIONARY_SAMPLE = 8192
 _JSON_ROWS = 16_384
+_REJECTED_KEPT = 1000
 
 
 class Outputs:
@@ -28,17 +30,35 @@ class Outputs:
     def __init__(self, sink: Sink) -> None:
         self._sink = sink
         self._opened: dict[Target, Output] = {}
+        self._held: dict[Target, pa.Table] = {}
 
     def open(self, target: Target) -> Output:
         self._opened[target] = self._sink.open(target)
         return self._opened[target]
 
-    def targets(self, dataset: str) -> list[Target]:
-        return sorted(
-            (target for target in self._opened if target.dataset == dataset), key=lambda t: t.kind != "table"
-        )
+    def hold(self, target: Target, rows: pa.Table) -> None:
+        """Keep a small table back until `finish`, as a later table of the file may yet fail."""
+        self._held[target] = rows
+
+    def finish(self) -> None:
+        """Offer the held tables to the sink, and write those that it does not take."""
+        for target, rows in self._held.items():
+            if not self._sink.keep(target, rows):
+                writer = FileWriter(self.open(target), rows.schema, "parquet")
+                try:
+                    for batch in rows.to_batches():
+                        writer.write(batch)
+                    writer.close()
+                finally:
+                    writer.abandon()
+
+    def targets(self, table: Target) -> list[Target]:
+        """A table's files, and then its rejected rows."""
+        found = (each for each in (*self._held, *self._opened) if each.is_of(table))
+        return sorted(found, key=lambda target: target.kind != "table")
 
     def discard(self, chosen: Callable[[Target], bool]) -> None:
+        self._held = {target: rows for target, rows in self._held.items() if not chosen(target)}
         for target in list(filter(chosen, self._opened)):
             self._opened.pop(target).discard()
 
@@ -140,7 +160,9 @@ class TableWriter:
         self._outputs, self._target, self._schema = outputs, target, schema
         self._format, self._rows_per_file = output_format, rows_per_file
         self._page = self._rows_in_page = 0
-        self._file = self._next_file()
+        self._small: list[pa.RecordBatch] = []
+        self._small_bytes = 0
+        self._file = None if output_format == "parquet" and not rows_per_file else self._next_file()
 
     def _next_file(self) -> FileWriter:
         self._page, self._rows_in_page = self._page + 1, 0
@@ -148,6 +170,9 @@ class TableWriter:
         return FileWriter(self._outputs.open(target), self._schema, self._format)
 
     def write(self, batch: pa.RecordBatch) -> None:
+        if self._file is None:
+            self._hold(batch)
+            return
         while len(batch):
             if self._rows_in_page == self._rows_per_file:
                 self._file.close()
@@ -157,11 +182,24 @@ class TableWriter:
             self._rows_in_page += min(room, len(batch))
             batch = batch[room:]
 
+    def _hold(self, batch: pa.RecordBatch) -> None:
+        """Nothing is opened while the table may still prove small."""
+        self._small.append(batch)
+        self._small_bytes += batch.get_total_buffer_size()
+        if self._small_bytes > SMALL_TABLE_BYTES:
+            self._file = self._next_file()
+            while self._small:
+                self.write(self._small.pop(0))
+
     def close(self) -> None:
-        self._file.close()
+        if self._file is None:
+            self._outputs.hold(self._target, pa.Table.from_batches(self._small, self._schema))
+        else:
+            self._file.close()
 
     def abandon(self) -> None:
-        self._file.abandon()
+        if self._file:
+            self._file.abandon()
 
 
 class RejectedWriter:
@@ -170,14 +208,15 @@ class RejectedWriter:
     def __init__(self, outputs: Outputs, target: Target) -> None:
         self._outputs, self._target = outputs, target
         self._output: Output | None = None
-        self.first: Rejected | None = None
+        self.first: list[Rejected] = []
+        """The first few, for a message."""
         self.count = 0
 
     def write(self, rows: list[Rejected]) -> None:
         if rows:
             self._output = self._output or self._outputs.open(self._target)
             self._output.write("".join(json.dumps(asdict(row)) + "\n" for row in rows).encode())
-            self.first = self.first or rows[0]
+            self.first += rows[: _REJECTED_KEPT - len(self.first)]
             self.count += len(rows)
 
     def close(self) -> None:

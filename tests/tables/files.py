@@ -14,6 +14,7 @@ from extractor.tables.engine import parse_file
 from extractor.tables.failures import ParseError
 from extractor.tables.results import FileResult
 from extractor.tables.source import Source
+from extractor.tables.vote import Ballot, objections
 
 
 class MemoryOutput:
@@ -41,6 +42,9 @@ class MemorySink:
         assert target not in self.outputs or self.outputs[target].state == "discarded"
         self.outputs[target] = MemoryOutput()
         return self.outputs[target]
+
+    def keep(self, target, rows):
+        return False
 
     def kept(self):
         assert all(output.state != "open" for output in self.outputs.values())
@@ -93,7 +97,18 @@ class Run:
         )
 
 
-def run(data, path="t.csv", /, *, stored=None, sink=None, source=None, **options):
+def run(*arguments, **options):
+    """Parses a file that is alone in its dataset."""
+    parsed = read(*arguments, **options)
+    for table in parsed.result.tables:
+        for objection in objections({Ballot(table.evidence, "", True): 1}).values():
+            for output in parsed.sink.outputs.values():
+                output.discard()
+            raise objection.error(table.examples)
+    return parsed
+
+
+def read(data, path="t.csv", /, *, wanted=None, sink=None, source=None, **options):
     data = data.encode() if isinstance(data, str) else data
     sink, opened = sink or MemorySink(), []
 
@@ -102,7 +117,7 @@ def run(data, path="t.csv", /, *, stored=None, sink=None, source=None, **options
         return opened[-1]
 
     file = Source(**{"path": path, "size": len(data), "open": open_stream, **(source or {})})
-    result = parse_file(file, DatasetRule(**options), lambda dataset: stored, sink)
+    result = parse_file(file, DatasetRule(**options), lambda dataset, tab: wanted, sink)
     assert len(opened) <= 2
     assert all(stream.closed for stream in opened)
     named = {target for table in result.tables for target in table.outputs} | ({result.dump} - {None})

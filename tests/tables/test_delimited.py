@@ -96,7 +96,7 @@ def test_shapes_that_could_cost_a_row_or_a_name(text, values):
         ("1,Ann,3\n", "header = false"),
         ("name\nLee, Ann\nRoe, Bo\n", "skip_lines = 1"),
         ("a,b,c\nx,y,1\nz,w,2\nTotal,,99\n", "footer_rows = 1"),
-        ("price\n19,99\n5,25\n", "max_rejected_rows"),
+        ("price\n19,99\n5,25\n", "None of the 2"),
         ("a,b\né,1\n".encode("cp1252"), "`encoding`"),
         (CLEAN.encode("utf-16"), "`encoding`"),
         (CLEAN.encode("utf-16-le"), "`encoding`"),

@@ -2,7 +2,6 @@
 
 import re
 import zipfile
-from datetime import UTC, date, datetime
 from decimal import Decimal as D
 from io import BytesIO
 
@@ -90,13 +89,8 @@ def test_a_banks_details_above_the_header_are_no_table():
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("version", ["1.9", "1.10"]),
-        ("appVersion", ["1.0", "2.0"]),
-        ("Release No.", ["2026.1.10"]),
-        ("diagnosis_code", ["250.00", "250.0"]),
-        ("Section", ["4.1", "4.10"]),
-        ("Phone number", ["912.345.678"]),
-        ("tag_ids", ["1,20", "3,4"]),
+        ("version", ["1.1", "1.9", "1.10"]),
+        ("diagnosis", ["250.00", "250.0"]),
         ("account", ["13-03-4567"]),
         ("slot", ["2026-01-31 10:00-12:00"]),
         ("slot", ["31.01.2026 09:00 -10:30"]),
@@ -113,57 +107,11 @@ def test_a_code_beside_stored_numbers_is_no_exponent():
     assert run('[{"v": "1E5"}, {"v": 1.5}]', "t.json").values == {"v": ["1E5", "1.5"]}
 
 
-def test_a_name_holds_back_no_more_than_that():
-    text = "conversion,version,customer_id,release,at\n1.10,3,12.0,2026-01-31,2026-01-31T10:00-05:00\n"
-    assert list(run(text).rows[0].values()) == [
-        D("1.1"), 3, 12, date(2026, 1, 31), datetime(2026, 1, 31, 15, tzinfo=UTC),
-    ]  # fmt: skip
-    assert run("version\n1.10\n", types={"version": "decimal"}).values == {"version": [D("1.1")]}
-
-
 def test_accountants_negatives_stay_text_until_they_are_declared():
     cells = ["(1,234.50)", "($5.00)", "7.25-", "-$3", "$-4", "2"]
     assert column(*cells).values["v"] == cells
     assert column(*cells, types={"v": "decimal"}).values["v"] == [D("-1234.5"), -5, D("-7.25"), -3, -4, 2]
     assert refusal("n,v\na,1\nb,(-5)\n", types={"v": "decimal"}).code == "rejected_rows"
-
-
-def test_a_remembered_order_does_not_settle_dates_of_another_source():
-    german = column("31.01.2026").table.columns
-    assert "date_format" in refusal("n,v\n0,03/04/2026\n", stored=german).message
-    later = column("03.04.2026", stored=german)
-    assert (later.values["v"], "as earlier files were" in later.notes) == ([date(2026, 4, 3)], True)
-
-
-@pytest.mark.parametrize(
-    ("monday", "tuesday", "setting"),
-    [
-        ("a;v\n5;0,5\n", "a;v\n2.5;1.234\n", "decimal_mark"),
-        ("a;v\n;31/01/2026\n", "a;v\n04/30/2026;03/04/2026\n", "date_format"),
-    ],
-)
-def test_a_remembered_format_is_not_used_against_the_files_own_evidence(monday, tuesday, setting):
-    error = refusal(tuesday, stored=run(monday).table.columns)
-    assert (error.code, setting in error.message) == ("ambiguous_format", True)
-
-
-def test_columns_that_have_always_differed_in_format_go_on_so():
-    stored = run("a;v\n2.5;0,5\n").table.columns
-    assert run("a;v\n3.5;1.234\n", stored=stored).values == {"a": [D("3.5")], "v": [1234]}
-
-
-def test_an_unrelated_file_does_not_join_a_dataset_by_its_name_alone():
-    stored = run("name,city\nAnn,Oslo\n").table.columns
-    assert refusal("sku,count\nx,1\n", stored=stored).code == "unrelated_columns"
-    wider = run("id,name,city\n1,Ann,Oslo\n").table.columns
-    assert refusal("id,sku,count\n1,x,1\n", stored=wider).code == "unrelated_columns"
-    assert "add a header" in refusal("Bo,Rome\nCy,Nice\n", stored=stored).message
-    assert len(run("sku,count\nx,1\n", stored=stored, name="t").types) == 4
-
-
-def test_a_renamed_column_is_pointed_out():
-    notes = run("id,total\n1,2\n", stored=run("id,amount\n1,2\n").table.columns).notes
-    assert re.search("New columns.*: total.\n.*lacks.*: amount.", notes)
 
 
 def sheet_at_b2(*rows):

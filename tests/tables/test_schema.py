@@ -1,13 +1,10 @@
 """Names, projection, and one schema for a dataset across batches."""
 
-# ruff: noqa: DTZ001 (files hold times without a zone)
 import io
 import json
 import re
-from datetime import date, datetime
-from decimal import Decimal as D
+from dataclasses import replace
 
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,11 +12,12 @@ from pydantic import ValidationError
 
 from extractor.config.matching import Rules
 from extractor.config.rules import DatasetRule
+from extractor.tables.engine import parse_file
 from extractor.tables.failures import ParseError
 from extractor.tables.names import column_names
-from extractor.tables.rewrite import needs_rewrite, rewrite
-from extractor.tables.schema import from_bigquery, merge, to_bigquery
-from tests.tables.files import MemoryOutput, MemorySink, column, jsonl, refusal, run
+from extractor.tables.schema import Column, find_column, from_bigquery, to_bigquery
+from extractor.tables.source import Source
+from tests.tables.files import MemorySink, jsonl, refusal, run, workbook
 
 
 @pytest.mark.parametrize(
@@ -112,7 +110,8 @@ def test_a_declared_field_may_come_late_and_in_another_case():
 
 
 def test_slips_in_a_rule_are_named():
-    assert "column z" in refusal(TEXT, select=["a", "z"]).message
+    assert "column y, z" in refusal(TEXT, select=["y", "z"]).message
+    assert "match no column: z" in run(TEXT, select=["a", "z"]).notes
     assert "number 7" in refusal(TEXT, select="3-7").message
     assert "match no column: z" in run(TEXT, types={"z": "date"}).notes
 
@@ -149,122 +148,95 @@ def test_the_first_matching_rule_wins():
     assert found == ["eu", "orders", None]
 
 
-def stored(parsed):
-    return from_bigquery(json.loads(json.dumps(to_bigquery(parsed.table.columns))))
-
-
-def brought_along(earlier, later, output_format="parquet"):
-    rewrite(
-        io.BytesIO(earlier.files()[0]),
-        output := MemoryOutput(),
-        stored(earlier),
-        stored(later),
-        output_format,
-    )
-    assert output.state == "closed"
-    if output_format == "jsonl":
-        return [json.loads(line) for line in output.data.splitlines()]
-    table = pq.ParquetFile(io.BytesIO(output.data), pre_buffer=False).read(use_threads=False)
-    assert table.schema == later.arrow().schema
-    return table.to_pylist()
-
-
-def test_the_stored_form_is_bigquerys_and_keeps_everything():
-    parsed = run(jsonl({"a": "31/01/2026 10:00", "b": None, "c": [{"d": 2**60}]}), "t.jsonl")
-    assert stored(parsed) == parsed.table.columns
-    a, b, c = to_bigquery(parsed.table.columns)
+def test_the_stored_form_is_bigquerys():
+    parsed = run(jsonl({"Größe": "2026-01-31 10:00", "b": None, "c": [{"d": 2**60}]}), "t.jsonl")
+    schema = tuple(replace(column, format=None) for column in parsed.table.columns)
+    assert from_bigquery(json.loads(json.dumps(to_bigquery(schema)))) == schema
+    a, b, c = to_bigquery(schema)
     assert (a["type"], b["type"], c["type"], c["mode"]) == ("TIMESTAMP", "STRING", "RECORD", "REPEATED")
     assert set(a) | set(c) == {"name", "type", "mode", "description", "fields"}
 
 
-@pytest.mark.parametrize(
-    ("monday", "tuesday", "old", "new", "is_rewritten"),
-    [
-        (["100"], ["19.99"], 100, D("19.99"), True),
-        (["19.99"], ["100"], D("19.99"), 100, False),
-        (["100"], ["12.0"], 100, 12, False),
-        (["0.1"], ["0.12345678901"], 0.1, 0.12345678901, True),
-        ([""], ["7"], None, 7, True),
-        (["7"], [""], 7, None, False),
-        (["7"], ["NA"], 7, None, False),
-        (["abc"], ["1.50"], "abc", "1.50", False),
-        (["31/01/2026"], ["03/04/2026"], date(2026, 1, 31), date(2026, 4, 3), False),
-        (["01/31/2026"], ["03/04/2026"], date(2026, 1, 31), date(2026, 3, 4), False),
-        (["31/01/2026"], ["2026-03-04"], date(2026, 1, 31), date(2026, 3, 4), False),
-        (["0,5"], ["1.234"], D("0.5"), 1234, False),
-        (["0.5"], ["1.234"], D("0.5"), D("1.234"), False),
-        (["2026-01-31"], ["2026-01-31 10:00"], datetime(2026, 1, 31), datetime(2026, 1, 31, 10), True),
-    ],
-)
-def test_a_later_batch(monday, tuesday, old, new, is_rewritten):
-    first = column(*monday)
-    second = column(*tuesday, stored=stored(first))
-    assert second.values["v"] == [new]
-    assert merge(stored(first), second.table.columns) == second.table.columns
-    assert needs_rewrite(stored(first), stored(second), "parquet") == is_rewritten
-    assert brought_along(first, second) == [{"n": 0, "v": old}]
+def test_a_schema_of_version_1_is_read_without_its_formats():
+    fields = [
+        {"name": "a", "type": "TIMESTAMP", "description": '{"format": "%d/%m/%Y", "zoneless": true}'},
+        {"name": "b", "type": "STRING", "mode": "NULLABLE", "description": '{"unsettled": "date_format"}'},
+    ]
+    assert from_bigquery(fields) == (Column("a", "DATETIME"), Column("b"))
 
 
-@pytest.mark.parametrize(
-    ("monday", "tuesday", "setting", "old", "new"),
-    [
-        ("100", "abc", {"types": {"v": "string"}}, "100", "abc"),
-        ("1.50", "00123", {"types": {"v": "string"}}, "1.5", "00123"),
-        ("100", "1.234", {"decimal_mark": "."}, 100, D("1.234")),
-        ("0.5", "0,5", {"decimal_mark": ","}, D("0.5"), D("0.5")),
-        ("31/01/2026", "01/31/2026", {"date_format": "%m/%d/%Y"}, date(2026, 1, 31), date(2026, 1, 31)),
-        ("9007199254740993", "1e-20", {"types": {"v": "float"}}, 2.0**53, 1e-20),
-    ],
-)
-def test_a_conflict_names_column_value_and_the_setting_that_settles_it(monday, tuesday, setting, old, new):
-    first = column(monday)
-    error = refusal(f"n;v\n0;\n1;{tuesday}\n", stored=stored(first))
-    assert error.code == "schema_conflict"
-    assert all(part in error.detail for part in ("Column v", repr(tuesday), *setting))
-    assert tuesday not in error.message
-    second = column(tuesday, stored=stored(first), **setting)
-    assert (brought_along(first, second)[0]["v"], second.values["v"]) == (old, [new])
+def test_a_column_is_found_by_either_name():
+    schema = run("Order ID,Net Amount\n1,2\n", rename={"net_amount": "amount"}).table.columns
+    found = [find_column(schema, name) for name in ("order_id", "ORDER id", "Net Amount", "amount", "x")]
+    assert found == [schema[0], schema[0], schema[1], schema[1], None]
 
 
-def test_a_conflict_names_the_value_that_does_not_fit():
-    assert "'oops'" in refusal("n,v\n0,1\n1,oops\n2,x\n", stored=stored(column("1"))).detail
+def test_rename():
+    options = {"rename": {"Net Amount": "Amount", "zip_code": "zip"}, "types": {"zip_code": "string"}}
+    assert run("Net Amount,Zip Code\n1,2\n", **options).rows == [{"amount": 1, "zip": "2"}]
+    assert run("NET amount,zip\n1,2\n", **options).rows == [{"amount": 1, "zip": 2}]
+    assert run("a,b\n1,2\n", rename={"a": "b", "b": "a"}, select=["b"]).rows[0]["b"] == 1
+    assert refusal("Net Amount,amount\n1,2\n", **options).code == "rename_clash"
 
 
-def test_a_column_that_was_text_for_want_of_a_setting_is_typed_once_it_has_it():
-    first = column("03/04/2026")
-    still = column("31/01/2026", stored=stored(first))
-    assert (still.types["v"], "Set date_format" in still.notes) == ("STRING", True)
-    second = column("05/04/2026", stored=stored(first), date_format="%d/%m/%Y")
-    assert brought_along(first, second) == [{"n": 0, "v": date(2026, 4, 3)}]
+def test_a_renamed_column_is_pointed_out():
+    notes = run("id,total\n1,2\n", wanted=run("id,amount\n1,2\n").table.columns).notes
+    assert re.search("New columns.*: total.\n.*lacks.*: amount.", notes)
 
 
-def test_a_declared_type_that_earlier_values_lack_rewrites_nothing():
-    first = column("abc")
-    second = column("1", stored=stored(first), types={"v": "integer"})
-    with pytest.raises(ParseError, match="an earlier file has"):
-        rewrite(
-            io.BytesIO(first.files()[0]), output := MemoryOutput(), stored(first), stored(second), "parquet"
-        )
-    assert output.state == "discarded"
+LINEAGE = ["path", "row", "tab"]
 
 
-def test_columns_match_by_name_at_every_depth():
-    first = run(jsonl({"a": 1, "r": [{"x": 1}], "e": []}), "t.jsonl")
-    second = run(
-        jsonl({"b": "new", "R": [{"y": True, "x": 0.5}], "e": [{"z": 1}]}), "t.jsonl", stored=stored(first)
+def test_lineage_and_parts_of_the_name():
+    parsed = run(
+        "shop,n\nx,1\ny,2\n", "in/t.csv", source={"captured": {"shop": "007"}}, metadata_columns=LINEAGE
     )
-    assert second.rows == [{"a": None, "r": [{"x": D("0.5"), "y": True}], "e": [{"z": 1}], "b": "new"}]
-    assert brought_along(first, second) == [{"a": 1, "r": [{"x": 1, "y": None}], "e": [], "b": None}]
+    assert parsed.rows[1] == {"shop_": "y", "n": 2, "shop": "007", "_path": "in/t.csv", "_row": 3}
+    sheet = run(workbook(Jan=[[], ["a"], [1]]), "t.xlsx", metadata_columns=LINEAGE)
+    assert sheet.rows == [{"a": 1, "_path": "t.xlsx", "_row": 3, "_tab": "Jan"}]
 
 
-def test_a_change_of_shape_is_a_conflict_that_json_settles():
-    first = run(jsonl({"v": {"x": 1}}), "t.jsonl")
-    assert '"v" = "json"' in refusal(jsonl({"v": [1]}), "t.jsonl", stored=stored(first)).message
-    second = run(jsonl({"v": [1]}), "t.jsonl", stored=stored(first), types={"v": "json"})
-    assert (brought_along(first, second), second.rows) == ([{"v": '{"x":1}'}], [{"v": "[1]"}])
+@pytest.mark.parametrize("wanted", [None, (Column("id"),)])
+def test_a_null_key_rejects_its_row_whatever_type_is_wanted(wanted):
+    merge = {"mode": "merge", "primary_key": ["ID"], "max_rejected_rows": 2, "wanted": wanted}
+    parsed = run("id,v\n1,a\n,b\nNA,c\n", **merge)
+    assert (parsed.values["v"], [row["line"] for row in parsed.sink.rejected()]) == (["a"], [3, 4])
+    assert run("id,v\nDE,a\nNA,c\n", **merge).values["id"] == ["DE", "NA"]
+    assert "`primary_key` asks for column ID" in refusal("n,v\n1,a\n", **merge).message
 
 
-def test_json_lines_output_and_its_rewriting():
+class Keeper(MemorySink):
+    def __init__(self):
+        super().__init__()
+        self.tables = {}
+
+    def keep(self, target, rows):
+        self.tables[target] = rows
+        return True
+
+
+def offered(data, path="t.csv", sink=None, **options):
+    source = Source(path, len(data), lambda: io.BytesIO(data))
+    sink = sink or Keeper()
+    return parse_file(source, DatasetRule(**options), lambda *_: None, sink), sink
+
+
+def test_a_small_table_is_offered_whole_and_never_opened():
+    result, sink = offered(b"a\n1\n2\n")
+    (target,) = result.tables[0].outputs
+    assert (sink.outputs, sink.tables[target].to_pydict()) == ({}, {"a": [1, 2]})
+    assert not offered(b"a\n1\n", rows_per_file=5)[1].tables
+    assert not offered(b"a,b\n" + b"1.5,2.5\n" * 200_000)[1].tables
+
+
+def test_nothing_is_offered_from_a_file_that_fails():
+    book = workbook(Good=[["a"], [1]], Bad=[["a"], [1], ["x"]])
+    with pytest.raises(ParseError):
+        offered(book, "t.xlsx", sink := Keeper(), types={"a": "integer"})
+    assert not sink.tables
+
+
+def test_json_lines_output():
     record = {
         "n": 100,
         "d": "2026-01-31",
@@ -273,16 +245,8 @@ def test_json_lines_output_and_its_rewriting():
         "r": [{"x": 1e-9}],
         "c": "10:00:00",
     }
-    first = run(jsonl(record), "t.jsonl", output_format="jsonl")
-    written = record | {"t": "2026-01-31 09:00:00Z"}
-    assert json.loads(first.files()[0]) == written
-    wider = run(jsonl({"n": 0.5, "new": 1}), "t.jsonl", stored=stored(first))
-    assert not needs_rewrite(stored(first), stored(wider), "jsonl")
-    changed = run(
-        jsonl({"n": "x", "d": "2026-01-31 10:00"}), "t.jsonl", stored=stored(first), types={"n": "string"}
-    )
-    assert needs_rewrite(stored(first), stored(changed), "jsonl")
-    assert brought_along(first, changed, "jsonl") == [written | {"n": "100", "d": "2026-01-31 00:00:00"}]
+    parsed = run(jsonl(record), "t.jsonl", output_format="jsonl")
+    assert json.loads(parsed.files()[0]) == record | {"t": "2026-01-31 09:00:00Z"}
 
 
 def test_pages_of_rows():

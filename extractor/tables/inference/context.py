@@ -1,14 +1,14 @@
-"""What a column knows besides its values: its rule, its stored type, and where to leave remarks."""
+"""What a column knows besides its values: its rule, its place in the table, and where to leave remarks."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pyarrow as pa
 
 from extractor.config.rules import ColumnRule, DatasetRule
 from extractor.tables.names import clean_name
-from extractor.tables.schema import Column
+from extractor.tables.objection import Example
 
 NULL_SPELLINGS = (
     "NA", "N/A", "n/a", "N/a", "na", "n.a.", "NaN", "nan", "NAN", "NaT", "<NA>", "NULL", "Null", "null",
@@ -25,7 +25,6 @@ class Tally:
 
     null_spellings: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     sums: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
-    misfits: Counter[object] = field(default_factory=Counter)
 
 
 @dataclass
@@ -40,7 +39,10 @@ class Context:
     paths: set[object] = field(default_factory=set)
     """One for each column, at any depth."""
     changes_of_mind: int = 0
-    """How often a column has changed its reading without changing its type."""
+    """How often a column has changed its mind about which rows to reject."""
+    examples: dict[str, list[Example]] = field(default_factory=dict)
+    keys: set[str] = field(default_factory=set)
+    """The columns of the primary key that the table has."""
     declarations_used: set[str] = field(default_factory=set)
 
     @cached_property
@@ -61,7 +63,10 @@ class Context:
         return cleaned | nested | {key: key for key in self.declarations}
 
     def declaration_of(self, original_path: str, path: str) -> ColumnRule | None:
-        key = self._spellings.get(original_path, self._spellings.get(path))
+        if not self.declarations:
+            return None
+        names = (original_path, path, clean_name(original_path, self.rule))  # The last is before `rename`.
+        key = next((self._spellings[name] for name in names if name in self._spellings), None)
         if key is None:
             return None
         self.declarations_used.add(key)
@@ -75,7 +80,6 @@ class Place:
     context: Context
     original_path: str = ""
     path: str = ""
-    stored: Column | None = None
     declared: ColumnRule | None = None
     depth: int = 0
 
@@ -87,18 +91,8 @@ class Place:
     def decimal_mark(self) -> str | None:
         return (self.declared and self.declared.decimal_mark) or self.context.rule.decimal_mark
 
-    @cached_property
-    def _stored_fields(self) -> dict[str, Column]:
-        return {column.name: column for column in self.stored.fields} if self.stored else {}
-
     def child(self, original: str, name: str) -> "Place":
         paths = (
             (f"{self.original_path}.{original}", f"{self.path}.{name}") if self.depth else (original, name)
         )
-        stored = self._stored_fields.get(name)
-        stored = None if stored and stored.empty else stored
-        return Place(self.context, *paths, stored, self.context.declaration_of(*paths), self.depth + 1)
-
-    def item(self) -> "Place":
-        """The place of a list's elements."""
-        return replace(self, stored=self.stored and replace(self.stored, mode="NULLABLE"))
+        return Place(self.context, *paths, self.context.declaration_of(*paths), self.depth + 1)

@@ -165,12 +165,14 @@ def _to_time(pattern: str, text: pa.Array) -> pa.Array:
     return _convert(f"{_translate(ISO)} {pattern}", "DATETIME", dated).cast(pa.time64("us"))
 
 
-# `3:45` may be a score or a duration, so a time needs its seconds unless it is declared.
-TIME = Form("TIME", None, _ISO_CLOCK, by_distinct_value(partial(_to_time, _CLOCK)))
+# `3:45` may be a score or a duration. A time of day shows itself by a two-digit hour, or by am or pm.
+_TIME_OF_DAY = r"\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?|(?:0?[1-9]|1[0-2]):\d\d(?::\d\d)?" + "[ \u202f]?[AaPp][Mm]"
+TIME = Form("TIME", None, _TIME_OF_DAY, by_distinct_value(partial(_to_time, _CLOCK)), start=r"\d\d?:")
 _ANY_CLOCK = _CLOCK.replace(")0*", r")\d*")
 DECLARED_TIME = Form("TIME", None, _ANY_CLOCK, by_distinct_value(partial(_to_time, _ANY_CLOCK)))
 
 
+@cache
 def inferred_forms(format: str | None) -> list[Form]:
     formats = dict.fromkeys([format, *_FORMATS] if format and format != "excel" else _FORMATS)
     return [form for each in formats for form in forms_of(each)]

@@ -1,18 +1,23 @@
 """A column whose type the rule declares. A value that does not fit rejects its row."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from extractor.tables.failures import ParseError, quoted
+from extractor.tables.arrays import ARROW_TYPES, widen
+from extractor.tables.evidence import ColumnEvidence, Reading
+from extractor.tables.failures import quoted
 from extractor.tables.inference import dates, numbers
+from extractor.tables.inference.cells import Cells, FormLeaf
 from extractor.tables.inference.context import Place
-from extractor.tables.inference.forms import DECLARED_BOOLEAN, Form, longest, matches
-from extractor.tables.inference.leaves import NUMBER_TYPES, Faults, FormLeaf, choices, first_value, to_text
-from extractor.tables.inference.values import Values
-from extractor.tables.schema import Column, ColumnType
+from extractor.tables.inference.forms import DECLARED_BOOLEAN, Form, longest, matches, only
+from extractor.tables.inference.leaves import Faults, Render, RowOf, first_index, to_text
+from extractor.tables.inference.values import Text, Values
+from extractor.tables.schema import NUMBER_TYPES, Column, ColumnType
 
 DECLARED_TYPES: dict[str, ColumnType] = {
     "integer": "INTEGER",
@@ -38,68 +43,86 @@ class DeclaredLeaf(FormLeaf):
     """Reads by the form that has had the fewest misfits."""
 
     def __init__(self, place: Place, kind: ColumnType) -> None:
-        super().__init__(place, declared_forms(kind, place.date_format))
-        self._best = self.forms[:1]
-        self._form = self.forms[0]
-        self._long = self._is_final = False
+        super().__init__(place)
+        self._kind = kind
+        self._forms = list(declared_forms(kind, place.date_format))
+        self._best = self._forms[:1]
+        self._misfits = Counter[Form]()
+        self._has_cells = self._is_long = self._is_final = False
 
-    def feed(self, values: Values, faults: Faults) -> pa.Array:
-        text = self.under_the_rule(to_text(values))
-        self.has_point |= bool(text.fractions)
-        array, spellings = self.without_nulls(text)
-        array = _plain_digits(array)
-        read = {} if self._is_final else self._compare(array)
-        self.first = self.first or first_value(array)
-        self._long |= longest(array) > numbers.FLOAT_DIGITS and self._form.type in ("INTEGER", "NUMERIC")
-        typed = read[self._form] if self._form in read else self._form.read_each(array)
-        if typed.null_count > array.null_count:
-            for index in pc.indices_nonzero(pc.and_(typed.is_null(), array.is_valid())).to_pylist():
-                value = quoted(array[index].as_py())
-                faults.setdefault(
-                    index, f"{self.place.path} is declared {self._form.type}, but holds {value}"
+    def observe(self, values: Values, row_of: RowOf) -> Render:
+        text = to_text(values)
+        cells = self.without_nulls(self.under_the_rule(text))
+        cells = Cells(_plain_digits(cells.values), cells.spellings)
+        self._has_cells |= text.array.null_count < len(text)
+        if not self._is_final and (index := first_index(cells.values)) is not None:
+            self._count_misfits(cells)
+            was_open = self.rivals_differ
+            self.compare(cells, self.rivals(self._best))
+            if not self.has_values or self.rivals_differ != was_open:
+                index = self._telling(cells, index)
+                self.remember(
+                    row_of(index), cells.values[index], "STRING" if self.rivals_differ else self._kind
                 )
-        return self.count(typed, spellings)
+            self.has_values = True
+            self._is_long |= (
+                self._kind in ("INTEGER", "NUMERIC") and longest(cells.values) > numbers.FLOAT_DIGITS
+            )
+        self.add_up(cells.read_each(self._best[0]), self._best[0])
+        return partial(self._render, text, cells)
 
-    def _compare(self, array: pa.Array) -> dict[Form, pa.Array]:
-        misfits = self.place.context.tally.misfits
-        forms = self.eligible(self.forms) or self.forms
-        read: dict[Form, pa.Array] = {}
+    def _count_misfits(self, cells: Cells) -> None:
+        forms, misfits = self.eligible(self._forms) or self._forms, self._misfits
         flawless: set[Form] = set()
         for form in forms:
-            if flawless.isdisjoint(form.includes):
-                read[form] = form.read_each(array)
-            missed = read.get(form, array).null_count - array.null_count
-            misfits[self, form] += missed
+            is_implied = not flawless.isdisjoint(form.includes)
+            missed = 0 if is_implied else cells.read_each(form).null_count - cells.values.null_count
+            misfits[form] += missed
             if not missed:
                 flawless.add(form)
-        fewest = min(misfits[self, form] for form in forms)
+        fewest = min(misfits[form] for form in forms)
         hopeless = fewest + self.place.context.rule.max_rejected_rows
-        self.forms = [form for form in self.forms if misfits[self, form] <= hopeless]
-        self._best = [form for form in forms if misfits[self, form] == fewest]
-        self._adopt(self.choose(self._best) or self._best[0])
-        return read
-
-    def _adopt(self, form: Form) -> None:
-        if form is not self._form and self.first is not None:
+        self._forms = [form for form in self._forms if misfits[form] <= hopeless]
+        earlier, self._best = self._best[0], [form for form in forms if misfits[form] == fewest]
+        if self.has_values and earlier.format != self._best[0].format:
             self.place.context.changes_of_mind += 1
-        self._form = form
 
-    def rivals(self) -> list[Form]:
-        return self._best
+    def _telling(self, cells: Cells, first: int) -> int:
+        """Where the rivals first differ, if they do."""
+        if len(rivals := self.rivals(self._best)) < 2:
+            return first
+        return max(first, int(pc.index(pc.not_equal(*map(cells.read_each, rivals)), True).as_py()))
 
     def finish(self) -> None:
-        if self.first is not None and self.choose(self._best) is None:
-            raise ParseError(
-                "ambiguous_format",
-                f"Column {self.place.path} is declared {self._form.type}, but values such as {{}} can be "
-                f"read in two ways. Set {choices(self._best)} in the file's [[dataset]] rule.",
-                self.first,
-            )
         self._is_final = True
 
-    def column(self) -> Column:
-        format = self.format_of(self._form) if self.first is not None else None
-        return Column("", self._form.type, format=format, long=self._long, declared=True)
+    def evidence(self) -> ColumnEvidence:
+        rivals = self.rivals(self._best) if self.has_values else []
+        is_moot = not rivals or (len(rivals) > 1 and not self.rivals_differ)
+        formats = [None] if is_moot else [self.format_of(form) for form in rivals]
+        return ColumnEvidence(
+            holds="values" if self.has_values else "nulls" if self._has_cells else "nothing",
+            readings=tuple(Reading(self._kind, format, self._is_long) for format in formats),
+            padding=self.padding,
+            is_declared=True,
+            is_format_set=self.is_format_set(self._best[0]),
+        )
+
+    def _render(self, text: Text, cells: Cells, column: Column, faults: Faults) -> pa.Array:
+        path, declared = self.place.path, self.place.declared
+        typed = cells.read_each(next(form for form in self._best if column.format in (None, form.format)))
+        if typed.null_count > cells.values.null_count:
+            for index in pc.indices_nonzero(pc.and_(typed.is_null(), cells.values.is_valid())).to_pylist():
+                value = quoted(cells.values[index].as_py())
+                faults.setdefault(index, []).append(f"{path} is declared {self._kind}, but holds {value}")
+        if path in self.place.context.keys:
+            self.reject_nulls(cells, text, faults)
+        if column.type == "STRING" and column.mode != "REPEATED":
+            written = self.tidied(text.array)
+            is_required = declared and not declared.nullable
+            return only(written, cells.values.is_valid()) if is_required else written
+        self.count_nulls(cells)
+        return widen(typed, ARROW_TYPES[column.type]) if self.has_values else pa.nulls(len(text))
 
 
 def _plain_digits(array: pa.Array) -> pa.Array:

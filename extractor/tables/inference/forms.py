@@ -8,7 +8,8 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from extractor.tables.schema import ColumnType, reading_of
+from extractor.tables.borrowing import sense_of
+from extractor.tables.schema import ColumnType
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +28,16 @@ class Form:
     """A quicker test than the pattern for the usual case. It may leave faults for `convert` to find."""
 
     @cached_property
-    def reading(self) -> str | None:
-        return reading_of(self.format)
+    def sense(self) -> str | None:
+        """The decimal mark, or the order of day and month, if the form has one."""
+        return sense_of(self.format)
+
+    @cached_property
+    def might_start(self) -> Callable[[str], object]:
+        return re.compile(self.start).match
 
     def might_read(self, value: str) -> bool:
-        return bool(re.match(self.start, value) and re.fullmatch(self.pattern, value, re.ASCII))
+        return bool(self.might_start(value) and re.fullmatch(self.pattern, value, re.ASCII))
 
     def read(self, text: pa.Array) -> pa.Array | None:
         """None unless every value fits."""
@@ -95,6 +101,7 @@ BOOLEAN = Form(
     None,
     "(?i:true|false)",
     lambda text: cast_each(text, pa.bool_(), "(?i:true|false)"),
+    start="[TtFf]",
     surely_matches=lambda text: lengths(text) <= {4, 5},  # The cast also takes 0 and 1.
 )
 DECLARED_BOOLEAN = Form(

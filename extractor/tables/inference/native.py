@@ -1,16 +1,17 @@
 """A column that its format has typed. It takes the nearest BigQuery type, or text if that would change it."""
 
-from dataclasses import replace
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from extractor.tables.arrays import ARROW_TYPES, as_text, widen
+from extractor.tables.evidence import ColumnEvidence, Holds, Reading
 from extractor.tables.inference.context import Place
-from extractor.tables.inference.leaves import Faults, Part, first_value, to_text
-from extractor.tables.inference.numbers import FLOAT_DIGITS
+from extractor.tables.inference.leaves import Faults, Part, Render, RowOf, first_index, holds_codes, to_text
+from extractor.tables.inference.numbers import floats_hold, largest
 from extractor.tables.inference.values import Values, kinds_of
-from extractor.tables.schema import Column, ColumnType, common_type
+from extractor.tables.schema import Column, ColumnType, widenings
 
 _TESTS: dict[ColumnType, tuple[str, ...]] = {
     "BOOLEAN": ("is_boolean",),
@@ -25,31 +26,48 @@ _TESTS: dict[ColumnType, tuple[str, ...]] = {
 class NativeLeaf(Part):
     def __init__(self, place: Place) -> None:
         super().__init__(place)
-        self._column = Column("", empty=True)
+        self._reading: Reading | None = None
+        self._holds: Holds = "nothing"
         self._given_up: str | None = None
 
-    def feed(self, values: Values, faults: Faults) -> pa.Array:
+    def observe(self, values: Values, row_of: RowOf) -> Render:
         array = _to_arrow(values)
         if array.type == pa.null():
-            return array
-        kind = _nearest_type(array.type)
-        example = self._column.example or first_value(as_text(array.drop_null()[:1]))
-        seen = Column("", kind, long=_is_long(array, kind), example=example)
-        common = kind if self._column.empty else common_type(self._column, seen)
-        typed = _cast(array, common) if common else None
-        if typed is None or common is None:
-            self._given_up, common, typed = self._given_up or str(array.type), "STRING", to_text(values).array
-        self._column = replace(seen, type=common, long=self._column.long or seen.long, empty=example is None)
-        return typed
+            return lambda column, faults: array
+        seen = Reading(_nearest_type(array.type), long=not floats_hold(array))
+        reading = _holding_both(self._reading, seen) if self._reading and self._holds != "nothing" else seen
+        typed = _cast(array, reading.type) if reading else None
+        if reading is None or typed is None:
+            self._given_up = self._given_up or str(array.type)
+            reading, typed = Reading("STRING"), to_text(values).array
+        is_news = self._holds == "nothing" or (self._reading and self._reading.type != reading.type)
+        if is_news and (index := first_index(array)) is not None:
+            self._holds = "values"
+            self.remember(row_of(index), as_text(typed[index : index + 1])[0], reading.type)
+        if self._holds == "values" and seen.type == "STRING" and holds_codes(typed):
+            self._holds = "codes"
+        self._reading = reading
+        return partial(_render, typed)
 
-    def column(self) -> Column:
-        return self._column
+    def evidence(self) -> ColumnEvidence:
+        readings = (self._reading,) if self._reading and self._reading.type != "STRING" else ()
+        return ColumnEvidence(holds=self._holds, readings=readings)
 
-    def notes(self) -> list[str]:
+    def notes(self, column: Column) -> list[str]:
         note = (
             f"{self.place.path} is text, as no BigQuery type holds all its {self._given_up} values exactly."
         )
         return [note] if self._given_up else []
+
+
+def _render(typed: pa.Array, column: Column, faults: Faults) -> pa.Array:
+    return pa.nulls(len(typed)) if column.empty else widen(typed, ARROW_TYPES[column.type])
+
+
+def _holding_both(one: Reading, other: Reading) -> Reading | None:
+    allowed = widenings(other.type, long=other.long)
+    kind = next((kind for kind in widenings(one.type, long=one.long) if kind in allowed), None)
+    return kind and Reading(kind, long=one.long or other.long)
 
 
 def _to_arrow(values: Values) -> pa.Array:
@@ -83,16 +101,6 @@ def _cast(array: pa.Array, kind: ColumnType) -> pa.Array | None:
         return None
 
 
-def _is_long(array: pa.Array, kind: ColumnType) -> bool:
-    if kind not in ("INTEGER", "NUMERIC"):
-        return False
-    return bool(_largest(array) >= 10 ** (FLOAT_DIGITS - getattr(array.type, "scale", 0)))
-
-
 def _fits(decimals: pa.Array, kind: pa.DataType) -> bool:
     """Arrow's own check misses some overflows."""
-    return not pa.types.is_decimal(kind) or _largest(decimals) < 10 ** (kind.precision - kind.scale)
-
-
-def _largest(array: pa.Array) -> int:
-    return max(abs(int(end or 0)) for end in pc.min_max(array).as_py().values())
+    return not pa.types.is_decimal(kind) or largest(decimals) < 10 ** (kind.precision - kind.scale)

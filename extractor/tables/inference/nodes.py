@@ -1,9 +1,10 @@
 """Nesting: a node finds out whether its column holds records, lists or single values."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, chain
+from functools import cache
+from itertools import accumulate, chain, islice
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -11,18 +12,20 @@ import pyarrow.compute as pc
 
 from extractor.tables import limits
 from extractor.tables.arrays import relist
+from extractor.tables.evidence import ColumnEvidence, typing_of
 from extractor.tables.inference.context import Place
 from extractor.tables.inference.declared import DECLARED_TYPES, DeclaredLeaf
 from extractor.tables.inference.inferred import InferredLeaf
-from extractor.tables.inference.leaves import Faults, Part, TextLeaf
+from extractor.tables.inference.leaves import Faults, Part, Render, RowOf, TextLeaf, reject, to_text
 from extractor.tables.inference.native import NativeLeaf
 from extractor.tables.inference.values import Text, Values, kinds_of
 from extractor.tables.names import column_names
-from extractor.tables.schema import Column
+from extractor.tables.schema import Column, Schema
 
 Shape = Literal["single", "record", "list", "mixed"]
 Key = tuple[str, int]
 """A field's original name, and how many fields before it have the same."""
+_EXAMPLE_ROWS = 20
 
 
 def shape_of(values: Values) -> Shape | None:
@@ -64,23 +67,31 @@ class Node(Part):
         super().__init__(place)
         self._shape: Shape | None = None
         self._inner: Part = self._leaf()
-        self._is_whole = _keeps_whole(place)
+        self._is_whole = bool(place.declared and place.declared.type == "json")
 
-    def feed(self, values: Values, faults: Faults) -> pa.Array:
+    def observe(self, values: Values, row_of: RowOf) -> Render:
         shape = shape_of(values)
         if shape is None:
-            return pa.nulls(len(values))
+            return lambda column, faults: pa.nulls(len(values))
         if not self._is_whole and shape != self._shape:
-            self._reshape(shape if self._shape is None else "mixed")
-        if self._is_whole and shape != "single" and isinstance(values, pa.Array):
-            values = values.to_pylist()
-        return self._inner.feed(values, faults)
+            self._reshape(shape if self._shape is None else "mixed", values, row_of)
+        inner = self._inner
+        render = inner.observe(_whole(values) if self._is_whole and shape != "single" else values, row_of)
+
+        def render_as_it_is_now(column: Column, faults: Faults) -> pa.Array:
+            if self._inner is not inner:  # A later batch of the sample has had another shape.
+                return self.observe(values, row_of)(column, faults)
+            if isinstance(inner, Record | Repeated) and column.type == "STRING" and column.mode != "REPEATED":
+                return pa.nulls(len(values)) if column.empty else to_text(_whole(values)).array
+            return render(column, faults)
+
+        return render_as_it_is_now
 
     def is_open(self) -> bool:
         """Whether it can still take any shape."""
         return self._shape is None and not self._is_whole
 
-    def _reshape(self, shape: Shape) -> None:
+    def _reshape(self, shape: Shape, values: Values, row_of: RowOf) -> None:
         self._shape = shape
         if shape == "list":
             self._inner = Repeated(self.place)
@@ -89,116 +100,145 @@ class Node(Part):
         elif shape != "single":
             self._is_whole = True
             self._inner = self._leaf() if self.place.declared else TextLeaf(self.place)
+        if not self._is_whole and shape != "single" and not isinstance(values, Text):
+            first = islice(
+                ((index, each) for index, each in enumerate(_whole(values[:_EXAMPLE_ROWS])) if each), 1
+            )
+            for index, value in first:
+                self.remember(
+                    row_of(index), to_text([value]).array[0], "LIST" if shape == "list" else "RECORD"
+                )
 
     def _leaf(self) -> Part:
         place, rule = self.place, self.place.context.rule
         if place.declared and place.declared.type in DECLARED_TYPES:
             return DeclaredLeaf(place, DECLARED_TYPES[place.declared.type])
-        if place.declared or rule.all_text or _stays_text(place):
-            return TextLeaf(place, declared=bool(place.declared or rule.all_text))
+        if place.declared or rule.all_text:
+            return TextLeaf(place, declared=True)
         return NativeLeaf(place) if place.context.typed else InferredLeaf(place)
 
+    def evidence(self) -> ColumnEvidence:
+        return self._inner.evidence()
+
     def column(self) -> Column:
-        stored = self.place.stored
-        if self.is_open() and stored and (stored.fields or stored.mode == "REPEATED"):
-            return Column("", empty=True)  # Even a declared type says nothing of its shape.
-        return self._inner.column()
+        """The type that it would have by itself."""
+        return typing_of((self.evidence(),), None)[0]
 
-    def json_type(self) -> pa.DataType:
-        return self._inner.json_type()
+    def json_type(self, column: Column) -> pa.DataType:
+        is_text = column.type == "STRING" and column.mode != "REPEATED"
+        return pa.string() if is_text else self._inner.json_type(column)
 
-    def notes(self) -> list[str]:
-        note = f"{self.place.path} mixes single values, lists or records, so it is kept as JSON text."
+    def notes(self, column: Column) -> list[str]:
         if self._shape == "mixed":
-            return [note]
-        stored = self.place.stored
-        if stored and stored.unsettled and _stays_text(self.place) and not self._inner.column().declared:
-            return [f"{self.place.path} is text, as in earlier files. Set {stored.unsettled} to type it."]
-        return []
+            return [f"{self.place.path} mixes single values, lists or records, so it is kept as JSON text."]
+        if self._shape != "single" and column.type == "STRING" and column.mode != "REPEATED":
+            return []
+        return self._inner.notes(column)
 
     def parts(self) -> Sequence[Part]:
         return [self._inner]
 
 
-def _stays_text(place: Place) -> bool:
-    """Text in the dataset stays text, unless the rule now has the setting for want of which it is text."""
-    stored = place.stored
-    if stored is None or stored.type != "STRING":
-        return False
-    return not (stored.unsettled and getattr(place, stored.unsettled))
+def _whole(values: Values) -> Any:
+    """Nested values in Python's form, from which they are spelled as JSON."""
+    return values.to_pylist() if isinstance(values, pa.Array) else values
 
 
-def _keeps_whole(place: Place) -> bool:
-    if place.declared:
-        return place.declared.type == "json"
-    return _stays_text(place) and place.stored is not None and place.stored.mode != "REPEATED"
+RenderFields = Callable[[Schema, pa.BooleanArray | None, Faults], dict[str, pa.Array]]
+"""Gives a batch's fields by name. The mask marks the rows that have no record at all."""
 
 
 class Record(Part):
-    def __init__(self, place: Place, reserved: Collection[str] = ()) -> None:
+    def __init__(self, place: Place) -> None:
         super().__init__(place)
         if place.depth > limits.NESTING:
             raise limits.too_deep(place.path.partition(".")[0])
         self.names: dict[Key, str] = {}
         self.nodes: dict[Key, Node] = {}
-        self._reserved = reserved
 
-    def feed(self, values: Values, faults: Faults) -> pa.Array:
+    def observe(self, values: Values, row_of: RowOf) -> Render:
         if isinstance(values, pa.Array):
             originals, columns, missing = values.type.names, values.flatten(), values.is_null()
         else:
             assert isinstance(values, list)
             missing = pa.array([record is None for record in values], pa.bool_())
             originals, columns = self._split(values)
-        arrays = self.feed_fields(originals, columns, missing, faults)
-        if not arrays:
-            return pa.nulls(len(values))
-        return pa.StructArray.from_arrays(list(arrays.values()), list(arrays), mask=missing)
+        render_fields = self.observe_fields(originals, columns, len(values), row_of)
+
+        def render(column: Column, faults: Faults) -> pa.Array:
+            if not self.nodes:
+                return pa.nulls(len(values))
+            arrays = render_fields(column.fields, missing, faults)
+            return pa.StructArray.from_arrays(list(arrays.values()), list(arrays), mask=missing)
+
+        return render
 
     def _split(self, records: list[Any]) -> tuple[list[str], list[Values]]:
         if len(set(chain.from_iterable(filter(None, records)))) > limits.COLUMNS:
             raise limits.too_many_columns(self.place.path)
         return split_records(records)
 
-    def feed_fields(
-        self, originals: Sequence[str], columns: Sequence[Values], missing: pa.Array, faults: Faults
-    ) -> dict[str, pa.Array]:
-        """The fields by their clean names. `missing` marks the rows that have no record here."""
+    def observe_fields(
+        self, originals: Sequence[str], columns: Sequence[Values], size: int, row_of: RowOf
+    ) -> RenderFields:
         given = dict(zip(keys_of(originals), columns, strict=True))
         self.admit([key for key in given if key not in self.names])
-        arrays = {}
-        for key, node in self.nodes.items():
-            array = node.feed(given[key], faults) if key in given else pa.nulls(len(missing))
-            if node.place.declared and not node.place.declared.nullable:
-                for index in pc.indices_nonzero(pc.and_not(array.is_null(), missing)).to_pylist():
-                    faults.setdefault(index, f"{node.place.path} is declared not nullable, but has no value")
-            arrays[self.names[key]] = array
-        return arrays
+        renders = {key: self.nodes[key].observe(given[key], row_of) for key in given if key in self.nodes}
+
+        def render(fields: Schema, missing: pa.BooleanArray | None, faults: Faults) -> dict[str, pa.Array]:
+            arrays = {}
+            for key, node, column in self.typed_nodes(fields):
+                array = arrays[column.name] = (
+                    renders[key](column, faults) if key in renders else pa.nulls(size)
+                )
+                if node.place.declared and not node.place.declared.nullable and array.null_count:
+                    lacking = array.is_null() if missing is None else pc.and_not(array.is_null(), missing)
+                    reject(lacking, f"{node.place.path} is declared not nullable, but has no value", faults)
+            return arrays
+
+        return render
+
+    def typed_nodes(self, fields: Schema) -> list[tuple[Key, Node, Column]]:
+        """Each field with its column in a typing."""
+        columns = {column.name: column for column in fields}
+        named = ((key, node, self.names[key]) for key, node in self.nodes.items())
+        return [(key, node, columns[name]) for key, node, name in named if name in columns]
 
     def admit(self, new: Sequence[Key]) -> None:
         if not new:
             return
         keys, context = [*self.names, *new], self.place.context
-        names = column_names([original for original, _ in keys], context.rule, self._reserved)
-        self.names = dict(zip(keys, names, strict=True))
+        self.names = dict(zip(keys, self.clean_names(keys), strict=True))
         wanted = [key for key in new if self.wants(key)]
         context.paths.update((self.place.path, key) for key in wanted)
         if len(context.paths) > limits.COLUMNS:
             raise limits.too_many_columns(self.place.path)
         self.nodes |= {key: Node(self.place.child(key[0], self.names[key])) for key in wanted}
 
+    def clean_names(self, keys: Sequence[Key]) -> list[str]:
+        return column_names([original for original, _ in keys], self.place.context.rule)
+
     def wants(self, key: Key) -> bool:
         return True
 
-    def fields(self) -> dict[Key, Column]:
-        return {key: replace(node.column(), name=self.names[key]) for key, node in self.nodes.items()}
+    def fields(self) -> dict[Key, ColumnEvidence]:
+        return {
+            key: replace(
+                node.evidence(), name=self.names[key], original=key[0] if key[0] != self.names[key] else None
+            )
+            for key, node in self.nodes.items()
+        }
 
-    def column(self) -> Column:
+    def evidence(self) -> ColumnEvidence:
         fields = tuple(self.fields().values())
-        return Column("", "RECORD", fields=fields) if fields else Column("", empty=True)
+        return ColumnEvidence(holds="values" if fields else "nothing", fields=fields)
 
-    def json_type(self) -> pa.DataType:
-        return pa.struct([(original, node.json_type()) for (original, _), node in self.nodes.items()])
+    def json_type(self, column: Column) -> pa.DataType:
+        decoded = {key: node.json_type(field) for key, node, field in self.typed_nodes(column.fields)}
+        return pa.struct([(key[0], decoded.get(key, pa.string())) for key in self.nodes])
+
+    def notes(self, column: Column) -> list[str]:
+        return [note for _, node, field in self.typed_nodes(column.fields) for note in node.notes(field)]
 
     def parts(self) -> Sequence[Part]:
         return list(self.nodes.values())
@@ -217,18 +257,25 @@ class Repeated(Part):
 
     def __init__(self, place: Place) -> None:
         super().__init__(place)
-        self._item = Node(place.item())
+        self._item = Node(place)
         self._has_nulls = self._is_wrapped = False
 
-    def feed(self, values: Values, faults: Faults) -> pa.Array:
+    def observe(self, values: Values, row_of: RowOf) -> Render:
         lists, items = _flatten(values)
-        item_faults: Faults = {}
-        array = self._item.feed(self._wrapped(items), item_faults)
-        if item_faults:
-            parents = pc.list_parent_indices(lists)
-            faults.update({parents[index].as_py(): reason for index, reason in item_faults.items()})
-        self._has_nulls |= array.null_count > 0
-        return relist(lists, array)
+        parents = cache(lambda: pc.list_parent_indices(lists))
+        render_items = self._item.observe(
+            self._wrapped(items), lambda index: row_of(parents()[index].as_py())
+        )
+
+        def render(column: Column, faults: Faults) -> pa.Array:
+            item_faults: Faults = {}
+            array = render_items(_item_of(column), item_faults)
+            for index, reasons in item_faults.items():
+                faults.setdefault(parents()[index].as_py(), []).extend(reasons)
+            self._has_nulls |= array.null_count > 0
+            return relist(lists, array)
+
+        return render
 
     def _wrapped(self, items: Values) -> Values:
         self._is_wrapped |= self._item.is_open() and shape_of(items) == "list"
@@ -238,21 +285,25 @@ class Repeated(Part):
             return [{"value": item} for item in items]
         return pa.StructArray.from_arrays([items], ["value"])
 
-    def column(self) -> Column:
-        return replace(self._item.column(), mode="REPEATED")
+    def evidence(self) -> ColumnEvidence:
+        return replace(self._item.evidence(), is_list=True)
 
-    def json_type(self) -> pa.DataType:
-        item = self._item.json_type()
+    def json_type(self, column: Column) -> pa.DataType:
+        item = self._item.json_type(_item_of(column))
         return pa.list_(item.field(0).type if self._is_wrapped and pa.types.is_struct(item) else item)
 
-    def notes(self) -> list[str]:
+    def notes(self, column: Column) -> list[str]:
         note = (
             f"Lists in {self.place.path} hold nulls. They are kept, but BigQuery's arrays cannot hold them."
         )
-        return [note] if self._has_nulls else []
+        return [note] * self._has_nulls + self._item.notes(_item_of(column))
 
     def parts(self) -> Sequence[Part]:
         return [self._item]
+
+
+def _item_of(column: Column) -> Column:
+    return replace(column, mode="NULLABLE")
 
 
 def _flatten(values: Values) -> tuple[pa.Array, Values]:

@@ -23,6 +23,8 @@ _IP_ADDRESS = r"(?:(?:[01]?\d?\d|2[0-4]\d|25[0-5])\.){3}(?:[01]?\d?\d|2[0-4]\d|2
 # How a spreadsheet shows, and then saves, a long ID. Its last digits are gone.
 SHORTENED_ID = r"\d(?:[.,]\d{1,5})?E\+1[1-9]"
 
+_START = r"[-+.,\d]|[iI]nf"
+
 Convert = Callable[[pa.Array], pa.Array]
 
 
@@ -145,24 +147,29 @@ def _fractional(mark: str) -> str:
 
 
 def _inferred_forms() -> tuple[Form, ...]:
-    plain = Form("INTEGER", None, f"-?{_PLAIN}", _to_integer, surely_matches=_is_plain_digits)
+    plain = Form("INTEGER", None, f"-?{_PLAIN}", _to_integer, (), _START, surely_matches=_is_plain_digits)
     # As tools that hold integers in floats write them.
-    floated = Form("INTEGER", None, rf"-?{_PLAIN}(?:\.0)?", _from_floated, (plain,))
+    floated = Form("INTEGER", None, rf"-?{_PLAIN}(?:\.0)?", _from_floated, (plain,), _START)
     point = Form(
         "NUMERIC",
         ".",
         rf"-?{_PLAIN}(?:\.\d+)?",
         partial(_to_inferred_decimal, convert=_to_short_decimal),
         (plain, floated),
+        _START,
     )
-    spaced = Form("INTEGER", None, f"-?(?:{_SPACED})", partial(_normalised, ".", _to_integer), (plain,))
+    spaced = Form(
+        "INTEGER", None, f"-?(?:{_SPACED})", partial(_normalised, ".", _to_integer), (plain,), _START
+    )
     forms = [plain, spaced, floated, point]
     for mark in ".,":
         number, read = _fractional(mark), partial(partial, _inferred, mark)
-        whole = Form("INTEGER", mark, f"-?{_grouped(mark)}", read(_to_integer), (plain, spaced))
+        whole = Form("INTEGER", mark, f"-?{_grouped(mark)}", read(_to_integer), (plain, spaced), _START)
         narrower = (plain, spaced, whole, floated, point) if mark == "." else (plain, spaced, whole)
-        exact = Form("NUMERIC", mark, number, read(_to_inferred_decimal), narrower)
-        rough = Form("FLOAT", mark, f"{number}|{_INFINITY}", read(_to_inferred_float), (*narrower, exact))
+        exact = Form("NUMERIC", mark, number, read(_to_inferred_decimal), narrower, _START)
+        rough = Form(
+            "FLOAT", mark, f"{number}|{_INFINITY}", read(_to_inferred_float), (*narrower, exact), _START
+        )
         forms += [whole, exact, rough]
     return tuple(forms)
 
@@ -199,3 +206,15 @@ def _any_number(mark: str) -> str:
 def _signed(digits: str) -> str:
     amount = rf"{digits}(?:[eE][-+]?\d{{1,3}})?(?: ?[$€£¥₹])?"
     return rf"(?:[-+]?{_CURRENCY}|{_CURRENCY}-){amount}|\({_CURRENCY}{amount}\)|{_CURRENCY}{amount}-"
+
+
+def floats_hold(values: pa.Array) -> bool:
+    """Whether a float surely keeps every digit of these typed values."""
+    if not (pa.types.is_integer(values.type) or pa.types.is_decimal(values.type)):
+        return True
+    return bool(largest(values) < 10 ** (FLOAT_DIGITS - getattr(values.type, "scale", 0)))
+
+
+def largest(values: pa.Array) -> int:
+    """The greatest magnitude, without its fraction."""
+    return max(abs(int(end or 0)) for end in pc.min_max(values).as_py().values())

@@ -1,36 +1,62 @@
-"""A table's top level: which columns are kept, in what order, and those that we add."""
+"""A table's top level: which columns are kept, under what names and in what order."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-import pyarrow as pa
-
+from extractor.tables.evidence import ColumnEvidence
 from extractor.tables.failures import ParseError
 from extractor.tables.inference.context import Context, Place
-from extractor.tables.inference.leaves import Faults
-from extractor.tables.inference.nodes import Key, Record, keys_of, walk
+from extractor.tables.inference.leaves import RowOf
+from extractor.tables.inference.nodes import Key, Record, RenderFields, keys_of, walk
 from extractor.tables.inference.values import Values
-from extractor.tables.names import TOP_LEVEL_RESERVED, clean_name
-from extractor.tables.schema import Column, Schema
+from extractor.tables.names import TOP_LEVEL_RESERVED, clean_name, column_names
+from extractor.tables.schema import Column
 
 
 class Row(Record):
-    def __init__(self, context: Context, stored: Schema | None) -> None:
-        super().__init__(Place(context, stored=Column("", "RECORD", fields=stored or ())), TOP_LEVEL_RESERVED)
+    def __init__(self, context: Context, added: Collection[str]) -> None:
+        """`added` are the columns that the engine adds. A file's own column of such a name gets a `_`."""
+        super().__init__(Place(context))
         self._rule = rule = context.rule
+        self._added, self._reserved = added, TOP_LEVEL_RESERVED.union(added)
         self._ranges = _parse_ranges(rule.select) if isinstance(rule.select, str) else []
         listed = rule.select if isinstance(rule.select, tuple) else [column.name for column in rule.columns]
         self._listed = [(name, clean_name(name, rule)) for name in listed]
         self._filters = rule.select is not None or (bool(rule.columns) and rule.filter_fields)
         self._ranks: dict[Key, tuple[int, int]] = {}
         self._absent: list[Key] = []
+        self._before_renaming: dict[Key, str] = {}
 
-    def feed_row(
-        self, originals: Sequence[str], columns: Sequence[Values], size: int, faults: Faults
-    ) -> dict[str, pa.Array]:
+    def observe_row(
+        self, originals: Sequence[str], columns: Sequence[Values], size: int, row_of: RowOf
+    ) -> RenderFields:
         if new := [key for key in keys_of(originals) if key not in self.names or key in self._absent]:
             self._admit_with_declared(new)
-        return self.feed_fields(originals, columns, pa.repeat(False, size), faults)
+            found = (self._find(name) for name in self._rule.primary_key if not self._is_added(name))
+            self.place.context.keys = {self.names[key] for key in found if key in self.nodes}
+        return self.observe_fields(originals, columns, size, row_of)
+
+    def _is_added(self, name: str) -> bool:
+        return name in self._added or clean_name(name, self._rule) in self._added
+
+    def clean_names(self, keys: Sequence[Key]) -> list[str]:
+        rule = self._rule
+        names = column_names([original for original, _ in keys], rule, self._reserved)
+        self._before_renaming = dict(zip(keys, names, strict=True))
+        if not rule.rename:
+            return names
+        by_clean_name = {clean_name(old, rule): new for old, new in rule.rename.items()}
+        for index, (original, repeat) in enumerate(keys):
+            if new := (not repeat and rule.rename.get(original)) or by_clean_name.get(names[index]):
+                names[index] = column_names([new], rule, self._reserved)[0]
+        if twice := [name for name, count in Counter(names).items() if count > 1]:
+            raise ParseError(
+                "rename_clash",
+                f"`rename` gives two of the file's columns the name {', '.join(twice)}. Rename the other one "
+                "too, or keep `rename` to the files that need it with a [[file]] table.",
+            )
+        return names
 
     def _admit_with_declared(self, new: list[Key]) -> None:
         """A declared column stands in until the file, under whatever spelling, has it."""
@@ -43,7 +69,9 @@ class Row(Record):
 
     def _find(self, name: str) -> Key | None:
         wanted = (name, clean_name(name, self._rule))
-        return next((key for key, clean in self.names.items() if key[0] == name or clean in wanted), None)
+        now = (key for key, clean in self.names.items() if clean in wanted)
+        earlier = (key for key in self.names if key[0] == name or self._before_renaming[key] in wanted)
+        return next(now, None) or next(earlier, None)
 
     def wants(self, key: Key) -> bool:
         rank = self._rank(key)
@@ -60,31 +88,29 @@ class Row(Record):
         hits = (
             rank
             for rank, names in enumerate(self._listed)
-            if key == (names[0], 0) or self.names[key] in names
+            if key == (names[0], 0) or self.names[key] in names or self._before_renaming[key] in names
         )
         return next(((rank, 0) for rank in hits), None)
 
-    def schema(self) -> Schema:
+    def columns(self) -> tuple[ColumnEvidence, ...]:
         """Columns with neither a name nor a value, such as a trailing separator makes, are left out."""
         fields = self.fields()
         keys = sorted(fields, key=lambda key: self._ranks.get(key, (len(self._listed), 0)))
-        kept = [
-            key for key in keys if key[0].strip() or fields[key].example is not None or fields[key].fields
-        ]
-        return tuple(
-            replace(fields[key], mode="REQUIRED") if self._is_required(key, fields[key]) else fields[key]
-            for key in kept
-        )
+        kept = [key for key in keys if key[0].strip() or fields[key].holds in ("values", "codes")]
+        return tuple(self._under_the_rule(key, fields[key]) for key in kept)
 
-    def _is_required(self, key: Key, column: Column) -> bool:
+    def _under_the_rule(self, key: Key, column: ColumnEvidence) -> ColumnEvidence:
         declared = self.nodes[key].place.declared
-        return declared is not None and not declared.nullable and column.mode == "NULLABLE"
+        if declared and not declared.nullable and not column.is_list:
+            column = replace(column, is_required=True)
+        if column.holds == "nulls" and column.name in self.place.context.keys and not declared:
+            column = replace(column, holds="values")  # A key of `NA` alone is Namibia, whatever others hold.
+        return column
 
     def left_out(self) -> list[str]:
         return [key[0] for key in self.names if key not in self.nodes]
 
-    def renamings(self) -> list[tuple[str, str]]:
-        kept = {column.name for column in self.schema()}
+    def renamings(self, kept: Collection[str]) -> list[tuple[str, str]]:
         records = [part for part in walk(self) if isinstance(part, Record)]
         return [
             (node.place.original_path, f"{record.place.path}.{record.names[key]}".lstrip("."))
@@ -93,30 +119,45 @@ class Row(Record):
             if record is not self or record.names[key] in kept
         ]
 
-    def notes(self) -> list[str]:
+    def notes(self, column: Column) -> list[str]:
         context = self.place.context
         lists = {
             "Columns left out by the rule": self.left_out(),
             "Declared columns that the file lacks, which are null": [name for name, _ in self._absent],
+            "Names in `select` that match no column": [
+                name for name, _ in self._listed if self._rule.select and not self._find(name)
+            ],
             "Names in `types` that match no column": sorted(
                 context.rule.types.keys() - context.declarations_used
             ),
         }
-        return [f"{label}: {', '.join(names)}." for label, names in lists.items() if names]
+        own = [f"{label}: {', '.join(names)}." for label, names in lists.items() if names]
+        return own + super().notes(column)
 
     def finish(self) -> None:
-        """A selected column that neither the file nor the dataset has is a slip in the rule."""
-        known = {column.name for column in self.place.stored.fields} if self.place.stored else set()
+        """Raise if the rule needs a column that the file lacks.
+
+        A file may lack some of the columns that `select` names, as when one was added later, but not all.
+        """
         named = self._listed if isinstance(self._rule.select, tuple) else []
-        missing = [name for name, clean in named if not self._find(name) and clean not in known]
-        missing += [
+        selected = [name for name, _ in named] if not any(self._find(name) for name, _ in named) else []
+        selected += [
             f"number {span[-1]}" for span in self._ranges if max(span[0], span[-1]) >= len(self.names)
         ]
-        if missing and self.names:
+        present = self.nodes.keys() - set(self._absent)
+        keys = [name for name in self._rule.primary_key if not self._is_added(name)]
+        missing = {
+            "select": selected,
+            "primary_key": [name for name in keys if self._find(name) not in present],
+        }
+        asked = [
+            f"`{option}` asks for column {', '.join(names)}" for option, names in missing.items() if names
+        ]
+        if asked and self.names:
             raise ParseError(
                 "no_such_column",
-                f"`select` asks for column {', '.join(missing)}, but the file's {len(self.names)} columns "
-                "are {}.",
+                f"{' and '.join(asked)}, but the file's {len(self.names)} columns are {{}}. Correct the "
+                "file or the rule, or map the name with `rename`.",
                 ", ".join(self.names.values()),
             )
 

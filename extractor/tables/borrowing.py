@@ -1,0 +1,128 @@
+"""Settles a value such as `1.249` or `4/1/2026`, which can be read in two ways. This module needs no pyarrow.
+
+A format belongs to a file. A column that leaves its format open takes it from the file's other columns, and
+failing that from the files of its series that are written alike. Whoever lends must all agree.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from extractor.tables.evidence import ColumnEvidence, Evidence, Padding, Reading, leaves
+
+# A lone `2.5` may be a version, and `1,2` a list. Other columns follow one only if the delimiter agrees.
+_USUAL_MARK = {",": ".", ";": ","}
+
+
+@cache
+def sense_of(format: str | None) -> str | None:
+    """What a format settles that values may leave open: the decimal mark, or whether the day comes first."""
+    if format in (None, ".", ","):
+        return format
+    order = re.findall("%([dmY])", format or "")
+    return {"dm": "day first", "md": "month first"}.get("".join(order[:2]))
+
+
+def choices(readings: Iterable[Reading]) -> str:
+    """The settings that would settle a column, such as `decimal_mark = "." or ","`."""
+    first, *others = readings
+    return f"{first.setting} = " + " or ".join(f'"{each.format}"' for each in (first, *others))
+
+
+def settled_within(evidence: Evidence) -> Evidence:
+    """The evidence, with those open columns settled for which the file's other columns speak."""
+
+    def format_for(path: str, column: ColumnEvidence) -> str | None:
+        setting = column.readings[0].setting
+        if len(_senses(evidence, setting)) != 1:
+            return None
+        shown = {
+            other.readings[0].format
+            for _, other in leaves(evidence.columns)
+            if _shows_format(other) and not other.is_format_set and _pad_alike(column.padding, other.padding)
+        }
+        if setting == "decimal_mark":
+            shown &= {_USUAL_MARK.get(evidence.delimiter or "")}
+        return next((reading.format for reading in column.readings if reading.format in shown), None)
+
+    return _settled(evidence, format_for)
+
+
+class _Loan(NamedTuple):
+    format: str | None
+    padding: Padding | None
+    senses: frozenset[str | None]
+    """All that the lender's columns show about the same setting."""
+    is_set: bool
+
+
+class Lenders:
+    """The formats that a dataset's tables show, by series."""
+
+    def __init__(self, tables: Iterable[tuple[str, Evidence]]) -> None:
+        self._by_series: defaultdict[tuple[str, str | None], list[Evidence]] = defaultdict(list)
+        self._loans: dict[tuple[str, str | None, str], set[_Loan]] = {}
+        for series, evidence in tables:
+            self._by_series[series, evidence.delimiter].append(evidence)
+
+    def settled(self, series: str, evidence: Evidence) -> Evidence:
+        """The evidence, with those open columns settled on which all alike files of the series agree."""
+
+        def format_for(path: str, column: ColumnEvidence) -> str | None:
+            possible = {reading.format for reading in column.readings}
+            senses = _senses(evidence, column.readings[0].setting)
+            alike = [
+                loan
+                for loan in self._loans_for(series, evidence.delimiter, path)
+                if loan.format in possible
+                and _pad_alike(column.padding, loan.padding)
+                and senses <= loan.senses
+            ]
+            # A format that a rule sets for some files is not lent to others, but it can disagree.
+            is_agreed = len({loan.format for loan in alike}) == 1 and not all(loan.is_set for loan in alike)
+            return alike[0].format if is_agreed else None
+
+        return _settled(evidence, format_for)
+
+    def _loans_for(self, series: str, delimiter: str | None, path: str) -> set[_Loan]:
+        if (key := (series, delimiter, path)) not in self._loans:
+            self._loans[key] = {
+                _Loan(
+                    reading.format, column.padding, _senses(evidence, reading.setting), column.is_format_set
+                )
+                for evidence in self._by_series[series, delimiter]
+                for its_path, column in leaves(evidence.columns)
+                if its_path == path and _shows_format(column)
+                for reading in column.readings
+            }
+        return self._loans[key]
+
+
+def _shows_format(column: ColumnEvidence) -> bool:
+    return len(column.readings) == 1 and sense_of(column.readings[0].format) is not None
+
+
+def _senses(evidence: Evidence, setting: str) -> frozenset[str | None]:
+    shown = (column.readings[0] for _, column in leaves(evidence.columns) if _shows_format(column))
+    return frozenset(sense_of(reading.format) for reading in shown if reading.setting == setting)
+
+
+def _pad_alike(one: Padding | None, other: Padding | None) -> bool:
+    """`25/12/2026` does not show its padding, and so goes with either."""
+    return one is None or other is None or one == other
+
+
+def _settled(evidence: Evidence, format_for: Callable[[str, ColumnEvidence], str | None]) -> Evidence:
+    def settle(column: ColumnEvidence, path: str) -> ColumnEvidence:
+        if column.fields:
+            return replace(
+                column, fields=tuple(settle(each, f"{path}.{each.name}") for each in column.fields)
+            )
+        return column.read_with(format_for(path, column)) if column.is_open else column
+
+    if not any(column.is_open for _, column in leaves(evidence.columns)):
+        return evidence
+    return replace(evidence, columns=tuple(settle(column, column.name) for column in evidence.columns))

@@ -1,0 +1,65 @@
+"""Rows that cannot be read, and the failure of a table that has too many of them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from extractor.tables.failures import ParseError
+from extractor.tables.inference.leaves import Faults, RowOf, to_text
+from extractor.tables.inference.values import as_json
+from extractor.tables.readers.table import Rejected, RowBlock
+
+_KINDS_SHOWN, _ROWS_SHOWN = 10, 5
+_AND = "; "
+# What differs between two rows that have the same problem: a quoted value, or a number.
+_PARTICULARS = re.compile(r"""['"].*|\b\d+\b""", re.DOTALL)
+
+
+def rejected_rows(batch: RowBlock, faults: Faults, row_of: RowOf) -> list[Rejected]:
+    """Those that the reader could not read and those with a bad value, in the order of the file."""
+    indices = list(faults)
+    columns = [
+        [values[index] for index in indices]
+        if isinstance(values, list)
+        else to_text(values).array.take(indices).to_pylist()
+        for values in (batch.columns if faults else ())
+    ]
+    rows = (
+        {name: column[at] for name, column in zip(batch.names, columns, strict=True)}
+        for at in range(len(indices))
+    )
+    faulty = [
+        Rejected(row_of(index), _AND.join(faults[index]), as_json(row))
+        for index, row in zip(indices, rows, strict=True)
+    ]
+    return sorted([*batch.rejected, *faulty], key=lambda row: row.line)
+
+
+def too_many(
+    first: Sequence[Rejected], count: str, tab: str | None, allowed: int, *, is_all: bool
+) -> ParseError:
+    """Names each kind of problem among the `first` rejected rows, with the rows that have it."""
+    rows = f"{count} row(s){f' of tab {tab}' if tab else ''}"
+    if is_all:
+        start = f"None of the {rows} can be read. Correct the file, or its rule."
+    else:
+        start = (
+            f"{rows[0].upper()}{rows[1:]} cannot be read, and max_rejected_rows is {allowed:,}. Correct the "
+            "file, or raise that setting to go on without them."
+        )
+    error = ParseError("rejected_rows", f"{start} The first is at line {first[0].line:,}")
+    return error.because(_problems(first))
+
+
+def _problems(rows: Sequence[Rejected]) -> str:
+    kinds: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+    for row in rows:
+        for reason in re.split(rf"{_AND}(?=[\w.]+ is (?:declared|in the primary_key))", row.reason):
+            kinds[_PARTICULARS.sub("", reason)].append((row.line, reason))
+    sentences: list[str] = []
+    for (line, reason), *others in list(kinds.values())[:_KINDS_SHOWN]:
+        more = " and others" if len(others) > _ROWS_SHOWN else ""
+        lines = ", ".join(f"{other:,}" for other, _ in others[:_ROWS_SHOWN])
+        likewise = f" (likewise line{'s' * (len(others) > 1)} {lines}{more})" if others else ""
+        sentences.append(f"{f'Line {line:,}: ' if sentences else ''}{reason}{likewise}")
+    return ". ".join(sentences)
