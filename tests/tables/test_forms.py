@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from extractor.tables.inference import dates, numbers
+from extractor.tables.inference import dates, kinds, numbers
 from extractor.tables.inference.declared import DECLARED_TYPES, declared_forms
 from extractor.tables.inference.forms import BOOLEAN
 
@@ -64,3 +64,23 @@ def test_a_float_column_takes_only_numbers_whose_digits_a_float_keeps(text, is_h
     form = next(form for form in numbers.INFERRED if form.type == "FLOAT")
 
     assert form.convert(pa.array([text, "1e-30"])).to_pylist() == [float(text) if is_held else None, 1e-30]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        ("007", 7),
+        (" $1,234.50", 1234.5),
+        ("(5.00)", -5),
+        ("15 %", 15),
+        ("1e3", 1000),
+        ("2026-01-31", None),
+        ("", None),
+    ],
+)
+def test_one_answer_to_whether_a_cell_is_a_number(cell, value):
+    assert (kinds.is_number(cell), kinds.as_floats(pa.array([cell]), ".")[0].as_py()) == (
+        value is not None,
+        value,
+    )
+    assert kinds.is_null(cell) == (not cell)
