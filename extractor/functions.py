@@ -49,8 +49,8 @@ def _cloud() -> Cloud:
 
 
 def _acknowledged(reply: Reply) -> int:
-    """Pub/Sub sends again whatever is not a 2xx, but what failed with a 4xx would only fail again."""
-    if reply.status == "failed" and reply.http_status < 500:
+    """The HTTP status for Pub/Sub, which sends again whatever is not a 2xx: 200 if that would not help."""
+    if reply.is_permanent:
         fields = {"status": reply.status, "code": reply.error and reply.error.code}
         fields |= reply.model_dump(include={"execution_id", "folder"})
         log.error("The message is dropped: %s", reply.error and reply.error.message, extra={"fields": fields})
@@ -93,7 +93,8 @@ def parse(trigger: Trigger, cloud: Cloud) -> Reply:
 @function
 def monitor(trigger: Trigger, cloud: Cloud) -> Reply:
     from extractor.mirror.run import extract
-    from extractor.monitor.tick import tick
+    from extractor.monitor.tick import system_clock, tick
 
     trigger.parameters(Parameters)
-    return tick(cloud, trigger.time, cloud.settings.deadline_seconds, extract)
+    clock = flask.current_app.config.get("CLOCK", system_clock)
+    return tick(cloud, cloud.settings.deadline_seconds, extract, clock)

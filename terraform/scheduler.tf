@@ -21,7 +21,8 @@ resource "google_cloud_scheduler_job" "monitor" {
   depends_on = [google_storage_notification.marker]
 }
 
-# Through the topic, so that a folder that is not ready yet gets Pub/Sub's retries and its dead letters.
+# Through the topic, so that a dated folder that is missing, empty or without its READY_FILE gets Pub/Sub's
+# retries, and in the end its dead letters.
 resource "google_cloud_scheduler_job" "daily_extract" {
   count = var.daily_extract == null ? 0 : 1
 

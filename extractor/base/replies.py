@@ -13,14 +13,23 @@ class Reply(Model):
     message: str | None = None
     error: Failure | None = None
     http_status: int = Field(200, exclude=True)
+    is_permanent: bool = Field(False, exclude=True)
+    """It failed, and sending the request again would not help."""
 
     @property
     def ok(self) -> bool:
         return self.status in ("success", "skipped")
 
     def stopped_by(self, error: ExtractorError) -> Self:
-        update = {"status": status_after(error), "error": Failure.of(error), "http_status": error.http_status}
-        return self.model_copy(update=update)
+        """This reply, changed to tell of the error."""
+        return self.model_copy(
+            update={
+                "status": status_after(error),
+                "error": Failure.of(error),
+                "http_status": error.http_status,
+                "is_permanent": error.is_permanent,
+            }
+        )
 
 
 def status_after(error: ExtractorError) -> RunStatus:
@@ -32,7 +41,7 @@ def status_after(error: ExtractorError) -> RunStatus:
 
 
 def unexpected(error: BaseException) -> ExtractorError:
-    """Only the type is passed on: a stranger's exception can hold anything."""
+    """Any exception as one of ours. Of a library's only the type is kept, as its text may hold secrets."""
     if isinstance(error, ExtractorError):
         return error
     if isinstance(error, KeyboardInterrupt):

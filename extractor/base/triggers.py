@@ -3,7 +3,7 @@
 import base64
 import json
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from flask import Request
 
 MAX_BODY_BYTES = 16 * 2**20
+CLOCK_SKEW = timedelta(seconds=5)
 
 
 class Parameters(BaseModel):
@@ -97,8 +98,16 @@ def _unwrapped(body: dict[str, Any]) -> dict[str, Any]:
 
 
 def _time(text: str | None) -> datetime:
-    moment = datetime.fromisoformat(text) if text else datetime.now(UTC)
-    return moment.replace(tzinfo=moment.tzinfo or UTC)
+    """The time that a trigger gives, but none after the present.
+
+    Google does not say what time a forced run of a Cloud Scheduler job carries, and the next scheduled one
+    would name tomorrow's folder. A few seconds are allowed for clocks that differ, or a job that is due at
+    midnight could name yesterday's.
+    """
+    now = datetime.now(UTC)
+    moment = datetime.fromisoformat(text) if text else now
+    moment = moment.replace(tzinfo=moment.tzinfo or UTC)
+    return moment if moment <= now + CLOCK_SKEW else now
 
 
 def _json_object(content: bytes) -> dict[str, Any]:

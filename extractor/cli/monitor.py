@@ -3,7 +3,7 @@
 import json
 import signal
 import time
-from datetime import UTC, datetime, tzinfo
+from datetime import tzinfo
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
@@ -49,7 +49,7 @@ def _tick(cloud: "Cloud") -> "MonitorReply":
     from extractor.monitor.tick import tick
 
     with err.status("Looking at Drive"):
-        return tick(cloud, datetime.now(UTC), cloud.settings.command_seconds, extract)
+        return tick(cloud, cloud.settings.command_seconds, extract)
 
 
 def _repeat(cloud: "Cloud", seconds: float, as_json: bool) -> NoReturn:

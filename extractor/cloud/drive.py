@@ -4,11 +4,22 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from dataclasses import replace
+from functools import cache
 from typing import Any
 from urllib.parse import quote
 
-from extractor.base.errors import DataError, ExtractorError, FileError, ServiceError, SettingsError
+from urllib3 import BaseHTTPResponse
+
+from extractor.base.errors import (
+    DataError,
+    ExtractorError,
+    FileChangedError,
+    FileError,
+    ServiceError,
+    SettingsError,
+    TransientError,
+)
 from extractor.cloud.api import Api, Explain
 from extractor.cloud.drive_items import FIELDS, DriveItem
 from extractor.cloud.retry import Refusal
@@ -18,6 +29,9 @@ ORIGIN = "https://www.googleapis.com"
 EXPORT_ORIGINS = ("https://docs.google.com", "https://script.google.com", "https://drive.google.com")
 
 MAX_ITEMS = 100_000
+# Drive sends nothing while it makes an export. Both waits together fit into the default deadline.
+EXPORT_SILENCE_SECONDS = 120.0
+EXPORT_LINK_SILENCE_SECONDS = 300.0
 
 _ACCOUNT_ADVICE = {
     "accessNotConfigured": "Enable the Drive API: gcloud services enable drive.googleapis.com",
@@ -37,8 +51,14 @@ _FILE_ADVICE = {
 _building = threading.Lock()
 
 
-class _FileRefusedError(FileError):
-    """Its `code` is Drive's own reason."""
+class ExportUnavailableError(TransientError):
+    """Drive failed or went silent over one file's export."""
+
+
+class _BadQueryError(SettingsError):
+    """Drive does not accept DRIVE_QUERY or DRIVE_METADATA_FIELDS, or a page token."""
+
+    is_permanent = True
 
 
 def literal(text: str) -> str:
@@ -87,14 +107,26 @@ class Drive:
         """None if it is gone or not shared with us: Drive does not say which."""
         try:
             resource = self._get(item_id, resource_key, f"{self._fields},parents")
-        except _FileRefusedError as error:
-            if error.code == "notFound":
-                return None
-            raise
+        except FileChangedError:
+            return None
         return DriveItem.from_api(resource, self._extra)
 
     def folders_named(self, name: str) -> list[DriveItem]:
-        return self._list(f"name = {literal(name)} and mimeType = '{formats.FOLDER}'", {}, f'"{name}"')
+        """The folders of this name, in My Drive and in shared drives.
+
+        A search covers the `user` corpus unless told otherwise, which leaves out the shared drives that the
+        account is a member of (https://github.com/piotr-agier/google-drive-mcp/pull/57). `allDrives` in turn
+        has missed a folder shared out of a drive (https://github.com/PipedreamHQ/pipedream/pull/14269).
+        """
+        query = f"name = {literal(name)} and mimeType = '{formats.FOLDER}'"
+        subject = f'the folders named "{name}" (a link as PARENT_FOLDER needs no search)'
+        found = self._list(query, {}, subject)
+        try:
+            found += self._list(query, {}, subject, corpora="allDrives")
+        except ServiceError as error:
+            if error.code != "incomplete_listing" or not found:
+                raise
+        return list({folder.id: folder for folder in found}.values())
 
     def child_folders(self, parent_id: str, resource_key: str | None = None) -> list[DriveItem]:
         query = f"{literal(parent_id)} in parents and mimeType = '{formats.FOLDER}'"
@@ -104,7 +136,7 @@ class Drive:
         """One parent a query: with several, Drive drops results and does not say so."""
         subject = f'the folder "{folder.name}" ({folder.link})'
         if not folder.can_list:  # Listing it would give an empty page, not an error.
-            raise ServiceError("folder_unlistable", f"Access to {subject} is limited: {self.share_advice()}.")
+            raise FileError("folder_unlistable", f"Access to {subject} is limited: {self.share_advice()}.")
         query = f"{literal(folder.id)} in parents" + (f" and ({narrowed_by})" if narrowed_by else "")
         return self._list(query, _keys(folder.id, folder.resource_key), subject)
 
@@ -118,18 +150,9 @@ class Drive:
 
     @contextmanager
     def export(self, item: DriveItem, mime_type: str) -> Iterator[Iterator[bytes]]:
-        """One try at a Sheet's or a Doc's bytes."""
-        download = partial(
-            self.api.download, explain=_explain_file(item), headers=_keys(item.id, item.resource_key)
-        )
+        """One try at a Sheet's or a Doc's bytes: through the API, or else through its export link."""
         with ExitStack() as stack:
-            try:
-                url = self.prepare().export_media(fileId=item.id, mimeType=mime_type).uri
-                response, chunks = stack.enter_context(download(url))
-            except _FileRefusedError as error:
-                if error.code != "exportSizeLimitExceeded":
-                    raise
-                response, chunks = stack.enter_context(download(self._export_link(item, mime_type)))
+            response, chunks = self._open_export(stack, item, mime_type)
             received = response.headers.get("Content-Type", "").partition(";")[0].strip()
             # An export link can answer 200 with a sign-in page.
             if _essence(received) != _essence(mime_type):
@@ -138,17 +161,46 @@ class Drive:
                     f'Drive sent {received or "no type"}, not {mime_type}, for "{item.name}" ({item.link}). '
                     "Check that it opens for this account, or save it into the folder as a file.",
                 )
-            yield chunks
+            yield _export_chunks(item, chunks)
 
-    def _export_link(self, item: DriveItem, mime_type: str) -> str:
-        link = self._get(item.id, item.resource_key, "exportLinks").get("exportLinks", {}).get(mime_type)
-        if not link or not self.api.trusts(link):
-            raise FileError(
-                "bad_export",
-                f'"{item.name}" ({item.link}) is over Drive\'s 10 MB export limit and has no export link '
-                "on Google's hosts. Save it into the folder as a file.",
+    def _open_export(
+        self, stack: ExitStack, item: DriveItem, mime_type: str
+    ) -> tuple[BaseHTTPResponse, Iterator[bytes]]:
+        """Start an export. The API refuses one of over 10 MB, and does not always say why.
+
+        It may also go silent, or answer 500 or 503 after 90 seconds:
+        https://github.com/googleapis/google-api-python-client/issues/2243
+        """
+
+        def open_url(url: str, silence_seconds: float) -> tuple[BaseHTTPResponse, Iterator[bytes]]:
+            api, headers = (
+                replace(self.api, silence_seconds=silence_seconds),
+                _keys(item.id, item.resource_key),
             )
-        return str(link)
+            with _blaming_export(item):
+                return stack.enter_context(api.download(url, _explain_file(item), headers))
+
+        try:
+            url = self.prepare().export_media(fileId=item.id, mimeType=mime_type).uri
+            return open_url(url, EXPORT_SILENCE_SECONDS)
+        except ExportUnavailableError:
+            if not (link := self._export_link(item, mime_type)):
+                raise
+        except FileError as error:
+            if error.code != "exportSizeLimitExceeded":
+                raise
+            if not (link := self._export_link(item, mime_type)):
+                raise FileError(
+                    "bad_export",
+                    f'"{item.name}" ({item.link}) is over Drive\'s 10 MB export limit and has no export link '
+                    "on Google's hosts. Save it into the folder as a file.",
+                ) from None
+        return open_url(link, EXPORT_LINK_SILENCE_SECONDS)
+
+    def _export_link(self, item: DriveItem, mime_type: str) -> str | None:
+        """None unless there is one on a host that may see the token."""
+        link = self._get(item.id, item.resource_key, "exportLinks").get("exportLinks", {}).get(mime_type)
+        return str(link) if link and self.api.trusts(link) else None
 
     def _get(self, item_id: str, resource_key: str | None, fields: str) -> dict[str, Any]:
         url = self.prepare().get(fileId=item_id, fields=fields, supportsAllDrives=True).uri
@@ -156,20 +208,25 @@ class Drive:
             "GET", url, _explain(f"the item {item_id}"), headers=_keys(item_id, resource_key)
         )
 
-    def _list(self, query: str, headers: dict[str, str], subject: str) -> list[DriveItem]:
+    def _list(
+        self, query: str, headers: dict[str, str], subject: str, corpora: str | None = None
+    ) -> list[DriveItem]:
         found: dict[str, DriveItem] = {}  # An ID can repeat across pages.
-        for page in self._pages(f"{query} and trashed = false", headers, subject):
+        for page in self._pages(f"{query} and trashed = false", headers, subject, corpora):
             if page.get("incompleteSearch"):
                 raise ServiceError("incomplete_listing", f"Drive listed only part of {subject}. Try again.")
             found |= {each["id"]: DriveItem.from_api(each, self._extra) for each in page.get("files", ())}
             require_within_limit(len(found), subject)
         return list(found.values())
 
-    def _pages(self, query: str, headers: dict[str, str], subject: str) -> Iterator[dict[str, Any]]:
+    def _pages(
+        self, query: str, headers: dict[str, str], subject: str, corpora: str | None
+    ) -> Iterator[dict[str, Any]]:
         token, restarted = None, False
         while True:
             request = self.prepare().list(
                 q=query,
+                corpora=corpora,
                 fields=f"nextPageToken,incompleteSearch,files({self._fields})",
                 pageSize=1000,
                 pageToken=token,
@@ -178,7 +235,7 @@ class Drive:
             )
             try:
                 page = self.api.call("GET", request.uri, _explain(subject), headers=headers)
-            except SettingsError:
+            except _BadQueryError:
                 if not token or restarted:
                     raise
                 token, restarted = None, True  # The query was fine on page one, so the token was refused.
@@ -194,6 +251,26 @@ def require_within_limit(count: int, subject: str) -> None:
             "too_many_items",
             f"There are over {MAX_ITEMS:,} items in {subject}. Split it into several folders.",
         )
+
+
+@contextmanager
+def _blaming_export(item: DriveItem) -> Iterator[None]:
+    """Name the file in a server error or a timeout. Quota and token trouble concern every file, and pass."""
+    try:
+        yield
+    except TransientError as error:
+        if error.code not in ("unavailable", "network"):
+            raise
+        raise ExportUnavailableError(
+            "export_failed",
+            f'Drive fails to export "{item.name}" ({item.link}), which may be too large. '
+            f"Split it, or save it into the folder as a file. The last answer: {error}",
+        ) from None
+
+
+def _export_chunks(item: DriveItem, chunks: Iterator[bytes]) -> Iterator[bytes]:
+    with _blaming_export(item):
+        yield from chunks
 
 
 def _essence(mime_type: str) -> str:
@@ -220,10 +297,11 @@ def _explain(subject: str, about_file: bool = False) -> Explain:
         if advice := _ACCOUNT_ADVICE.get(refusal.reason):
             return ServiceError(refusal.reason, f"{text} {advice}")
         if refusal.status == 400 and not about_file:
-            return SettingsError("bad_setting", f"{text} Check DRIVE_QUERY and DRIVE_METADATA_FIELDS.")
+            return _BadQueryError("bad_setting", f"{text} Check DRIVE_QUERY and DRIVE_METADATA_FIELDS.")
         advice = _FILE_ADVICE.get(
             refusal.reason, "Check that it is still there and shared with this account."
         )
-        return _FileRefusedError(refusal.reason or "drive_refused", f"{text} {advice}")
+        kind = FileChangedError if refusal.reason == "notFound" else FileError
+        return kind(refusal.reason or "drive_refused", f"{text} {advice}")
 
     return explain

@@ -103,6 +103,7 @@ class Committer:
     def _require_no_failure(self, plan: Plan) -> None:
         failures = [error for file in plan.changes if (error := self._recorder.failures.get(file.path))]
         if failures:
+            failures.sort(key=lambda error: not error.is_permanent)  # One such dooms any retry.
             others = f" {len(failures) - 1} more failed: see the manifest." if len(failures) > 1 else ""
             raise type(failures[0])(failures[0].code, failures[0].message + others)
 

@@ -3,14 +3,15 @@
 import hashlib
 import json
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from typing import TypeVar
 
-from extractor.base.errors import FileError, ServiceError, TransientError
+from extractor.base.errors import FileChangedError, FileError, ServiceError, TransientError
 from extractor.base.threads import Pool
 from extractor.cloud.clients import Cloud
-from extractor.cloud.drive import restricted
+from extractor.cloud.drive import ExportUnavailableError, restricted
 from extractor.cloud.objects import ChecksumError, MissingObjectError, StoredObject, generation_of
 from extractor.cloud.uploads import QUANTUM, ObjectWriter, Upload, exactly
 from extractor.config import formats
@@ -47,7 +48,7 @@ class Fetch:
             raise restricted(self._item)
         if self._job.export_mime_type in formats.FIRST_TAB_ONLY:
             with _large_exports:
-                require_one_tab(self._cloud.drive, self._item)
+                self._retry(lambda: require_one_tab(self._cloud.drive, self._item))
         if size is None or md5 is None:
             return self._retry(self._unmeasured)
         if size <= BUFFERED_BYTES:
@@ -149,11 +150,20 @@ class Fetch:
                 self._tally.progressed = True
 
     def _retry(self, attempt: Callable[[], T]) -> T:
+        """Repeat `attempt` under the common policy, but fail this file alone if the trouble is its own."""
+        started = time.monotonic()
+
         def checked() -> T:
             try:
                 return attempt()
             except ChecksumError:
                 self._explain_mismatch()
+                raise
+            except ExportUnavailableError as error:
+                self._cloud.deadline.check()
+                # One try can take minutes, so the first counts too. Else the run's deadline would come first.
+                if time.monotonic() - started >= self._upload.api.retry_seconds:
+                    raise FileError(error.code, error.message) from None
                 raise
 
         return self._upload.api.retry(checked, progress=lambda: self._persisted)
@@ -164,7 +174,9 @@ class Fetch:
         subject = f'"{self._item.name}" ({self._item.link})'
         current = self._cloud.drive.item(self._item.id, self._item.resource_key)
         if not current or current.md5 != self._item.md5:
-            raise FileError("changed_meanwhile", f"{subject} changed while it was being copied. Run again.")
+            raise FileChangedError(
+                "changed_meanwhile", f"{subject} changed while it was being copied. Run again."
+            )
         if self._mismatches >= MAX_MISMATCHES:
             raise FileError(
                 "checksum",

@@ -23,6 +23,8 @@ class Planner:
     ready_file: str | None
     file_id: str | None
     """Set when one file is asked for."""
+    is_dated: bool = False
+    """The folder was asked for by the day's date, so its files may be still to come."""
 
     def is_ready(self, listing: Listing) -> bool:
         return not self.ready_file or listing.has_ready_file
@@ -46,7 +48,8 @@ class Planner:
             )
         has_committed = self.previous and self.previous.folder_id == self.drive_folder.id
         if not plan.files and not has_committed:
-            raise DataError(
+            kind = NotReadyError if self.is_dated else DataError
+            raise kind(
                 NO_DATA_FILES, f"{where} has {plan.listing.why_empty}. Add some, or widen the filters."
             )
         return None

@@ -11,6 +11,7 @@ from extractor.base.errors import (
     ExtractorError,
     InProgressError,
     NotFoundError,
+    NotReadyError,
     ServiceError,
 )
 from extractor.base.logs import log, log_context
@@ -72,6 +73,7 @@ class _Run:
         self._started_at = datetime.now(UTC)
         self._once = not (request.refresh or request.file)
         self._file_id: str | None = None
+        self._is_dated = False
         self.drive_folder: DriveItem | None = None
         self.reply = ExtractReply(status="success", execution_id=str(uuid.uuid4()), dry_run=request.dry_run)
 
@@ -111,16 +113,22 @@ class _Run:
             raise BadRequestError(
                 "bad_request", "Name a folder in `target_child_folder`, or set TARGET_CHILD_FOLDER."
             )
-        return target and fill_date(target, self._now)
+        filled = target and fill_date(target, self._now)
+        self._is_dated = filled != target
+        return filled
 
     def _find(self, scope: Scope, target: str | None, marker: Marker | None) -> DriveItem:
         if not target:
             return scope.holder_of(self._cloud.drive, file_reference(self._request.file or ""))
         try:
             return scope.find(target)
-        except NotFoundError:
+        except NotFoundError as error:
             if marker and marker.folder_id in scope.folders:  # Asked by its stored name, after a rename.
                 return scope.folders[marker.folder_id]
+            if self._is_dated:
+                raise NotReadyError(
+                    error.code, f'There is no folder "{target}" in {scope.parent.link} yet.'
+                ) from None
             raise
 
     def _planner(self, recorder: Recorder, marker: Marker | None) -> Planner:
@@ -133,6 +141,7 @@ class _Run:
             recorder.previous,
             self._settings.ready_file,
             self._file_id,
+            self._is_dated,
         )
 
     def _rehearse(self, lister: Lister, recorder: Recorder, marker: Marker | None) -> None:

@@ -4,28 +4,28 @@ import io
 import re
 import zipfile
 
-from extractor.base.errors import FileError, TransientError
-from extractor.cloud.drive import Drive
+from extractor.base.errors import FileError
+from extractor.cloud.drive import Drive, ExportUnavailableError
 from extractor.cloud.drive_items import DriveItem
 from extractor.config import formats
 
 
 def require_one_tab(drive: Drive, sheet: DriveItem) -> None:
-    """The tabs are counted in an xlsx export, which needs no API or scope beyond Drive's."""
+    """Refuse a Sheet of several tabs. This is one try, which the caller may repeat.
 
-    def count_tabs() -> int:
-        with drive.export(sheet, formats.MIME_TYPES["xlsx"]) as chunks:
-            workbook = io.BytesIO()
-            workbook.writelines(chunks)
-        try:
-            with zipfile.ZipFile(workbook) as parts:
-                return len(re.findall(rb"<(?:\w+:)?sheet\s", parts.read("xl/workbook.xml")))
-        except (zipfile.BadZipFile, KeyError):
-            raise TransientError(
-                "bad_export", f'The export of "{sheet.name}" was damaged. Run again.'
-            ) from None
-
-    if (tabs := drive.api.retry(count_tabs)) > 1:
+    The tabs are counted in an xlsx export, which needs no API or scope beyond Drive's.
+    """
+    with drive.export(sheet, formats.MIME_TYPES["xlsx"]) as chunks:
+        workbook = io.BytesIO()
+        workbook.writelines(chunks)
+    try:
+        with zipfile.ZipFile(workbook) as parts:
+            tabs = len(re.findall(rb"<(?:\w+:)?sheet\s", parts.read("xl/workbook.xml")))
+    except (zipfile.BadZipFile, KeyError):
+        raise ExportUnavailableError(
+            "bad_export", f'The export of "{sheet.name}" ({sheet.link}) was damaged. Run again.'
+        ) from None
+    if tabs > 1:
         raise FileError(
             "several_tabs",
             f'The Sheet "{sheet.name}" ({sheet.link}) has {tabs} tabs, and CSV or TSV holds only one. '

@@ -14,7 +14,7 @@ from extractor.base.threads import in_background, in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.monitor import rota
 from extractor.monitor.decide import NO_BATCH
-from extractor.monitor.examine import Examiner, Look
+from extractor.monitor.examine import Clock, Examiner, Look
 from extractor.monitor.memory import MAX_NAMES, LooseFile, Memory, recall, remember
 from extractor.monitor.reply import MonitorReply, log_news
 from extractor.monitor.survey import Survey
@@ -34,9 +34,17 @@ JITTER = 0.05
 """As a part of SETTLE_SECONDS."""
 
 
-def tick(cloud: Cloud, triggered_at: datetime, seconds: float | None, extract: Extract) -> MonitorReply:
-    """Raises if Drive or the buckets cannot be surveyed. `extract` is used when EXTRACT_TOPIC is unset."""
-    current = _Tick(cloud, triggered_at, Deadline(seconds))
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def tick(cloud: Cloud, seconds: float | None, extract: Extract, clock: Clock = system_clock) -> MonitorReply:
+    """Run one tick within `seconds`. Raises if Drive or the buckets cannot be surveyed.
+
+    `extract` is used when EXTRACT_TOPIC is unset. Quiet is measured by `clock` and never by the trigger's
+    own time, which can be late or early.
+    """
+    current = _Tick(cloud, clock, Deadline(seconds))
     ready = current.look()
     reply = current.reply
     try:
@@ -53,9 +61,9 @@ def tick(cloud: Cloud, triggered_at: datetime, seconds: float | None, extract: E
 
 
 class _Tick:
-    def __init__(self, cloud: Cloud, triggered_at: datetime, deadline: Deadline) -> None:
+    def __init__(self, cloud: Cloud, clock: Clock, deadline: Deadline) -> None:
         self._cloud, self._closing = cloud.until(deadline), cloud.until(deadline.extended(CLOSING_SECONDS))
-        self._settings, self._not_before = cloud.settings, triggered_at
+        self._settings, self._clock, self._not_before = cloud.settings, clock, clock()
         memory = in_background(lambda: recall(self._cloud.pipeline))
         self._survey = Survey(self._cloud)
         self._memory = self._in_step(memory.result())
@@ -111,8 +119,8 @@ class _Tick:
         self.reply.describe(self._memory, self._started)
 
     def _now(self) -> datetime:
-        """Drive is seen by the clock, so a late or repeated trigger's own time would overstate the quiet."""
-        return max(datetime.now(UTC), self._not_before)
+        """The clock's time, but none before the last tick, which another machine may have made."""
+        return max(self._clock(), self._not_before)
 
     def _in_step(self, memory: Memory) -> Memory:
         """Time never runs backwards, and a tick dated far ahead does not stop it either."""
@@ -128,7 +136,7 @@ class _Tick:
         """Two five-minute ticks can be 299 seconds apart, which should not cost a folder a third."""
         longest = min(self._settings.settle_seconds * JITTER, self._cloud.deadline.remaining / 10, 15)
         settling = (each.due_at for each in self._memory.folders.values() if each.state == "settling")
-        waits = ((due_at - datetime.now(UTC)).total_seconds() for due_at in settling if due_at)
+        waits = ((due_at - self._clock()).total_seconds() for due_at in settling if due_at)
         self._cloud.deadline.sleep(max((wait for wait in waits if wait <= longest), default=0))
 
     def _note_loose_files(self) -> None:

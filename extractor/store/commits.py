@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from extractor.base.errors import ExtractorError, NotFoundError
+from extractor.base.errors import NotFoundError
 from extractor.cloud.objects import StoredObject
 from extractor.cloud.storage import JSON, Bucket
 from extractor.config.links import parse_reference
 from extractor.config.patterns import name_key
 from extractor.store import layout
-from extractor.store.manifest import FORMAT_VERSION, Manifest, require_known_format
+from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Manifest, require_known_format
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def write_marker(archive: Bucket, manifest: Manifest, replacing: Marker | None) 
 def read_manifest(archive: Bucket, folder: str, execution_id: str) -> Manifest:
     name = layout.manifest(folder, execution_id)
     if not (found := archive.read(name)):
-        raise ExtractorError(
+        raise DamagedObjectError(
             "missing_manifest",
             f"{archive.uri(name)} is missing. Restore it from the bucket's earlier versions, "
             f"or delete {archive.uri(layout.marker(folder))} to mirror the folder afresh.",

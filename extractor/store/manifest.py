@@ -16,7 +16,9 @@ FileStatus = Literal["new", "replaced", "unchanged", "removed", "pending", "fail
 
 
 class DamagedObjectError(ExtractorError):
-    pass
+    """A stored object is unreadable or missing, and someone must restore or delete it."""
+
+    is_permanent = True
 
 
 class Versioned(Model):

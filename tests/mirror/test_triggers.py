@@ -96,7 +96,7 @@ def test_unfinished_work_is_refused_so_that_pubsub_sends_it_again(world):
     assert (reply["http"], reply["status"], world.calls("download")) == (409, "not_ready", [])
 
     world.drive.add_file(folder, "READY", b"")
-    world.faults.inject("forbidden", on("download"))
+    world.faults.inject("forbidden", on("upload", "raw/"))
     assert [extract.post(json=push(TARGET))["http"] for _ in range(2)] == [502, 200]
 
 

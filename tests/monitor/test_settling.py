@@ -61,14 +61,16 @@ def test_old_times_do_not_make_a_folder_look_settled(world):
     assert Monitor(world).states() == {"day": "settling"}
 
 
-def test_a_late_trigger_does_not_count_its_delay_as_quiet(world):
+@pytest.mark.parametrize("minutes", [(-10, -5, 0), (0, 5, 10)], ids=["late", "forced"])
+def test_a_triggers_own_time_does_not_count_as_quiet(world, minutes):
     world.folder("day", FILES)
-    monitor, now = Monitor(world), datetime.now(UTC)
-    for scheduled in (now - timedelta(minutes=10), now - timedelta(minutes=5), now):
-        assert monitor.at(scheduled)["counts"] == {"settling": 1}
+    monitor = world.function("monitor")
+    for scheduled in (datetime.now(UTC) + timedelta(minutes=each) for each in minutes):
+        reply = monitor.post(headers={"X-CloudScheduler-ScheduleTime": scheduled.isoformat()})
+        assert reply["counts"] == {"settling": 1}
 
 
-def test_a_repeated_trigger_does_not_turn_the_clock_back(world):
+def test_a_tick_on_a_slow_clock_does_not_turn_time_back(world):
     monitor = Monitor(world)
     monitor.tick()
     world.folder("day", FILES)
@@ -78,7 +80,7 @@ def test_a_repeated_trigger_does_not_turn_the_clock_back(world):
     assert monitor.states() == {"day": "mirrored"}
 
 
-def test_a_trigger_dated_years_ahead_does_not_stop_later_ones(world):
+def test_a_tick_dated_years_ahead_does_not_stop_later_ones(world):
     world.folder("day", FILES)
     monitor = Monitor(world)
     monitor.at(monitor.time + timedelta(days=3650))

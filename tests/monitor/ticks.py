@@ -29,7 +29,8 @@ class Monitor:
         return self.at(self.time)
 
     def at(self, time):
-        return self.function.post(headers={"X-CloudScheduler-ScheduleTime": time.isoformat()})
+        self.function.app.config["CLOCK"] = lambda: max(time, datetime.now(UTC))
+        return self.function.post()
 
     def states(self, after=5 * MINUTE):
         return {name: folder["state"] for name, folder in self.folders(after).items()}

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from extractor.config.formats import EXPORT_FORMATS
+from tests.monitor.ticks import Monitor
 from tests.sources.settings import refusal
 
 TREE = dict.fromkeys(["a.csv", "B.CSV", "c.txt", "d [1].csv", "eu/e.csv", "eu/old/f.csv", "old/g.txt"], b"1")
@@ -154,11 +155,11 @@ def test_a_toml_file_may_give_filters_in_its_own_types(world):
 
 def test_a_file_that_comes_into_the_range_is_taken_and_one_that_leaves_it_is_kept(world):
     folder, now = world.folder("day"), datetime.now(UTC)
-    monitor = world.function("monitor", MODIFIED_RANGE="yesterday", SETTLE_SECONDS=0)
+    monitor = Monitor(world, MODIFIED_RANGE="yesterday", SETTLE_SECONDS=0)
     for days in (1, 2):
         world.drive.add_file(folder, f"{days}.csv", b"1", modified_time=now + timedelta(days=days))
     for days, expected in ((2, ["1.csv"]), (3, ["1.csv", "2.csv"]), (4, ["1.csv", "2.csv"])):
-        monitor.post(headers={"X-CloudScheduler-ScheduleTime": (now + timedelta(days=days)).isoformat()})
+        monitor.at(now + timedelta(days=days))
         assert list(world.mirrored("day")) == expected
 
 

@@ -113,6 +113,8 @@ class DriveApi:
     def _export(self, exchange: Exchange) -> Reply:
         reply = self._exported(exchange.call)
         if reply.content.size > self._drive.export_limit:
+            if self._drive.export_limit_status != 403:
+                raise ApiError(self._drive.export_limit_status, "internalError", "Internal Error")
             raise ApiError(403, "exportSizeLimitExceeded", "This file is too large to be exported.")
         return reply
 

@@ -33,7 +33,11 @@ def search(drive: Drive, call: Call) -> list[Item]:
     _check_corpus(call)
     query = parse_query(call.query.get("q", ""))
     if query.parents is None:
-        candidates = [item for item in drive.items.values() if item.parent]
+        # The default corpus leaves out the shared drives that the account is a member of.
+        sees_drives = call.query.get("corpora", "user") != "user" or not drive.is_drive_member
+        candidates = [
+            item for item in drive.items.values() if item.parent and (sees_drives or not item.shared_drive)
+        ]
     else:
         # Drive has answered `'A' in parents or 'B' in parents` with only some parents' children.
         parents = query.parents[:1] if drive.or_of_parents_bug else dict.fromkeys(query.parents)

@@ -24,8 +24,12 @@ class Drive:
         self.seed = 0
         self.or_of_parents_bug = True
         self.incomplete_search = False
+        # False: the account was given folders in shared drives, and not the drives themselves.
+        self.is_drive_member = True
         self.api_enabled = True
         self.export_limit = 10_000_000
+        # What an export over the limit is answered. Drive has been seen to give 500 and 503 as well.
+        self.export_limit_status = 403
         self.export_link_sign_in = False
         self.export_link_origin: str | None = None
         self.lock = threading.RLock()
