@@ -21,7 +21,7 @@ from extractor.cli import (
     schema,
     verify,
 )
-from extractor.cli.terminal import err, plain
+from extractor.cli.terminal import err, escape_what_cannot_be_shown, plain
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -60,6 +60,7 @@ def configure(
 
 
 def main() -> None:
+    escape_what_cannot_be_shown()
     try:
         app()
     except ExtractorError as error:

@@ -2,7 +2,6 @@
 
 import gc
 import re
-import sys
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -59,6 +58,7 @@ def parse_locally(file: Path, output: Path, overrides: dict[str, object]) -> Ite
 
     from extractor.config.rules import DatasetRule
     from extractor.config.settings import ParseSettings, load_settings
+    from extractor.tables.startup import import_arrow_alone
 
     settings = load_settings(ParseSettings)
     try:
@@ -72,36 +72,17 @@ def parse_locally(file: Path, output: Path, overrides: dict[str, object]) -> Ite
         raise SettingsError(
             "bad_option", f"{where}: {problem['msg'].removeprefix('Value error, ')}."
         ) from None
-    if any(":" in (rule.reader or "") for rule in rules):
-        sys.path.append(str(Path.cwd()))  # Where the function, too, would find the user's reader.
-    else:
-        _import_arrow_alone()
+    settings = settings.model_copy(update={"dataset": rules})
+    import_arrow_alone(settings.rules)
     from extractor.tables.local import LocalRun
 
     gc.freeze()  # Or every collection, and the exit, would go through all that has been imported.
     try:
-        yield from LocalRun(output, settings.model_copy(update={"dataset": rules})).parse(file)
+        yield from LocalRun(output, settings).parse(file)
     except OSError as error:
         raise SettingsError(
             "local_file", f"Cannot use {error.filename or output}: {error.strerror}."
         ) from None
-
-
-def _import_arrow_alone() -> None:
-    """Arrow imports NumPy and pandas if it finds them, which takes longer than parsing most files."""
-
-    class Absent:
-        def find_spec(self, name: str, *_: object) -> None:
-            if name in ("numpy", "pandas"):
-                raise ModuleNotFoundError(name)
-
-    sys.meta_path.insert(0, absent := Absent())
-    try:
-        import pyarrow.compute
-
-        pyarrow.array([])  # It looks for pandas once, here.
-    finally:
-        sys.meta_path.remove(absent)
 
 
 def _show(parsed: "Parsed") -> None:
@@ -137,7 +118,7 @@ def show_notes(table: "TableResult") -> None:
 
 
 def names_an_option(message: str) -> bool:
-    return bool(re.search(r"\[\[dataset\]\]|\w = |`\w+`|max_rejected_rows", message))
+    return bool(re.search(r"\[\[(dataset|file)\]\]|\w = |`\w+`|max_rejected_rows", message))
 
 
 def show_outcome(parsed: "Parsed") -> None:

@@ -1,6 +1,5 @@
 """`schema`: what a local file would become."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +20,6 @@ from extractor.cli.terminal import JsonOption, out, plain, print_json, table
 if TYPE_CHECKING:
     from extractor.tables.local import Parsed
     from extractor.tables.results import TableResult
-    from extractor.tables.schema import Column, Schema
 
 Rows = list[dict[str, str | None]]
 _WIDEST_CELL = 40
@@ -69,7 +67,7 @@ def _document(parsed: "Parsed", tables: list[tuple["TableResult", Rows]]) -> dic
     from extractor.tables.schema import to_bigquery
 
     described = [
-        result.model_dump(mode="json", exclude={"columns", "outputs"})
+        result.model_dump(mode="json", exclude={"columns", "outputs", "evidence", "examples"})
         | {"schema": to_bigquery(result.columns), "first_rows": rows}
         for result, rows in tables
     ]
@@ -86,21 +84,17 @@ def _show(parsed: "Parsed", tables: list[tuple["TableResult", Rows]]) -> None:
 
 
 def _show_columns(result: "TableResult") -> None:
+    from extractor.tables.schema import flattened
+
     originals = {clean: original for original, clean in result.names}
     view = table("Column", "Type", "Format", "Nulls", "In the file", right=("Nulls",))
-    for path, column in _flattened(result.columns, ""):
+    for path, column in flattened(result.columns):
         kind: str = "(no values yet)" if column.empty else column.type
         kind = {"REPEATED": f"list of {kind}", "REQUIRED": f"{kind}, required"}.get(column.mode, kind)
         nulls, original = result.null_counts.get(path), originals.get(path, path)
         cells = (column.format or "", f"{nulls:,}" if nulls else "", original if original != path else "")
         view.add_row(plain(path), plain(kind, "cyan"), *map(plain, cells))
     out.print(view)
-
-
-def _flattened(columns: "Schema", prefix: str) -> Iterator[tuple[str, "Column"]]:
-    for column in columns:
-        yield prefix + column.name, column
-        yield from _flattened(column.fields, f"{prefix}{column.name}.")
 
 
 def _show_rows(result: "TableResult", rows: Rows) -> None:

@@ -1,6 +1,8 @@
 """What every command prints with. Users' text passes through `plain`, so that it stays text."""
 
+import io
 import json
+import sys
 from typing import Annotated
 
 import typer
@@ -17,6 +19,12 @@ err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 _STYLES = {"success": "bold green", "skipped": "bold cyan", "failed": "bold red"}
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+
+
+def escape_what_cannot_be_shown() -> None:
+    """Print `é` as `\\xe9` where the locale has no such character, as Python does on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def plain(value: object, style: str = "") -> Text:

@@ -75,9 +75,11 @@ class Conversion:
                 for batch in batches:
                     self.context.trim = self.table.trim
                     attempt.take(self._observe([batch]))
+            changes = self.context.changes_of_mind
             for part in walk(self.row):
                 part.finish()
-            attempt.take(self._observe([]))
+            if changes != self.context.changes_of_mind:
+                attempt.take(self._observe([]))
             attempt.close()
         finally:
             attempt.abandon()

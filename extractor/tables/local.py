@@ -5,16 +5,19 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from extractor.base.errors import DataError, NotFoundError
 from extractor.config.clutter import clutter_in_path
+from extractor.config.rules import DatasetRule
 from extractor.config.settings import ParseSettings
 from extractor.tables.engine import parse_file
 from extractor.tables.failures import ParseError, detail_of
 from extractor.tables.names import slug
-from extractor.tables.results import FileResult
+from extractor.tables.results import FileResult, TableResult
 from extractor.tables.source import Source, Target
+from extractor.tables.tabs import TabVote, write_as_one
+from extractor.tables.writers import Outputs
 from extractor.unwrap import HEAD_BYTES, Member, Options, is_wrapped, unwrap
 from extractor.unwrap.by_rule import options_by_rule, paths_of
 
@@ -30,7 +33,8 @@ class Parsed:
 
     def as_json(self) -> dict[str, object]:
         error = self.error and {"code": self.error.code, "message": detail_of(self.error)}
-        result = self.result.model_dump(mode="json") if self.result else {}
+        for_the_vote = {"tables": {"__all__": {"evidence", "examples"}}}
+        result = self.result.model_dump(mode="json", exclude=for_the_vote) if self.result else {}
         return {"path": self.path, **result, "files": list(map(str, self.files.values())), "error": error}
 
 
@@ -55,17 +59,48 @@ class _Output:
 
 
 class _Sink:
-    def __init__(self, directory: Path, files: dict[Target, Path]) -> None:
-        self._directory, self._files, self._count = directory, files, 0
-        directory.mkdir()
+    def __init__(self, staging: Path, files: dict[Target, Path]) -> None:
+        self._directory, self.files, self._count = Path(mkdtemp(dir=staging)), files, 0
 
     def open(self, target: Target) -> _Output:
         self._count += 1
-        self._files[target] = self._directory / str(self._count)
-        return _Output(self._files, target)
+        self.files[target] = self._directory / str(self._count)
+        return _Output(self.files, target)
 
     def keep(self, target: Target, rows: object) -> bool:
         return False
+
+
+def _parse(source: Source, rule: DatasetRule, sink: _Sink) -> FileResult:
+    """Parse one file as if its datasets had no other. Tabs of one dataset become one table."""
+    result = parse_file(source, rule, lambda *_: None, sink)
+    vote = TabVote(result.tables, rule)
+    if vote.schemas:
+        plain = rule.model_copy(update={"output_format": "parquet", "rows_per_file": None})
+        typings = (vote.typings.get((each.dataset, each.tab), each.columns) for each in result.tables)
+        if plain != rule or list(typings) != [each.columns for each in result.tables]:
+            sink.files.clear()
+            result = parse_file(source, plain, lambda dataset, tab: vote.typings.get((dataset, tab)), sink)
+        result.tables = _with_tabs_united(result.tables, vote, rule, sink)
+    result.notes += vote.notes
+    return result
+
+
+def _with_tabs_united(
+    tables: list[TableResult], vote: TabVote, rule: DatasetRule, sink: _Sink
+) -> list[TableResult]:
+    groups: dict[object, list[TableResult]] = {}
+    for table in tables:
+        is_united = table.dataset in vote.schemas
+        groups.setdefault((table.dataset, None if is_united else table.tab), []).append(table)
+    staged = {table.outputs[0]: sink.files.pop(table.outputs[0]) for table in tables}
+    outputs = Outputs(sink)
+    united = [
+        write_as_one(group, staged, vote.schemas.get(group[0].dataset, group[0].columns), rule, outputs)
+        for group in groups.values()
+    ]
+    outputs.finish()
+    return united
 
 
 class LocalRun:
@@ -92,11 +127,9 @@ class LocalRun:
             with TemporaryDirectory() as scratch:
                 for source in self._sources(file, Path(scratch)):
                     current = Parsed(source.path)
-                    sink = _Sink(staging / str(len(parsed)), current.files)
                     applied = self._rules.apply(file.resolve().parent.parts, [source.path, file.as_posix()])
-                    current.result = parse_file(
-                        replace(source, captured=applied.captured), applied.rule, lambda *_: None, sink
-                    )
+                    source = replace(source, captured=applied.captured)
+                    current.result = _parse(source, applied.rule, _Sink(staging, current.files))
                     parsed.append(current)
             self._publish(parsed)
         except DataError as error:
@@ -148,13 +181,21 @@ class LocalRun:
 
     def _destinations(self, parsed: Parsed) -> dict[Target, Path]:
         """Named after the file, not the dataset, so that Tuesday's output does not replace Monday's."""
-        tabs = {target.dataset: target.tab for target in parsed.files}
+        tables = dict.fromkeys((target.dataset, target.tab) for target in parsed.files)
+        is_only = len({(each.dataset, each.tab) for each in parsed.files if each.kind != "rejected"}) < 2
         stem = PurePosixPath(next((target.name for target in parsed.files if target.name), parsed.path)).stem
-        stems = {
-            name: self._free(f"{stem}_{slug(tab)}" if tab and len(tabs) > 1 else stem)
-            for name, tab in tabs.items()
-        }
-        return {target: self._output / _file_name(target, stems[target.dataset]) for target in parsed.files}
+
+        def stem_for(dataset: str, tab: str | None) -> str:
+            if tab and len(tables) > 1:
+                return f"{stem}_{slug(tab)}"
+            return (
+                stem
+                if is_only
+                else f"{stem}_{dataset.removeprefix(slug(stem))}".replace("__", "_").rstrip("_")
+            )
+
+        stems = {table: self._free(stem_for(*table)) for table in tables}
+        return {each: self._output / _file_name(each, stems[each.dataset, each.tab]) for each in parsed.files}
 
     def _free(self, stem: str) -> str:
         free, number = stem, 1

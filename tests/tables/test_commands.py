@@ -21,9 +21,9 @@ ORDERS = "Order No;Price;Day\n007;19,99;31.01.2026\n"
 
 @pytest.fixture
 def cli(tmp_path):
-    def call(*arguments, status=0):
+    def call(*arguments, status=0, **variables):
         command = [Path(sys.executable).with_name("drive-extractor"), *arguments]
-        env = {"PATH": os.environ["PATH"], "COLUMNS": "100", "PYTHONUTF8": "1"}
+        env = {"PATH": os.environ["PATH"], "COLUMNS": "100", "PYTHONUTF8": "1", **variables}
         done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
@@ -80,6 +80,19 @@ def test_schema_shows_types_and_rows_as_text(cli, tmp_path):
     assert [column["type"] for column in table["schema"]] == ["STRING", "NUMERIC", "DATE"]
     assert table["first_rows"] == [{"order_no": "007", "price": "19.99", "day": "2026-01-31"}]
     assert listing(tmp_path) == ["orders.csv"]
+
+
+def test_output_in_an_ascii_locale(cli, tmp_path):
+    (tmp_path / "Größe.csv").write_text("Größe,n\n語,1\n")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert "\\u8a9e" in cli("schema", ".", **ascii_only)
+    assert ".parquet" in cli("parse", ".", "-o", "out", **ascii_only)
+
+
+def test_pandas_is_not_imported(cli, tmp_path):
+    (tmp_path / "orders.csv").write_text(ORDERS)
+    imported = cli("parse", "orders.csv", "-o", "out", PYTHONPROFILEIMPORTTIME="1")
+    assert ("pyarrow.lib" in imported, "pandas.core" in imported) == (True, False)
 
 
 def test_slips_on_the_command_line(cli):

@@ -1,6 +1,7 @@
 """One batch of a column's text, and the columns that read such text by forms."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,8 +9,8 @@ import pyarrow.compute as pc
 from extractor.tables.borrowing import sense_of
 from extractor.tables.evidence import Padding
 from extractor.tables.inference.context import Place
-from extractor.tables.inference.forms import Form
-from extractor.tables.inference.leaves import Faults, Part, no_key, reject
+from extractor.tables.inference.forms import Form, longest
+from extractor.tables.inference.leaves import Faults, Part, first_index, no_key, reject
 from extractor.tables.inference.values import Text
 from extractor.tables.schema import NUMBER_TYPES
 
@@ -23,13 +24,22 @@ class Cells:
         self.values = values
         self.spellings = spellings
         """Those such as `NA` that are null in `values`."""
+        self.first_index = first_index(values)
+        self.first: str = "" if self.first_index is None else values[self.first_index].as_py()
         self._read: dict[Form, pa.Array | None] = {}
+
+    @cached_property
+    def longest(self) -> int:
+        return longest(self.values)
 
     def read(self, form: Form) -> pa.Array | None:
         """None unless every value fits."""
         if form not in self._read:
             self._read[form] = form.read(self.values)
         return self._read[form]
+
+    def fits(self, form: Form) -> bool:
+        return self.read(form) is not None
 
     def read_each(self, form: Form) -> pa.Array:
         """Null for each value that does not fit."""
@@ -49,12 +59,12 @@ class FormLeaf(Part):
         """Two forms have read a value differently. They agree on `05/05/2026`, for one."""
         self.padding: Padding | None = None
 
-    def eligible(self, forms: Sequence[Form]) -> list[Form]:
+    def eligible(self, forms: Sequence[Form]) -> Sequence[Form]:
         """Those that agree with the rule, and with any fraction that was stored as a number."""
         mark = "." if self.has_point else self.place.decimal_mark
         order = sense_of(self.place.date_format)
         if not (mark or order):
-            return list(forms)
+            return forms
         wanted = ((form, mark if form.type in NUMBER_TYPES else order) for form in forms)
         return [form for form, sense in wanted if not sense or form.sense in (None, sense)]
 

@@ -39,16 +39,23 @@ class Context:
     paths: set[object] = field(default_factory=set)
     """One for each column, at any depth."""
     changes_of_mind: int = 0
-    """How often a column has changed its mind about which rows to reject."""
+    """How often a column has changed its mind in a way that its type does not show."""
     examples: dict[str, list[Example]] = field(default_factory=dict)
     keys: set[str] = field(default_factory=set)
     """The columns of the primary key that the table has."""
     declarations_used: set[str] = field(default_factory=set)
 
     @cached_property
+    def null_spellings(self) -> tuple[str, ...]:
+        return (
+            "",
+            *(NULL_SPELLINGS if self.rule.null_values is None else self.rule.null_values),
+            *ERROR_CELLS,
+        )
+
+    @cached_property
     def null_values(self) -> pa.Array:
-        spellings = NULL_SPELLINGS if self.rule.null_values is None else self.rule.null_values
-        return pa.array(["", *spellings, *ERROR_CELLS])
+        return pa.array(self.null_spellings, pa.string())
 
     @cached_property
     def declarations(self) -> dict[str, ColumnRule]:

@@ -14,8 +14,8 @@ from extractor.tables.failures import quoted
 from extractor.tables.inference import dates, numbers
 from extractor.tables.inference.cells import Cells, FormLeaf
 from extractor.tables.inference.context import Place
-from extractor.tables.inference.forms import DECLARED_BOOLEAN, Form, longest, matches, only
-from extractor.tables.inference.leaves import Faults, Render, RowOf, first_index, to_text
+from extractor.tables.inference.forms import DECLARED_BOOLEAN, Form, matches, only
+from extractor.tables.inference.leaves import Faults, Render, RowOf, to_text
 from extractor.tables.inference.values import Text, Values
 from extractor.tables.schema import NUMBER_TYPES, Column, ColumnType
 
@@ -55,7 +55,7 @@ class DeclaredLeaf(FormLeaf):
         cells = self.without_nulls(self.under_the_rule(text))
         cells = Cells(_plain_digits(cells.values), cells.spellings)
         self._has_cells |= text.array.null_count < len(text)
-        if not self._is_final and (index := first_index(cells.values)) is not None:
+        if not self._is_final and (index := cells.first_index) is not None:
             self._count_misfits(cells)
             was_open = self.rivals_differ
             self.compare(cells, self.rivals(self._best))
@@ -65,9 +65,7 @@ class DeclaredLeaf(FormLeaf):
                     row_of(index), cells.values[index], "STRING" if self.rivals_differ else self._kind
                 )
             self.has_values = True
-            self._is_long |= (
-                self._kind in ("INTEGER", "NUMERIC") and longest(cells.values) > numbers.FLOAT_DIGITS
-            )
+            self._is_long |= self._kind in ("INTEGER", "NUMERIC") and cells.longest > numbers.FLOAT_DIGITS
         self.add_up(cells.read_each(self._best[0]), self._best[0])
         return partial(self._render, text, cells)
 

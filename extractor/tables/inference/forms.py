@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,8 +37,12 @@ class Form:
     def might_start(self) -> Callable[[str], object]:
         return re.compile(self.start).match
 
+    @cached_property
+    def _fullmatch(self) -> Callable[[str], object]:
+        return re.compile(self.pattern, re.ASCII).fullmatch
+
     def might_read(self, value: str) -> bool:
-        return bool(self.might_start(value) and re.fullmatch(self.pattern, value, re.ASCII))
+        return bool(self.might_start(value) and self._fullmatch(value))
 
     def read(self, text: pa.Array) -> pa.Array | None:
         """None unless every value fits."""
@@ -79,13 +84,19 @@ def cast_each(text: pa.Array, kind: pa.DataType, castable: str) -> pa.Array:
         return only(text, matches(text, castable)).cast(kind)
 
 
+def extremes(values: pa.Array) -> tuple[Any, Any]:
+    """The least and the greatest value, or None for both."""
+    found = pc.min_max(values)
+    return found[0].as_py(), found[1].as_py()
+
+
 def longest(text: pa.Array) -> int:
     return pc.max(pc.binary_length(text)).as_py() or 0
 
 
 def lengths(text: pa.Array) -> set[int]:
     """The least and the greatest."""
-    return set(pc.min_max(pc.binary_length(text)).as_py().values()) - {None}
+    return {end for end in extremes(pc.binary_length(text)) if end is not None}
 
 
 def by_distinct_value(convert: Callable[[pa.Array], pa.Array]) -> Callable[[pa.Array], pa.Array]:

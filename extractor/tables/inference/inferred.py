@@ -1,8 +1,8 @@
 """A column without a declared type. It keeps every form that all its values have fitted, or is text."""
 
-import re
 from collections.abc import Sequence
 from functools import cache, partial
+from itertools import groupby
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,13 +12,15 @@ from extractor.tables.evidence import ColumnEvidence, Holds, Reading
 from extractor.tables.inference import dates, numbers
 from extractor.tables.inference.cells import Cells, FormLeaf
 from extractor.tables.inference.context import Place
-from extractor.tables.inference.forms import BOOLEAN, Form, longest
-from extractor.tables.inference.leaves import CODE, Faults, Render, RowOf, first_index, holds_codes, to_text
+from extractor.tables.inference.forms import BOOLEAN, Form
+from extractor.tables.inference.leaves import CODE, Faults, Render, RowOf, holds_codes, to_text
 from extractor.tables.inference.remarks import Remarks
 from extractor.tables.inference.twins import Twins
 from extractor.tables.inference.values import Text, Values
 from extractor.tables.objection import Example
 from extractor.tables.schema import NUMBER_TYPES, Column
+
+_NO_CELLS = Cells(pa.nulls(0))
 
 
 @cache
@@ -29,10 +31,15 @@ def all_forms(date_format: str | None) -> list[Form]:
     return list(dict.fromkeys([*own, *numbers.INFERRED, BOOLEAN, dates.TIME, *dated]))
 
 
+@cache
+def _by_start(date_format: str | None) -> list[list[Form]]:
+    return [list(forms) for _, forms in groupby(all_forms(date_format), lambda form: form.start)]
+
+
 class InferredLeaf(FormLeaf):
     def __init__(self, place: Place) -> None:
         super().__init__(place)
-        self._forms = self.eligible(all_forms(place.date_format))
+        self._forms: Sequence[Form] = all_forms(place.date_format)
         self._holds: Holds = "nothing"
         self._has_literals = False
         self._twins = Twins()
@@ -43,7 +50,7 @@ class InferredLeaf(FormLeaf):
             return lambda column, faults: widen(values, ARROW_TYPES[column.type])
         text = to_text(values)
         self._has_literals |= text.has_literals
-        cells = self._narrow(self.under_the_rule(text), row_of) if self._forms else Cells(text.array)
+        cells = self._narrow(self.under_the_rule(text), row_of) if self._forms else _NO_CELLS
         if not self._forms and self._holds != "codes" and holds_codes(self.tidied(text.array)):
             self._holds = "codes"
         return partial(self._render, text, cells)
@@ -57,19 +64,18 @@ class InferredLeaf(FormLeaf):
     def _narrow(self, text: Text, row_of: RowOf) -> Cells:
         """Strike out the forms that the batch does not fit."""
         cells = self._cells(text)
-        if (index := first_index(cells.values)) is None:
+        if cells.first_index is None:
             if self._holds == "nothing" and self.tidied(text.array).null_count < len(text):
                 self._holds = "nulls"
             return cells
-        first = cells.values[index].as_py()
-        before = self.eligible(self._forms)
-        self._forms = _fitting(before, cells, first)
+        before = self._candidates(cells.first)
+        self._forms = _fitting(before, cells)
         rivals, was_open = self.rivals(self._forms), self.rivals_differ
         self.compare(cells, rivals)
         if not self.has_values:
-            self._take_first(cells, first, before, row_of(index))
+            self._take_first(cells, before, row_of)
         if not rivals or (len(rivals) > 1 and self.rivals_differ and not was_open):
-            self._take_obstacle(cells, index, before, row_of)
+            self._take_obstacle(cells, before, row_of)
         if rivals:
             self._remarks.see_typed(cells.read(rivals[0]))
             self.add_up(cells.read(rivals[0]), rivals[0])
@@ -80,33 +86,45 @@ class InferredLeaf(FormLeaf):
     def finish(self) -> None:
         if self._forms and (pair := self._twins.pair):
             self._forms = []
+            self.place.context.changes_of_mind += 1
             example = Example(row=pair.row, value=pair.value, type="STRING", twin=pair.earlier)
             self.place.context.examples[self.place.path][1:] = [example]
 
+    def _candidates(self, value: str) -> Sequence[Form]:
+        """The forms that are left; for a column's first value, those that start as it does."""
+        if self.has_values:
+            return self.eligible(self._forms)
+        groups = _by_start(self.place.date_format)
+        return self.eligible([form for forms in groups if forms[0].might_start(value) for form in forms])
+
     def _cells(self, text: Text) -> Cells:
-        """Most batches fit the form of the one before as they stand, and need no search for nulls."""
-        if self.has_values and not self.place.context.rule.null_values:
-            cells = Cells(text.array)
-            if cells.read(self._forms[0]) is not None:
+        """Most batches fit a form as they stand, or plainly fit none, and need no search for nulls."""
+        cells, context = Cells(text.array), self.place.context
+        if cells.first.strip() == cells.first and cells.first not in context.null_spellings:
+            form = next(
+                (form for form in self._candidates(cells.first) if form.might_read(cells.first)), None
+            )
+            is_text = form is None and not text.fractions
+            if is_text or (form and not context.rule.null_values and cells.fits(form)):
                 return cells
         return self.without_nulls(text)
 
-    def _take_first(self, cells: Cells, value: str, forms: Sequence[Form], row: int) -> None:
+    def _take_first(self, cells: Cells, forms: Sequence[Form], row_of: RowOf) -> None:
         self.has_values, self._holds = True, "values"
-        form = next((form for form in self._forms or forms if form.might_read(value)), None)
-        self.remember(row, value, form.type if form and not self.rivals_differ else "STRING")
-        self._remarks.see_first(cells.values, value)
+        form = next((form for form in self._forms or forms if form.might_read(cells.first)), None)
+        kind = form.type if form and not self.rivals_differ else "STRING"
+        self.remember(row_of(cells.first_index or 0), cells.first, kind)
+        self._remarks.see_first(cells.values, cells.first)
 
-    def _take_obstacle(self, cells: Cells, first: int, forms: Sequence[Form], row_of: RowOf) -> None:
+    def _take_obstacle(self, cells: Cells, forms: Sequence[Form], row_of: RowOf) -> None:
         """Find the value that has made the column text, or has left its format open."""
-        unmarked = [form for form in forms if not self._forms or form.sense is None]
-        index = _last_straw(unmarked, cells.values, first)
+        index = _last_straw([form for form in forms if not self._forms or form.sense is None], cells)
         self._remarks.obstacle = value = cells.values[index].as_py()
         examples = self.place.context.examples[self.place.path]
-        if self._forms and examples[0]["row"] == row_of(first):
+        if examples[0]["type"] == "STRING":
             examples.clear()
         self.remember(row_of(index), value, "STRING")
-        if re.fullmatch(CODE, value):
+        if CODE.fullmatch(value):
             self._holds = "codes"
 
     def _readings(self) -> tuple[Reading, ...]:
@@ -150,25 +168,19 @@ class InferredLeaf(FormLeaf):
         return self._remarks.notes(column, self._readings())
 
 
-def _fitting(forms: Sequence[Form], cells: Cells, first: str) -> list[Form]:
+def _fitting(forms: Sequence[Form], cells: Cells) -> list[Form]:
     """A form that includes one that fits need not be tried, unless it is a float and digits may be lost."""
     fitting: dict[Form, None] = {}
-    is_short = cache(lambda: longest(cells.values) <= numbers.FLOAT_DIGITS)
     for form in forms:
-        is_implied = any(narrower in fitting for narrower in form.includes)
-        if (is_implied and (form.type != "FLOAT" or is_short())) or (
-            form.might_read(first) and cells.read(form) is not None
-        ):
+        is_implied = not fitting.keys().isdisjoint(form.includes)
+        is_sure = is_implied and (form.type != "FLOAT" or cells.longest <= numbers.FLOAT_DIGITS)
+        if is_sure or (form.might_read(cells.first) and cells.fits(form)):
             fitting[form] = None
     return list(fitting)
 
 
-def _last_straw(forms: Sequence[Form], values: pa.Array, first: int) -> int:
+def _last_straw(forms: Sequence[Form], cells: Cells) -> int:
     """Where the last of the forms gave out."""
-    value = values[first].as_py()
-    misfits = (
-        pc.and_(form.read_each(values).is_null(), values.is_valid())
-        for form in forms
-        if form.might_read(value)
-    )
-    return max([first, *(pc.index(misfit, True).as_py() for misfit in misfits)])
+    typed = (form.read_each(cells.values) for form in forms if form.might_read(cells.first))
+    misfits = (pc.and_(values.is_null(), cells.values.is_valid()) for values in typed)
+    return max([cells.first_index or 0, *(pc.index(misfit, True).as_py() for misfit in misfits)])

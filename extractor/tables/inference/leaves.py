@@ -1,5 +1,6 @@
 """What all kinds of column share, and the column that is text whatever it holds."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
@@ -21,7 +22,7 @@ RowOf = Callable[[int], int]
 Render = Callable[[Column, Faults], pa.Array]
 """Gives a batch that has been observed, in a type that the column's evidence allows."""
 
-CODE = r"0\d+|\d{19,}|\+\d{7,}"
+CODE = re.compile(r"0\d+|\d{19,}|\+\d{7,}", re.ASCII)
 _LONGEST_EXAMPLE = 200
 
 
@@ -84,7 +85,7 @@ def first_index(array: pa.Array) -> int | None:
     """Where the first value that is not null stands."""
     if array.null_count == len(array):
         return None
-    return 0 if array[0].is_valid else int(pc.index(array.is_valid(), True).as_py())
+    return 0 if not array.null_count or array[0].is_valid else int(pc.index(array.is_valid(), True).as_py())
 
 
 def reject(rows: pa.BooleanArray, reason: str, faults: Faults) -> None:
@@ -100,7 +101,7 @@ def no_key(path: str) -> str:
 def holds_codes(text: pa.Array) -> bool:
     """Whether any value is all digits and yet no number, as `01067` is."""
     digits = pc.ascii_is_decimal(text)
-    return bool(digits.true_count and matches(text.filter(digits), CODE).true_count)
+    return bool(digits.true_count and matches(text.filter(digits), CODE.pattern).true_count)
 
 
 class TextLeaf(Part):

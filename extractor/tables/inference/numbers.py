@@ -7,7 +7,7 @@ from functools import cache, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from extractor.tables.inference.forms import Form, cast_each, longest, matches, only, unless
+from extractor.tables.inference.forms import Form, cast_each, extremes, longest, matches, only, unless
 from extractor.tables.schema import ColumnType
 
 DECIMAL = pa.decimal128(38, 9)
@@ -46,7 +46,10 @@ def _to_whole_number(text: pa.Array) -> pa.Array:
 
 
 def _is_plain_digits(text: pa.Array) -> bool:
-    return not pc.ascii_is_decimal(text).false_count and longest(text.filter(pc.less(text, "1"))) <= 1
+    if pc.ascii_is_decimal(text).false_count:
+        return False
+    from_zero = pc.starts_with(text, "0")
+    return not from_zero.true_count or longest(text.filter(from_zero)) <= 1
 
 
 def _from_floated(text: pa.Array) -> pa.Array:
@@ -54,8 +57,8 @@ def _from_floated(text: pa.Array) -> pa.Array:
 
 
 def _to_short_decimal(text: pa.Array) -> pa.Array:
-    """Takes text without an exponent."""
-    return _to_decimal(text) if longest(text) > _SAFE_LENGTH else cast_each(text, DECIMAL, _NINE_DECIMALS)
+    """Takes short text without an exponent."""
+    return cast_each(text, DECIMAL, _NINE_DECIMALS)
 
 
 def _to_decimal(text: pa.Array) -> pa.Array:
@@ -75,10 +78,10 @@ def _within_decimal(number: Decimal) -> str | None:
 
 
 def _to_inferred_decimal(text: pa.Array, convert: Convert = _to_decimal) -> pa.Array:
-    if longest(text) > 18:  # A whole number past 64 bits is an ID.
-        is_whole = matches(text, r"-?\d+")
-        text = only(text, pc.or_(pc.invert(is_whole), _to_integer(only(text, is_whole)).is_valid()))
-    return convert(text)
+    if longest(text) <= 18:
+        return convert(text)
+    is_whole = matches(text, r"-?\d+")  # A whole number past 64 bits is an ID.
+    return _to_decimal(only(text, pc.or_(pc.invert(is_whole), _to_integer(only(text, is_whole)).is_valid())))
 
 
 def _to_float(text: pa.Array) -> pa.Array:
@@ -217,4 +220,4 @@ def floats_hold(values: pa.Array) -> bool:
 
 def largest(values: pa.Array) -> int:
     """The greatest magnitude, without its fraction."""
-    return max(abs(int(end or 0)) for end in pc.min_max(values).as_py().values())
+    return max(abs(int(end or 0)) for end in extremes(values))

@@ -10,6 +10,7 @@ from extractor.tables.borrowing import choices
 from extractor.tables.evidence import Reading
 from extractor.tables.failures import quoted
 from extractor.tables.inference import dates, numbers
+from extractor.tables.inference.forms import extremes
 from extractor.tables.inference.leaves import CODE
 from extractor.tables.inference.twins import Twins
 from extractor.tables.schema import Column
@@ -17,7 +18,7 @@ from extractor.tables.schema import Column
 _NEARLY_TYPED = re.compile(r"[^\w\s]{0,2} ?\d[\d\s.,:/'’TZE+-]*[^\w\s]?|(?i:true|false)")
 _SHORT_YEAR = re.compile(r"\d\d?([-/.])(\d\d?|[A-Za-z]{3})\1\d\d")
 _SERIALS_OF_2010_TO_2040 = range(40179, 51136)
-_SAMPLE = 50
+_SAMPLE = 15
 
 
 class Remarks:
@@ -27,7 +28,7 @@ class Remarks:
         self._path, self._twins = path, twins
         self._first = ""
         self._sample: pa.Array = pa.nulls(0)
-        self._is_padded = False
+        self._is_padded: bool | None = None
         self._could_be_serials = True
 
     def see_first(self, values: pa.Array, first: str) -> None:
@@ -38,12 +39,13 @@ class Remarks:
             self._could_be_serials = (
                 values.type == pa.int64()
                 and self._first[:1] in "45"
-                and all(end in _SERIALS_OF_2010_TO_2040 for end in pc.min_max(values).as_py().values())
+                and all(end in _SERIALS_OF_2010_TO_2040 for end in extremes(values))
             )
 
     def see_text(self, text: pa.Array) -> pa.Array:
-        if not self._is_padded:
-            self._is_padded = any(test(text, " ").true_count for test in (pc.starts_with, pc.ends_with))
+        """The first batch with any text is enough to show a habit of padding."""
+        if self._is_padded is None and text.null_count < len(text):
+            self._is_padded = bool(pc.starts_with(text, " ").true_count or pc.ends_with(text, " ").true_count)
         return text
 
     def notes(self, column: Column, readings: Sequence[Reading]) -> list[str]:
@@ -52,7 +54,7 @@ class Remarks:
             padded = (
                 f"Some values of {path} begin or end with spaces, which are kept. `trim = true` removes them."
             )
-            return [*self._why_text(readings), *[padded] * self._is_padded]
+            return [*self._why_text(readings), *[padded] * bool(self._is_padded)]
         if readings and self._could_be_serials:
             return [
                 f"{path} is read as integers. If they are spreadsheet dates, set "
@@ -85,7 +87,7 @@ class Remarks:
             return []
         is_damaged = re.fullmatch(numbers.SHORTENED_ID, value)
         hint = ", which looks like an ID that a spreadsheet has rounded" if is_damaged else ""
-        advice = "" if re.fullmatch(f"{CODE}|.*%", value) else " `types` can give it a type."
+        advice = "" if CODE.fullmatch(value) or value.endswith("%") else " `types` can give it a type."
         return [f"{start} because of {quoted(value)}{hint}.{advice}"]
 
     def _looks_typed(self) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from extractor.tables.inference.forms import extremes
 from extractor.tables.inference.leaves import RowOf
 
 # Codes come from a list. A column with more different values than this holds amounts.
@@ -25,24 +26,28 @@ class Twins:
     def __init__(self) -> None:
         self.pair: Pair | None = None
         self._seen: pa.Array | None = pa.nulls(0, pa.string())
+        self._compared = 0
         self._spellings: dict[str, str] = {}
         self._mark = "."
 
     def see(self, values: pa.Array, mark: str, row_of: RowOf) -> None:
         if self._seen is None:
             return
-        if mark != self._mark:  # What seemed to be fractions so far were thousands.
-            self.pair, self._spellings, self._mark = None, {}, mark
-        known = len(self._seen)
-        self._seen = pa.concat_arrays([self._seen, values]).unique()
-        if len(self._seen) > _MOST_CODES:
-            self.pair, self._seen, self._spellings = None, None, {}
-            return
-        for value in self._seen[known:].to_pylist():
-            if value and mark in value:
+        self._seen = seen = pa.concat_arrays([self._seen, values]).unique()
+        if mark != self._mark or len(seen) > _MOST_CODES:  # What seemed fractions may have been thousands.
+            self.pair, self._spellings, self._compared, self._mark = None, {}, 0, mark
+        if len(seen) > _MOST_CODES:
+            self._seen = None
+        elif len(set(extremes(pc.subtract(pc.binary_length(seen), pc.find_substring(seen, mark))))) > 1:
+            self._compare(seen[self._compared :].to_pylist(), values, row_of)  # The decimals vary in number.
+
+    def _compare(self, new: list[str | None], values: pa.Array, row_of: RowOf) -> None:
+        self._compared += len(new)
+        for value in new:
+            if value and self._mark in value:
                 earlier = self._spellings.setdefault(value.rstrip("0"), value)
                 if earlier != value and not self.pair and _FRACTION.fullmatch(value):
-                    self.pair = Pair(row_of(pc.index(values, value).as_py()), value, earlier)
+                    self.pair = Pair(row_of(max(0, pc.index(values, value).as_py())), value, earlier)
 
     def needless_zero(self) -> str | None:
         """A value such as `1.10` beside one such as `1.9`. No program prints amounts so, but versions are."""

@@ -1,0 +1,109 @@
+"""Makes one table of the tabs of a local file that belong to one dataset, such as a tab for each month."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from extractor.config.rules import DatasetRule
+from extractor.tables.arrays import arrow_schema, conform
+from extractor.tables.results import TableResult
+from extractor.tables.schema import Column, Schema
+from extractor.tables.source import Target
+from extractor.tables.vote import Ballot, objections, settle
+from extractor.tables.writers import Outputs, TableWriter
+
+_TAB = Column("_tab")
+
+
+class TabVote:
+    """The vote that the buckets would hold, among the tables of one file."""
+
+    def __init__(self, tables: Sequence[TableResult], rule: DatasetRule) -> None:
+        """Raises ParseError if a table could not stand even by itself."""
+        self.schemas: dict[str, Schema] = {}
+        """Of each dataset whose tabs become one table."""
+        self.typings: dict[tuple[str, str | None], Schema] = {}
+        self.notes: list[str] = []
+        self._is_named = bool(rule.name)
+        by_dataset: defaultdict[str, list[TableResult]] = defaultdict(list)
+        for table in tables:
+            by_dataset[table.dataset].append(table)
+        for dataset, tabs in by_dataset.items():
+            if len(tabs) == 1 or not self._unite(dataset, tabs):
+                for table in tabs:
+                    for objection in objections({self._ballot(table): 1}).values():
+                        raise objection.error(table.examples)
+
+    def _ballot(self, table: TableResult) -> Ballot:
+        return Ballot(table.evidence, "", self._is_named)
+
+    def _unite(self, dataset: str, tabs: Sequence[TableResult]) -> bool:
+        votes = Counter(map(self._ballot, tabs))
+        losers = objections(votes)
+        for table in tabs:
+            if objection := losers.get(self._ballot(table)):
+                why = objection.error(table.examples).detail
+                self.notes.append(
+                    f"The tabs of {dataset} are written apart, because of tab {table.tab}. {why}"
+                )
+                return False
+        settlement = settle(votes, votes)
+        self.schemas[dataset] = settlement.schema
+        self.typings |= {(dataset, table.tab): settlement.typings[self._ballot(table)] for table in tabs}
+        return True
+
+
+def write_as_one(
+    tables: Sequence[TableResult],
+    files: Mapping[Target, Path],
+    schema: Schema,
+    rule: DatasetRule,
+    outputs: Outputs,
+) -> TableResult:
+    """Copy tables from their Parquet files into one table, in the form that the rule asks for."""
+    first, *others = tables
+    columns = (*schema, _TAB) if others and all(column.name != _TAB.name for column in schema) else schema
+    target = Target("table", first.dataset, f".{rule.output_format}", None if others else first.tab)
+    layout, nulls = arrow_schema(columns), Counter[str]()
+    writer = TableWriter(outputs, target, layout, rule.output_format, rule.rows_per_file)
+    try:
+        for table in tables:
+            with pq.ParquetFile(files[table.outputs[0]], pre_buffer=False) as file:
+                for batch in file.iter_batches(use_threads=False):
+                    arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
+                    arrays.setdefault(_TAB.name, pa.repeat(table.tab, len(batch)))
+                    writer.write(rows := conform(arrays, len(batch), layout))
+                    nulls.update({name: rows[name].null_count for name in layout.names})
+        writer.close()
+    finally:
+        writer.abandon()
+    written = [*outputs.targets(target), *(each for table in tables for each in table.outputs[1:])]
+    if not others:
+        return first.model_copy(update={"outputs": written})
+    return _summed(tables).model_copy(
+        update={"columns": columns, "outputs": written, "null_counts": dict(+nulls)}
+    )
+
+
+def _summed(tables: Sequence[TableResult]) -> TableResult:
+    spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for table in tables:
+        for path, counts in table.null_spellings.items():
+            spellings[path].update(counts)
+    tabs = ", ".join(f"{table.tab} ({table.rows_written:,})" for table in tables)
+    return TableResult(
+        dataset=tables[0].dataset,
+        columns=(),
+        names=list(dict.fromkeys(pair for table in tables for pair in table.names)),
+        rows_read=sum(table.rows_read for table in tables),
+        rows_written=sum(table.rows_written for table in tables),
+        rows_rejected=sum(table.rows_rejected for table in tables),
+        null_spellings={path: dict(counts) for path, counts in spellings.items()},
+        notes=[
+            f"The rows of these tabs make one table: {tabs}.",
+            *(f"Tab {table.tab}: {note}" for table in tables for note in table.notes),
+        ],
+    )
