@@ -139,6 +139,7 @@ class CredentialSettings(ParseSettings):
     drive_api_endpoint: Url | None = None
     storage_emulator_host: Url | None = None
     pubsub_emulator_host: str | None = None
+    bigquery_emulator_host: Url | None = None
     ssl_cert_file: Path | None = None
     requests_ca_bundle: Path | None = None
 
@@ -191,6 +192,24 @@ class Settings(CredentialSettings):
     transfer_url: Url | None = None
     transfer_instances: int = Field(4, ge=1, le=100)
 
+    bigquery_dataset: str | None = None
+    bigquery_tables: Annotated[list[str] | None, NoDecode, BeforeValidator(_items)] = None
+
+    @property
+    def bigquery_dataset_path(self) -> str:
+        """`project.dataset`."""
+        name = str(self.bigquery_dataset)
+        return name if "." in name else f"{self.google_cloud_project}.{name}"
+
+    def bigquery_table(self, dataset: str) -> str:
+        return f"{self.bigquery_dataset_path}.{dataset}"
+
+    def wants_table(self, dataset: str) -> bool:
+        """Whether a BigQuery table is to be made for a dataset. Its history goes with it."""
+        chosen = self.bigquery_tables
+        is_chosen = chosen is None or dataset in chosen or dataset.removesuffix("_history") in chosen
+        return bool(self.bigquery_dataset) and is_chosen
+
     @property
     def command_seconds(self) -> float | None:
         """A command has no deadline unless one is set."""
@@ -226,6 +245,14 @@ class Settings(CredentialSettings):
             raise ValueError("set MODIFIED_RANGE, or MODIFIED_START and MODIFIED_END, but not both")
         if self.modified_start and self.modified_end and self.modified_start >= self.modified_end:
             raise ValueError("MODIFIED_START must come before MODIFIED_END")
+        return self
+
+    @model_validator(mode="after")
+    def _whole_bigquery_dataset(self) -> Self:
+        name = self.bigquery_dataset
+        is_whole = re.fullmatch(r"([a-z0-9.-]+:)?[a-z0-9-]+\.\w+", self.bigquery_dataset_path, re.ASCII)
+        if name and not (is_whole and ("." in name or self.google_cloud_project)):
+            raise ValueError("BIGQUERY_DATASET: write PROJECT.NAME, or NAME with GOOGLE_CLOUD_PROJECT set")
         return self
 
     @model_validator(mode="after")

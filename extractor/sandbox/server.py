@@ -11,6 +11,8 @@ from typing import Self
 
 from aiohttp import web
 
+from extractor.sandbox.bigquery.api import BigQueryApi
+from extractor.sandbox.bigquery.state import BigQuery
 from extractor.sandbox.calls import ApiError, Call, Reply
 from extractor.sandbox.drive.api import DriveApi
 from extractor.sandbox.drive.directory import DirectoryFollower
@@ -34,6 +36,7 @@ _SERVICES = {
     "drive": ("/drive/", "/upload/drive/", "/export"),
     "storage": ("/storage/", "/upload/storage/", "/download/storage/"),
     "pubsub": ("/v1/projects/",),
+    "bigquery": ("/bigquery/",),
     "token": ("/token", "/auth"),
 }
 
@@ -56,6 +59,7 @@ class Sandbox:
         self._listeners = Listeners()
         self.pubsub = PubSub(self._listeners.loop)
         self.storage = Storage(self.pubsub)
+        self.bigquery = BigQuery()
         self._uploads = Uploads(self.storage, self._open_buckets(buckets_directory))
         refresh = DirectoryFollower(self.drive, Path(directory).resolve()).refresh if directory else None
         if refresh:
@@ -64,6 +68,7 @@ class Sandbox:
             "drive": DriveApi(self.drive, self.tokens, self.network, refresh).route,
             "storage": StorageApi(self.storage, self._uploads).route,
             "pubsub": self.pubsub.route,
+            "bigquery": BigQueryApi(self.bigquery, self.storage).route,
             "token": self.tokens.route,
         }
 
@@ -88,13 +93,14 @@ class Sandbox:
             "DRIVE_API_ENDPOINT": self.origin("drive", instance),
             "STORAGE_EMULATOR_HOST": self.origin("storage", instance),
             "PUBSUB_EMULATOR_HOST": self.origin("pubsub", instance).removeprefix("http://"),
+            "BIGQUERY_EMULATOR_HOST": self.origin("bigquery", instance),
             "DRIVE_ACCESS_TOKEN": self.tokens.access_token,
             "NO_GCE_CHECK": "true",
         }
 
     def origin(self, service: str, instance: str = MAIN_INSTANCE) -> str:
         if (service, instance) not in self._origins:
-            tls = None if service == "pubsub" else self._tls
+            tls = None if service in ("pubsub", "bigquery") else self._tls
             port = self._ports.get(service, 0) if instance == MAIN_INSTANCE else 0
             handler = partial(self._serve, instance)
             self._origins[service, instance] = self._listeners.listen(handler, tls, port)

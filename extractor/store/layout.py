@@ -163,6 +163,21 @@ def view(dataset: str) -> str:
     return f"{VIEWS}{dataset}.json"
 
 
+def warehouse_progress(dataset: str = "") -> str:
+    return f"state/warehouse/progress/{dataset}"
+
+
+def warehouse_scratch(dataset: str = "", name: str = "") -> str:
+    """`name` is `<turn>/<file>`."""
+    return f"state/warehouse/scratch/{dataset and f'{dataset}/'}{name}"
+
+
+def scratch_owner(name: str) -> tuple[str, int]:
+    """The dataset and the turn that one of BigQuery's scratch objects was written for."""
+    dataset, turn, _ = name.removeprefix(warehouse_scratch()).split("/")
+    return dataset, int(turn)
+
+
 def schema(dataset: str) -> str:
     return f"schemas/{dataset}.json"
 

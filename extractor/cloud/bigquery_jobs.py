@@ -1,0 +1,84 @@
+"""Jobs under predictable IDs: `<name>_0`, then `<name>_1` if that failed, and so on.
+
+BigQuery runs an ID once, and no attempt starts before the one ahead of it has ended. So however many
+processes ask for a job of one name, at most one attempt runs at a time, and a success is not repeated.
+This is Google's recipe: https://docs.cloud.google.com/bigquery/docs/reliability-intro
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from extractor.base.errors import ServiceError
+from extractor.cloud.bigquery import BigQuery, DeniedError, DuplicateError, Job
+from extractor.cloud.retry import Refusal
+
+FIRST_POLL_SECONDS = 0.05
+LONGEST_POLL_SECONDS = 2.0
+
+_PASSING_REASONS = ("backendError", "internalError", "rateLimitExceeded")
+
+
+class JobError(ServiceError):
+    """A job ran and failed."""
+
+    is_passing = False
+    """The fault was BigQuery's, and a pause may cure it."""
+
+
+@dataclass(frozen=True)
+class Jobs:
+    bigquery: BigQuery
+    location: str
+
+    def run(self, name: str, start: Callable[[str], Job], still_holds: Callable[[], bool]) -> None:
+        """See the job through, whoever starts it. `start` takes an ID.
+
+        An earlier success counts only if `still_holds` says that its result is there.
+        """
+        count, last = self._attempts(name)
+        if last and not self._ended(last).error and still_holds():
+            return
+        job_id = f"{name}_{count}"
+        try:
+            job = start(job_id)
+        except DuplicateError:
+            job = self._look_up(job_id) or _unseen(job_id)
+        if refusal := self._ended(job).error:
+            error = JobError(
+                "bigquery_job_failed",
+                f"BigQuery's job {job_id} failed: {refusal.reason} ({refusal.message}). "
+                "See the job in BigQuery's history, and run `drive-extractor doctor`.",
+            )
+            error.is_passing = refusal.reason.lower().endswith(tuple(map(str.lower, _PASSING_REASONS)))
+            raise error
+
+    def _attempts(self, name: str) -> tuple[int, Job | None]:
+        """How many there have been, and the last. A week of failures costs some twenty calls to skip."""
+        count, last, stride = 0, None, 1
+        while stride:
+            if found := self._look_up(f"{name}_{count + stride - 1}"):
+                count, last, stride = count + stride, found, stride * 2
+            else:
+                stride //= 2
+        return count, last
+
+    def _ended(self, job: Job) -> Job:
+        pause = FIRST_POLL_SECONDS
+        while not job.is_done:
+            self.bigquery.api.deadline.sleep(pause)
+            pause = min(pause * 1.5, LONGEST_POLL_SECONDS)
+            job = self.bigquery.job(job.id, self.location) or job
+        return job
+
+    def _look_up(self, job_id: str) -> Job | None:
+        """An account sees only its own jobs. Another's counts as failed, so that it blocks nobody."""
+        try:
+            return self.bigquery.job(job_id, self.location)
+        except DeniedError:
+            # An account that may not even be told "no such job" would otherwise look for ever. This raises.
+            self.bigquery.job("drive_extractor_no_such_job", self.location)
+            return _unseen(job_id)
+
+
+def _unseen(job_id: str) -> Job:
+    return Job(job_id, True, Refusal(0, "accessDenied", "another account started it"))

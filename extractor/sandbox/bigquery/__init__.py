@@ -1,0 +1,1 @@
+"""The few BigQuery calls and statements that the product uses, over DuckDB and in memory."""

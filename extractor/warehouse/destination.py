@@ -1,0 +1,140 @@
+"""Where the tables go: the analysts' dataset, and a working dataset beside it that only we need to read.
+
+Working tables hold whole rows. Among the analysts' tables, they would be a way round row access policies.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from extractor.base.errors import SettingsError
+from extractor.base.threads import in_parallel
+from extractor.cloud.bigquery import BigQuery, Json, MissingError
+from extractor.cloud.bigquery_jobs import Jobs
+from extractor.cloud.clients import Cloud
+from extractor.store import layout
+from extractor.warehouse.progress import Progress
+
+WORKING_SUFFIX = "_extractor"
+OWNER_LABEL = "drive_extractor"
+
+
+@dataclass(frozen=True)
+class Names:
+    """All that belongs to one dataset's table. Tables have their full names.
+
+    A table changes in numbered turns, and what is made for a turn is of no use once the turn is over.
+    """
+
+    dataset: str
+    table: str
+    working_dataset: str
+    owner: str
+    """Marks the table as this archive's, in a label, and is part of each working table's name."""
+
+    @property
+    def ledger(self) -> str:
+        return f"{self._stem}_ledger"
+
+    def all_rows(self, turn: int) -> str:
+        """For `merge`: every live row as that turn ends, from which the newest are picked."""
+        return f"{self._stem}_{turn}_all_rows"
+
+    def staging(self, turn: int, digest: str) -> str:
+        return f"{self._stem}_{turn}_staging_{digest}"
+
+    def job(self, turn: int, step: str) -> str:
+        return f"drive_extractor_{self.owner}_{turn}_{step}"
+
+    def turn_of(self, working_table: str) -> int | None:
+        """The turn that a table was made for, if it is one of this dataset's."""
+        found = re.fullmatch(rf"{re.escape(self._stem)}_(\d+)_(all_rows|staging_\w+)", working_table)
+        return int(found[1]) if found else None
+
+    def has_leftovers(self, working_tables: Iterable[str]) -> bool:
+        """At rest there is at most one table beside the ledger, that of `all_rows`."""
+        turns = {table: turn for table in working_tables if (turn := self.turn_of(table)) is not None}
+        return len(turns) > 1 or any(table != self.all_rows(turn) for table, turn in turns.items())
+
+    @property
+    def _stem(self) -> str:
+        return f"{self.working_dataset}.{self.dataset}_{self.owner}"
+
+
+class Destination:
+    def __init__(self, cloud: Cloud) -> None:
+        self.cloud = cloud
+        self.dataset = cloud.settings.bigquery_dataset_path
+        self.working_dataset = self.dataset + WORKING_SUFFIX
+        self.bigquery = BigQuery.connect(cloud, self.dataset.rpartition(".")[0])
+
+    def names(self, dataset: str) -> Names:
+        table = self.cloud.settings.bigquery_table(dataset)
+        return Names(
+            dataset, table, self.working_dataset, layout.digest(f"{self.cloud.archive.name} {table}")
+        )
+
+    @cached_property
+    def jobs(self) -> Jobs:
+        return Jobs(self.bigquery, self._properties["location"])
+
+    def behind(self, versions: Mapping[str, int], progress: Mapping[str, Progress]) -> list[str]:
+        """The datasets that need a look: their table is older, or gone, or a run left something behind."""
+        tables, working = self._tables(), self.working_tables()
+        scratch = self.cloud.pipeline.list(layout.warehouse_scratch(), need_md5=False)
+        with_scratch = {layout.scratch_owner(stored.name)[0] for stored in scratch}
+
+        def is_behind(dataset: str) -> bool:
+            names, noted = self.names(dataset), progress.get(dataset)
+            if not (self.cloud.settings.wants_table(dataset) or names.ledger in working):
+                return False
+            is_current = noted and noted.table == names.table and noted.has(versions[dataset])
+            is_whole = (dataset in tables) == (names.ledger in working)
+            return not (is_current and is_whole) or dataset in with_scratch or names.has_leftovers(working)
+
+        return [dataset for dataset in versions if is_behind(dataset)]
+
+    def working_tables(self) -> set[str]:
+        """Makes the working dataset if there is none, in the same place and under the same key."""
+        try:
+            names = self.bigquery.table_names(self.working_dataset)
+        except MissingError:
+            alike = ("location", "defaultEncryptionConfiguration")
+            properties = {key: value for key, value in self._properties.items() if key in alike}
+            description = f"drive-extractor's working tables for {self.dataset}. Give nobody access."
+            self.bigquery.create_dataset(self.working_dataset, properties | {"description": description})
+            names = []
+        return {f"{self.working_dataset}.{name}" for name in names}
+
+    def clear(self, names: Names, before_turn: int, but: str | None = None) -> None:
+        """Delete the working tables and scratch objects of all earlier turns."""
+        for table in self.working_tables() - {but}:
+            if (turn := names.turn_of(table)) is not None and turn < before_turn:
+                self.bigquery.delete_table(table)
+        pipeline = self.cloud.pipeline
+        scratch = pipeline.list(layout.warehouse_scratch(names.dataset), need_md5=False)
+        in_parallel(
+            lambda stored: pipeline.delete(stored.name, if_generation=stored.generation),
+            [stored for stored in scratch if layout.scratch_owner(stored.name)[1] < before_turn],
+        )
+
+    def _tables(self) -> set[str]:
+        try:
+            return set(self.bigquery.table_names(self.dataset))
+        except MissingError:
+            raise self._no_dataset() from None
+
+    @cached_property
+    def _properties(self) -> Json:
+        if found := self.bigquery.dataset(self.dataset):
+            return found
+        raise self._no_dataset()
+
+    def _no_dataset(self) -> SettingsError:
+        name = ":".join(self.dataset.rsplit(".", 1))
+        return SettingsError(
+            "no_bigquery_dataset",
+            f"There is no BigQuery dataset {self.dataset}. Correct BIGQUERY_DATASET, or create it where the "
+            f"pipeline bucket is: bq mk --dataset --location=LOCATION {name}",
+        )

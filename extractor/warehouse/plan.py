@@ -1,0 +1,83 @@
+"""Works out one turn: what must be loaded and changed for a table to show a view."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from extractor.cloud.bigquery import Table
+from extractor.store.views import View
+from extractor.tables.schema import Column, Schema
+from extractor.warehouse.columns import Json, columns_of, grown, widenings
+from extractor.warehouse.ledger import UNKNOWN, Ledger
+from extractor.warehouse.modes import SOURCE, Facts, data_columns, fact_columns, is_merged, shown_sources
+
+
+@dataclass(frozen=True)
+class Plan:
+    view: View
+    ledger: Ledger
+    table: Table | None
+    all_rows: Table | None
+    """If the ledger says that the table is merged."""
+
+    @cached_property
+    def data(self) -> Schema:
+        return data_columns(self.view)
+
+    @cached_property
+    def wanted(self) -> Schema:
+        return (*self.data, *fact_columns(self.view), SOURCE)
+
+    @cached_property
+    def held(self) -> Schema:
+        return columns_of(self.table.fields) if self.table else ()
+
+    @cached_property
+    def widened(self) -> list[Column] | None:
+        """None if the table has to be made anew."""
+        return widenings(self.held, self.wanted) if self.table else None
+
+    @property
+    def must_build(self) -> bool:
+        return self.widened is None
+
+    @cached_property
+    def fields(self) -> list[Json]:
+        """The table's, once it has gained what it lacks."""
+        return grown(self.table.fields if self.table and not self.must_build else [], self.wanted)
+
+    @property
+    def starts_over(self) -> bool:
+        """None of the rows that BigQuery holds can be built on, so all are loaded."""
+        has_rows = self.all_rows is not None if is_merged(self.view) else not self.ledger.is_merged
+        return self.must_build or self.ledger.version == UNKNOWN or not has_rows
+
+    @cached_property
+    def kept(self) -> dict[str, Facts]:
+        """The sources that the turn starts from."""
+        return {} if self.starts_over else self.ledger.sources
+
+    @cached_property
+    def changes(self) -> dict[str, Facts | None]:
+        """The facts of each source that comes or changes, and None for each that leaves."""
+        shown = shown_sources(self.view)
+        sources = sorted(shown.keys() | self.kept.keys())
+        return {each: shown.get(each) for each in sources if shown.get(each) != self.kept.get(each)}
+
+    @property
+    def added(self) -> set[str]:
+        return self.changes.keys() - self.kept.keys()
+
+    @property
+    def has_rows_to_change(self) -> bool:
+        return self.ledger.version != self.view.version or self.starts_over or bool(self.widened)
+
+    @property
+    def dropped(self) -> list[str]:
+        """The columns to drop. They go in a turn of their own, once no row has a value in them.
+
+        A dataset whose last file has gone keeps its columns, so that queries of it still run.
+        """
+        if self.has_rows_to_change or not self.data:
+            return []
+        wanted = {column.name for column in self.wanted}
+        return [column.name for column in self.held if column.name not in wanted]

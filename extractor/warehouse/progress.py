@@ -1,0 +1,61 @@
+"""How far BigQuery has come with each dataset, as an empty object's metadata, so that one listing tells all.
+
+It is a note for people and for the sweep. What a table really holds is in its ledger.
+"""
+
+from datetime import UTC, datetime
+from typing import Self
+
+from extractor.base.errors import PreconditionError
+from extractor.base.models import Failure, Model
+from extractor.cloud.clients import Cloud
+from extractor.cloud.objects import StoredObject, generation_of
+from extractor.store import layout
+
+_LONGEST_MESSAGE = 1500
+
+
+class Progress(Model):
+    table: str
+    """`project.dataset.table`."""
+    version: int = 0
+    """The version of the view that the table has, or 0 if it has none yet."""
+    failure: Failure | None = None
+    """Why the last try failed, if it did."""
+    changed_at: datetime
+    """When the table reached its version, or when this failure first came."""
+
+    def has(self, version: int) -> bool:
+        return self.version >= version and not self.failure
+
+    @classmethod
+    def of(cls, stored: StoredObject) -> Self:
+        return cls.model_validate_json(stored.metadata["progress"])
+
+
+def read_progress(cloud: Cloud) -> dict[str, Progress]:
+    """By dataset, from one listing. A dataset that BigQuery has never been tried for is left out."""
+    listed = cloud.pipeline.list(layout.warehouse_progress(), need_md5=False)
+    return {each.name.removeprefix(layout.warehouse_progress()): Progress.of(each) for each in listed}
+
+
+def record_progress(cloud: Cloud, dataset: str, table: str, version: int, failure: Failure | None) -> None:
+    """Note that `version` arrived, or failed to. Writes only news, and never goes back to an older one."""
+    name = layout.warehouse_progress(dataset)
+    if failure:
+        failure = Failure(code=failure.code, message=failure.message[:_LONGEST_MESSAGE])
+    while True:
+        stored = cloud.pipeline.stat(name)
+        noted = Progress.of(stored) if stored else None
+        noted = noted if noted and noted.table == table else None
+        held = noted.version if noted else 0
+        reached = held if failure else version
+        if held > version or (noted and (held, noted.failure) == (reached, failure)):
+            return
+        news = Progress(table=table, version=reached, failure=failure, changed_at=datetime.now(UTC))
+        try:
+            metadata = {"progress": news.model_dump_json()}
+            cloud.pipeline.write(name, if_generation=generation_of(stored), metadata=metadata)
+            return
+        except PreconditionError:
+            continue

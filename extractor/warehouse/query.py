@@ -1,0 +1,129 @@
+"""SQL over the committed tables with no warehouse: an embedded DuckDB, in which each dataset is a view."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import duckdb
+
+from extractor.base.errors import BadRequestError
+from extractor.base.threads import in_parallel
+from extractor.cloud.connections import is_loopback
+from extractor.cloud.storage import Bucket
+from extractor.store.views import View, ViewObject, list_views, read_view
+from extractor.tables.schema import Column, Schema
+from extractor.warehouse.filesystem import ViewFiles
+from extractor.warehouse.modes import (
+    POSITION,
+    Dialect,
+    Run,
+    data_columns,
+    fact_columns,
+    is_merged,
+    newest_rows,
+    runs_of,
+    shown_sources,
+)
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+THREADS_FOR_A_REMOTE_BUCKET = 16
+"""Each of DuckDB's threads has one request under way at a time."""
+ROWS_AT_ONCE = 8192
+
+_TYPE_NAMES = {
+    "STRING": "VARCHAR", "BYTES": "BLOB", "INTEGER": "BIGINT", "NUMERIC": "DECIMAL(38, 9)", "FLOAT": "DOUBLE",
+    "BIGNUMERIC": "VARCHAR", "DATETIME": "TIMESTAMP", "TIMESTAMP": "TIMESTAMPTZ",
+}  # fmt: skip
+_RUN = (
+    "STRUCT(path VARCHAR, start BIGINT, stop BIGINT, position BIGINT, newness VARCHAR, "
+    "_valid_from TIMESTAMPTZ, _valid_to TIMESTAMPTZ)"
+)
+
+
+@contextmanager
+def run_query(pipeline: Bucket, sql: str) -> Iterator["pa.RecordBatchReader"]:
+    """The result of the last statement, as it comes. Each dataset is at one version throughout."""
+    versions = list_views(pipeline)
+    # More names than the query uses may match, which costs a small read each and fetches no rows.
+    named = [name for name in versions if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE)]
+    is_about_all = re.search(r"\b(show|information_schema|duckdb_\w+)\b", sql, re.IGNORECASE)
+    views = in_parallel(lambda name: read_view(pipeline, name), versions if is_about_all else named)
+    with tempfile.TemporaryDirectory(prefix="query-") as scratch, _connect(pipeline, scratch) as database:
+        files = ViewFiles(pipeline, Path(scratch))
+        database.register_filesystem(files)
+        try:
+            for view in views:
+                if view and view.columns:
+                    _Definer(database, files, view).define()
+            yield database.execute(sql).to_arrow_reader(ROWS_AT_ONCE)
+        except duckdb.CatalogException as error:
+            raise _failed(f"{error}\nRun `drive-extractor tables` to see the datasets.") from None
+        except (duckdb.Error, OSError) as error:  # Arrow raises an OSError for a failure in mid-stream.
+            raise files.error or _failed(str(error)) from None
+
+
+def _failed(message: str) -> BadRequestError:
+    return BadRequestError("query_failed", " ".join(message.partition("\n\nLINE ")[0].split()))
+
+
+def _connect(pipeline: Bucket, scratch: str) -> duckdb.DuckDBPyConnection:
+    threads = max(os.cpu_count() or 1, 0 if is_loopback(pipeline.api.origin) else THREADS_FOR_A_REMOTE_BUCKET)
+    settings = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+    database = duckdb.connect(config={**settings, "temp_directory": scratch, "threads": threads})
+    database.execute("SET TimeZone = 'UTC'")  # As in BigQuery.
+    return database
+
+
+class _Definer:
+    """Makes one dataset's view. A view cannot take parameters, so values reach it as variables."""
+
+    def __init__(self, database: duckdb.DuckDBPyConnection, files: ViewFiles, view: View) -> None:
+        self._database, self._files, self._view = database, files, view
+        self._data, self._shown = data_columns(view), shown_sources(view)
+        self._variables = 0
+
+    def define(self) -> None:
+        view, columns = self._view, (*self._data, *fact_columns(self._view))
+        names = [column.name for column in columns]
+        objects = [(stored, runs) for stored, runs in runs_of(view) if any(r.source in self._shown for r in runs)]
+        if not objects:
+            nulls = ", ".join(f"CAST(NULL AS {_type_name(each)}) AS {_quote(each.name)}" for each in columns)
+            select = f"SELECT {nulls} WHERE FALSE"
+        elif is_merged(view):
+            select = newest_rows(view, self._rows(objects), names, Dialect(_quote, _type_name, self._bind))
+        else:
+            select = f"SELECT {', '.join(map(_quote, names))} FROM ({self._rows(objects)})"
+        self._database.execute(f"CREATE VIEW {_quote(view.dataset)} AS {select}")
+
+    def _rows(self, objects: list[tuple[ViewObject, list[Run]]]) -> str:
+        """The shown sources' rows, with their facts where the mode needs them."""
+        paths = [self._files.add(stored, self._data) for stored, _ in objects]
+        schema = {
+            each.name: {"name": each.name, "type": _type_name(each), "default_value": None} for each in self._data
+        }
+        return ""
+
+    def _bind(self, text: str) -> str:
+        name = f"dataset_{self._view.dataset.encode().hex()}_{self._variables}"
+        self._variables += 1
+        self._database.execute(f"SET VARIABLE {name} = ?", [text])
+        return f"getvariable('{name}')"
+
+
+def _quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _type_name(column: Column) -> str:
+    name = f"STRUCT({_definitions(column.fields)})" if column.fields else _TYPE_NAMES.get(column.type, column.type)
+    return f"{name}[]" if column.mode == "REPEATED" else name
+
+
+def _definitions(columns: Schema) -> str:
+    return ", ".join(f"{_quote(column.name)} {_type_name(column)}" for column in columns)

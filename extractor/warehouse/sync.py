@@ -1,0 +1,61 @@
+"""Brings BigQuery up to the committed views. This module is cheap to import; the work is in `delivery`."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from extractor.base.errors import DeadlineError, ExtractorError
+from extractor.base.logs import log, log_context
+from extractor.base.models import Failure
+from extractor.base.threads import in_parallel
+from extractor.cloud.clients import Cloud
+from extractor.warehouse.progress import read_progress, record_progress
+
+TABLES_AT_ONCE = 4
+
+
+def catch_up(cloud: Cloud, versions: Mapping[str, int]) -> dict[str, Failure]:
+    """Give each dataset's table at least that version, and return the failures, which are logged and noted.
+
+    Any number of processes may call this at once, and any of them may die at any point. If all tables have
+    caught up, it costs four listings. Without BIGQUERY_DATASET it does nothing.
+    """
+    if not (cloud.settings.bigquery_dataset and versions):
+        return {}
+    from extractor.warehouse.delivery import deliver
+    from extractor.warehouse.destination import Destination
+
+    try:
+        destination = Destination(cloud)
+        behind = destination.behind(versions, read_progress(cloud))
+    except ExtractorError as error:
+        wanted = filter(cloud.settings.wants_table, versions)
+        return {dataset: _failed(cloud, dataset, versions[dataset], error) for dataset in wanted}
+
+    def bring(dataset: str) -> Failure | None:
+        with log_context(dataset=dataset):
+            try:
+                if version := deliver(destination, dataset):
+                    record_progress(cloud, dataset, cloud.settings.bigquery_table(dataset), version, None)
+            except Exception as error:  # Whatever it is, it must not stop the other tables or the caller.
+                return _failed(cloud, dataset, versions[dataset], error)
+        return None
+
+    outcomes = in_parallel(bring, behind, TABLES_AT_ONCE)
+    return {dataset: failure for dataset, failure in zip(behind, outcomes, strict=True) if failure}
+
+
+def _failed(cloud: Cloud, dataset: str, version: int, error: Exception) -> Failure:
+    table = cloud.settings.bigquery_table(dataset)
+    if isinstance(error, DeadlineError):
+        log.warning("Time ran out before %s had caught up. The next sweep goes on from here.", table)
+        return Failure.of(error)
+    is_known = isinstance(error, ExtractorError)
+    failure = (
+        Failure.of(error)
+        if isinstance(error, ExtractorError)
+        else Failure(code="internal", message=f"An unexpected {type(error).__name__}. The log has its trace.")
+    )
+    log.error("%s is behind: %s", table, failure.message, exc_info=None if is_known else error)
+    with suppress(ExtractorError):
+        record_progress(cloud.closing(), dataset, table, version, failure)
+    return failure
