@@ -17,8 +17,10 @@ from extractor.cli import (
     monitor,
     parse,
     process,
+    query,
     sandbox,
     schema,
+    tables,
     verify,
 )
 from extractor.cli.terminal import err, escape_what_cannot_be_shown, plain
@@ -34,6 +36,8 @@ app.command()(monitor.monitor)
 app.command()(batches.batches)
 app.command()(verify.verify)
 app.command()(process.process)
+app.command()(tables.tables)
+app.command()(query.query)
 app.command()(schema.schema)
 app.command()(parse.parse)
 app.command()(login.login)

@@ -199,7 +199,7 @@ class _Credentials(Credentials):
     """Lets the library sign its calls as one of our identities."""
 
     def __init__(self, identity: Identity) -> None:
-        Credentials.__init__(self)
+        super().__init__()  # type: ignore[no-untyped-call]
         self._identity = identity
 
     def before_request(self, request: Any, method: str, url: str, headers: dict[str, str]) -> None:

@@ -87,8 +87,8 @@ def grown(fields: list[Json], wanted: Schema) -> list[Json]:
     for column in wanted:
         mode = "REPEATED" if column.mode == "REPEATED" else "NULLABLE"
         field = result.setdefault(column.name, {"name": column.name, "type": column.type, "mode": mode})
-        if original := getattr(column, "original", None):
-            field["description"] = original[:_LONGEST_DESCRIPTION]
+        if column.original:
+            field["description"] = column.original[:_LONGEST_DESCRIPTION]
         if column.fields:
             field["fields"] = grown(field.get("fields", []), column.fields)
     return list(result.values())

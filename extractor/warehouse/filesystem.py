@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
-from urllib.parse import quote
 
 import fsspec
 
@@ -47,13 +46,15 @@ class ViewFiles(fsspec.AbstractFileSystem):  # type: ignore[misc]
 
     def add(self, stored: ViewObject, columns: Schema) -> str:
         """Returns the object's path. That holds its batch, so a filter on `batch` skips it unopened."""
-        path = f"{self.protocol}://batch={quote(stored.folder, safe='')}/{len(self._files)}.parquet"
+        # With every byte escaped, no folder's name can be one of those that DuckDB takes for null.
+        batch = "".join(f"%{byte:02X}" for byte in stored.folder.encode())
+        path = f"{self.protocol}://{len(self._files)}/batch={batch}/rows.parquet"
         must_convert = stored.format != "parquet" or _has_bignumeric(columns)
         self._files[self._strip_protocol(path)] = _File(stored, columns, must_convert)
         return path
 
     def glob(self, path: str, **_options: Any) -> list[str]:
-        return [name] if (name := self._strip_protocol(path)) in self._files else []
+        return [path] if self._strip_protocol(path) in self._files else []
 
     def info(self, path: str, **_options: Any) -> dict[str, Any]:
         if not (file := self._files.get(self._strip_protocol(path))):
@@ -88,7 +89,6 @@ class ViewFiles(fsspec.AbstractFileSystem):  # type: ignore[misc]
         return stream
 
     def _converted(self, file: _File) -> Path:
-        """As Parquet, with each BIGNUMERIC as text: DuckDB would round it to a float."""
         from extractor.warehouse.objects import write_for_duckdb
 
         with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as output:

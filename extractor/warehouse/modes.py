@@ -14,6 +14,8 @@ SOURCE = Column("_extractor_source", "STRING")
 """The ID of the source that a row came from."""
 POSITION = Column("_extractor_position", "INTEGER")
 """A row's place in its source, from 0."""
+NEWNESS = "_extractor_newness"
+"""The column that sorts the rows of the newest source last."""
 BATCH = Column("batch", "STRING")
 VALIDITY = (Column("_valid_from", "TIMESTAMP"), Column("_valid_to", "TIMESTAMP"))
 
@@ -118,7 +120,7 @@ def runs_of(view: View) -> list[tuple[ViewObject, list[Run]]]:
 def newest_rows(view: View, rows: str, columns: Sequence[str], dialect: Dialect) -> str:
     """For `merge`: a SELECT of each key's newest row, unless that row deletes the key.
 
-    `rows` is a SELECT of the data columns, POSITION, and `newness` under the name `_extractor_newness`.
+    `rows` is a SELECT of the data columns, `batch`, NEWNESS and POSITION.
     """
     shape, quote = view.shape, dialect.quote
     known = {column.name: column for column in data_columns(view)}
@@ -129,7 +131,7 @@ def newest_rows(view: View, rows: str, columns: Sequence[str], dialect: Dialect)
     keys = [_plain_column(view, known, name, "primary_key") for name in shape.primary_key]
     # BigQuery does not partition by a float.
     partition = [cast(key, Column("", "STRING")) if key.type == "FLOAT" else quote(key.name) for key in keys]
-    order = ["_extractor_newness", POSITION.name]
+    order = [NEWNESS, POSITION.name]
     if shape.order_by:
         decider = _plain_column(view, known, shape.order_by, "order_by")
         # DuckDB holds a BIGNUMERIC as text, which would sort 9 after 10.

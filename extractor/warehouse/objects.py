@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
 from decimal import Decimal
-from typing import Any, BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -38,6 +38,15 @@ def read_object(pipeline: Bucket, stored: ViewObject, columns: Schema) -> Iterat
             # A cast matches fields by name, and fills in those that a record lacks.
             arrays = [held.get(each.name, pa.nulls(len(batch))).cast(_type(each)) for each in columns]
             yield pa.RecordBatch.from_arrays(arrays, [each.name for each in columns])
+
+
+def write_for_duckdb(pipeline: Bucket, stored: ViewObject, columns: Schema, output: IO[bytes]) -> None:
+    """The object as Parquet, with each BIGNUMERIC as text, since DuckDB would round it to a float."""
+    big = arrow_type(Column("", "BIGNUMERIC"))
+    schema = pa.schema([(each.name, retyped(_type(each), big, pa.string())) for each in columns])
+    with pq.ParquetWriter(output, schema) as file:
+        for batch in read_object(pipeline, stored, columns):
+            file.write_batch(batch.cast(schema))
 
 
 def retyped(kind: pa.DataType, old: pa.DataType, new: pa.DataType) -> pa.DataType:

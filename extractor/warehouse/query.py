@@ -1,5 +1,6 @@
 """SQL over the committed tables with no warehouse: an embedded DuckDB, in which each dataset is a view."""
 
+import json
 import os
 import re
 import tempfile
@@ -18,7 +19,9 @@ from extractor.store.views import View, ViewObject, list_views, read_view
 from extractor.tables.schema import Column, Schema
 from extractor.warehouse.filesystem import ViewFiles
 from extractor.warehouse.modes import (
+    NEWNESS,
     POSITION,
+    VALIDITY,
     Dialect,
     Run,
     data_columns,
@@ -40,15 +43,16 @@ _TYPE_NAMES = {
     "STRING": "VARCHAR", "BYTES": "BLOB", "INTEGER": "BIGINT", "NUMERIC": "DECIMAL(38, 9)", "FLOAT": "DOUBLE",
     "BIGNUMERIC": "VARCHAR", "DATETIME": "TIMESTAMP", "TIMESTAMP": "TIMESTAMPTZ",
 }  # fmt: skip
-_RUN = (
-    "STRUCT(path VARCHAR, start BIGINT, stop BIGINT, position BIGINT, newness VARCHAR, "
-    "_valid_from TIMESTAMPTZ, _valid_to TIMESTAMPTZ)"
+_SCHEMA = "MAP(VARCHAR, STRUCT(name VARCHAR, type VARCHAR, default_value VARCHAR))"
+_SPANS = (
+    "STRUCT(path VARCHAR, start BIGINT, stop BIGINT, position BIGINT, newness INTEGER, "
+    "valid_from TIMESTAMPTZ, valid_to TIMESTAMPTZ)[]"
 )
 
 
 @contextmanager
-def run_query(pipeline: Bucket, sql: str) -> Iterator["pa.RecordBatchReader"]:
-    """The result of the last statement, as it comes. Each dataset is at one version throughout."""
+def run_query(pipeline: Bucket, sql: str) -> Iterator["pa.RecordBatchReader | None"]:
+    """The last statement's rows as they come, if it gives any. Each dataset stays at one version."""
     versions = list_views(pipeline)
     # More names than the query uses may match, which costs a small read each and fetches no rows.
     named = [name for name in versions if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE)]
@@ -61,7 +65,8 @@ def run_query(pipeline: Bucket, sql: str) -> Iterator["pa.RecordBatchReader"]:
             for view in views:
                 if view and view.columns:
                     _Definer(database, files, view).define()
-            yield database.execute(sql).to_arrow_reader(ROWS_AT_ONCE)
+            result = database.sql(sql)
+            yield None if result is None else result.to_arrow_reader(ROWS_AT_ONCE)
         except duckdb.CatalogException as error:
             raise _failed(f"{error}\nRun `drive-extractor tables` to see the datasets.") from None
         except (duckdb.Error, OSError) as error:  # Arrow raises an OSError for a failure in mid-stream.
@@ -91,7 +96,9 @@ class _Definer:
     def define(self) -> None:
         view, columns = self._view, (*self._data, *fact_columns(self._view))
         names = [column.name for column in columns]
-        objects = [(stored, runs) for stored, runs in runs_of(view) if any(r.source in self._shown for r in runs)]
+        objects = [
+            (stored, runs) for stored, runs in runs_of(view) if any(r.source in self._shown for r in runs)
+        ]
         if not objects:
             nulls = ", ".join(f"CAST(NULL AS {_type_name(each)}) AS {_quote(each.name)}" for each in columns)
             select = f"SELECT {nulls} WHERE FALSE"
@@ -104,10 +111,42 @@ class _Definer:
     def _rows(self, objects: list[tuple[ViewObject, list[Run]]]) -> str:
         """The shown sources' rows, with their facts where the mode needs them."""
         paths = [self._files.add(stored, self._data) for stored, _ in objects]
+        # Under their own names, columns could hide DuckDB's `filename` and `file_row_number`.
         schema = {
-            each.name: {"name": each.name, "type": _type_name(each), "default_value": None} for each in self._data
+            each.name: {"name": f"c{index}", "type": _type_name(each), "default_value": None}
+            for index, each in enumerate(self._data)
         }
-        return ""
+        files, columns = self._bind_json(paths, "VARCHAR[]"), self._bind_json(schema, _SCHEMA)
+        scan = f"read_parquet({files}, schema = {columns}, hive_partitioning = 1, hive_types_autocast = 0)"
+        named = ", ".join(f"c{index} AS {_quote(each.name)}" for index, each in enumerate(self._data))
+        is_all_shown = all(run.source in self._shown for _, runs in objects for run in runs)
+        if is_all_shown and not (is_merged(self._view) or self._view.history_of):
+            return f"SELECT {named}, batch FROM {scan}"
+        ranks = {each: rank for rank, each in enumerate(sorted({f.newness for f in self._shown.values()}))}
+        spans = [
+            {
+                "path": path,
+                "start": run.start,
+                "stop": run.start + run.rows,
+                "position": run.position,
+                "newness": ranks[facts.newness],
+                "valid_from": facts.valid_from,
+                "valid_to": facts.valid_to,
+            }
+            for path, (_, runs) in zip(paths, objects, strict=True)
+            for run in runs
+            if (facts := self._shown.get(run.source))
+        ]
+        of_source = "".join(f", {each.name[1:]} AS {each.name}" for each in VALIDITY if self._view.history_of)
+        return (
+            f"SELECT {named}, batch{of_source}, newness AS {NEWNESS}, "
+            f"file_row_number - start + position AS {POSITION.name} "
+            f"FROM {scan} JOIN (SELECT unnest({self._bind_json(spans, _SPANS)}, recursive := true)) "
+            "ON filename = path AND file_row_number >= start AND file_row_number < stop"
+        )
+
+    def _bind_json(self, value: object, kind: str) -> str:
+        return f"CAST(CAST({self._bind(json.dumps(value, default=str))} AS JSON) AS {kind})"
 
     def _bind(self, text: str) -> str:
         name = f"dataset_{self._view.dataset.encode().hex()}_{self._variables}"
@@ -121,7 +160,11 @@ def _quote(name: str) -> str:
 
 
 def _type_name(column: Column) -> str:
-    name = f"STRUCT({_definitions(column.fields)})" if column.fields else _TYPE_NAMES.get(column.type, column.type)
+    name = (
+        f"STRUCT({_definitions(column.fields)})"
+        if column.fields
+        else _TYPE_NAMES.get(column.type, column.type)
+    )
     return f"{name}[]" if column.mode == "REPEATED" else name
 
 

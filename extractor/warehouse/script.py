@@ -10,6 +10,7 @@ from extractor.warehouse.destination import OWNER_LABEL, Names
 from extractor.warehouse.ledger import FACTS, UNKNOWN
 from extractor.warehouse.modes import (
     BATCH,
+    NEWNESS,
     POSITION,
     SOURCE,
     Dialect,
@@ -148,7 +149,7 @@ class Script:
     def _with_facts(self, rows: str, facts: str) -> str:
         values = ", ".join(f"{value} AS {name}" for name, value in self._fact_values().items())
         return (
-            f"SELECT _extractor_rows.*, {values}, _extractor_facts.newness AS _extractor_newness "
+            f"SELECT _extractor_rows.*, {values}, _extractor_facts.newness AS {NEWNESS} "
             f"FROM ({rows}) AS _extractor_rows JOIN ({facts}) AS _extractor_facts "
             f"ON _extractor_rows.{SOURCE.name} = _extractor_facts.source"
         )

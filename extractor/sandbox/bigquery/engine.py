@@ -97,7 +97,7 @@ class _Session:
             raise invalid("DDL statements on permanent tables are not supported in a transaction.")
         match statement:
             case exp.Query():
-                return self._run(statement).to_arrow_table()
+                return self._select(statement).to_arrow_table()
             case exp.Transaction() | exp.Commit():
                 self._in_transaction = isinstance(statement, exp.Transaction)
                 self._cursor.execute("BEGIN" if self._in_transaction else "COMMIT")
@@ -119,7 +119,7 @@ class _Session:
             self._require_types(statement.expression, [fields[e.name] for e in statement.this.expressions])
         elif not statement.args.get("where"):
             raise invalid("UPDATE and DELETE must have a WHERE clause.")
-        self._row_count = self._run(statement).fetchall()[0][0]
+        self._row_count = self._cursor.execute(*self._in_duckdb(statement)).fetchall()[0][0]
 
     def _create(self, statement: exp.Create) -> None:
         has_columns = isinstance(statement.this, exp.Schema)
@@ -135,7 +135,8 @@ class _Session:
             fields = [types.field_of(each.name, each.type) for each in self._schema(select)]
         if select:
             self._require_types(select, fields)
-            self._run(select, f"CREATE OR REPLACE TABLE {quoted(name)} AS ")
+            sql, parameters = self._in_duckdb(select)
+            self._cursor.execute(f"CREATE OR REPLACE TABLE {quoted(name)} AS {sql}", parameters)
         else:
             self._cursor.execute(f"CREATE OR REPLACE TABLE {quoted(name)} ({definitions(fields)})")
         options = {each.name: each.args.get("value") for each in statement.find_all(exp.Property)}
@@ -166,19 +167,23 @@ class _Session:
             self._require_types(select.right, fields)
             return
         nulls = ", ".join(f"CAST(NULL AS {duckdb_type(field)})" for field in fields)
-        wanted, found = self._cursor.execute(f"SELECT {nulls}").to_arrow_table().schema, self._schema(select)
+        wanted, found = self._cursor.sql(f"SELECT {nulls}").to_arrow_table().schema, self._schema(select)
         if wanted.types != found.types:
             raise invalid(f"The query gives {found.types}, which cannot be inserted into {wanted.types}.")
 
     def _schema(self, select: exp.Expr) -> pa.Schema:
-        return self._run(select, "FROM (", ") LIMIT 0").to_arrow_table().schema
+        return self._select(select).limit(0).to_arrow_table().schema
 
-    def _run(self, statement: exp.Expr, before: str = "", after: str = "") -> duckdb.DuckDBPyConnection:
+    def _select(self, select: exp.Expr) -> duckdb.DuckDBPyRelation:
+        sql, parameters = self._in_duckdb(select)
+        return self._cursor.sql(sql, params=parameters)
+
+    def _in_duckdb(self, statement: exp.Expr) -> tuple[str, dict[str, object]]:
         used = {each.name for each in statement.find_all(exp.Parameter)}
         if missing := used - self._parameters.keys():
             raise invalid(f"Query parameter '{min(missing)}' not found.")
         sql = statement.transform(self._translated).sql("duckdb")
-        return self._cursor.execute(before + sql + after, {name: self._parameters[name] for name in used})
+        return sql, {name: self._parameters[name] for name in used}
 
     def _translated(self, node: exp.Expr) -> exp.Expr:
         if isinstance(node, exp.Table) and node.db:
@@ -192,7 +197,9 @@ class _Session:
 
     def _mapped_list(self, unnest: exp.Unnest, value: exp.Expr) -> exp.Expr:
         """`ARRAY(SELECT value FROM UNNEST(list) AS item WITH OFFSET …)`, which sqlglot gets wrong."""
-        items, each = (part.transform(self._translated).sql("duckdb") for part in (unnest.expressions[0], value))
+        items, each = (
+            part.transform(self._translated).sql("duckdb") for part in (unnest.expressions[0], value)
+        )
         return exp.var(f"list_transform({items}, lambda {unnest.alias_column_names[0]}: {each})")
 
 

@@ -1,0 +1,69 @@
+"""`drive-extractor tables`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from extractor.cli.terminal import JsonOption, out, plain, print_json, table
+
+if TYPE_CHECKING:
+    from extractor.warehouse.summary import TableSummary
+
+_STYLES = {"current": "green", "behind": "yellow", "failed": "bold red"}
+
+
+def tables(
+    dataset: Annotated[str | None, typer.Argument(help="Show this dataset's columns and files.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the datasets, and say whether BigQuery has caught up with them."""
+    from extractor.cloud.clients import Cloud
+    from extractor.config.settings import Settings, load_settings
+    from extractor.warehouse.summary import summarise
+
+    summaries = summarise(Cloud.connect(load_settings(Settings)), dataset)
+    if as_json:
+        print_json([summary.model_dump(mode="json") for summary in summaries])
+    elif not summaries:
+        out.print("There are no tables yet. `drive-extractor process` makes them from the extracted folders.")
+    else:
+        _print_overview(summaries)
+        if dataset:
+            _print_details(summaries[0])
+
+
+def _print_overview(summaries: list["TableSummary"]) -> None:
+    counts = ("Rows", "Files", "Stale", "Columns")
+    has_bigquery = any(summary.bigquery for summary in summaries)
+    rows = table("Dataset", "Mode", *counts, "Changed (UTC)", *["BigQuery"] * has_bigquery, right=counts)
+    for each in summaries:
+        stale = len({(file.folder, file.path) for file in each.files if file.is_stale})
+        state = each.bigquery.state if each.bigquery else ""
+        rows.add_row(
+            plain(each.dataset),
+            each.mode,
+            f"{'≤ ' * (each.mode == 'merge')}{each.rows:,}",
+            f"{len({(file.folder, file.path) for file in each.files}):,}",
+            plain(stale or "", "yellow"),
+            str(sum("." not in column.name for column in each.columns)),
+            f"{each.changed_at:%Y-%m-%d %H:%M}",
+            *[plain(state, _STYLES.get(state, ""))] * has_bigquery,
+        )
+    out.print(rows)
+    for each in summaries:
+        if each.bigquery and each.bigquery.failure:
+            out.print(plain(f"{each.dataset}:", "red"), plain(each.bigquery.failure.message), soft_wrap=True)
+
+
+def _print_details(summary: "TableSummary") -> None:
+    columns = table("Column", "Type", "In the files")
+    for column in summary.columns:
+        kind = f"list of {column.type}" if column.is_list else column.type
+        columns.add_row(plain(column.name), kind, plain(column.original or ""))
+    files = table("Folder", "File", "Rows", "", right=("Rows",))
+    for file in summary.files:
+        name = f"{file.path} [{file.tab}]" if file.tab else file.path
+        files.add_row(
+            plain(file.folder), plain(name), f"{file.rows:,}", plain("stale" * file.is_stale, "yellow")
+        )
+    out.print(columns, files)
