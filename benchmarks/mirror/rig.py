@@ -75,6 +75,7 @@ def open_rig(case: Case) -> Iterator[Rig]:
     authority.issue_cert("127.0.0.1", "*.googleapis.com").configure_cert(tls)
     with tempfile.TemporaryDirectory(prefix="mirror-benchmark-") as scratch, Sandbox(tls=tls) as box:
         box.drive.awkward_pages = box.storage.awkward_pages = box.drive.or_of_parents_bug = False
+        box.storage.one_write_per_second = True
         box.network.drive_latency, box.network.storage_latency = DRIVE_LATENCY, STORAGE_LATENCY
         box.network.bytes_per_second, box.network.drive_quota = BYTES_PER_SECOND, DRIVE_QUOTA
         rig = Rig(box, case, fill(box.drive, case, Path(scratch)), Path(scratch))

@@ -6,7 +6,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, BinaryIO
@@ -137,11 +137,16 @@ class Bucket:
         *,
         if_generation: int,
         if_source_metageneration: int | None = None,
+        token: str | None = None,
+        on_token: Callable[[str], None] | None = None,
     ) -> StoredObject:
         """Copy on the server, from any bucket, with the source's metadata.
 
         Raises `MissingObjectError` unless the source is still live, since a versioned bucket would let a
         stalled run copy old bytes. With `if_source_metageneration`, it must also not have been patched.
+
+        Across locations or storage classes a copy takes several calls. `on_token` gets a token after each,
+        and the same copy goes on from there when it is given that as `token`.
         """
         url = (
             f"{self._url(source.name, source.bucket)}/rewriteTo/b/{self.name}/o/{quote(name, safe='')}"
@@ -152,11 +157,14 @@ class Bucket:
             url += f"&ifSourceMetagenerationMatch={if_source_metageneration}"
         why = explain(f"copy {source.uri} to", self.name, name)
         try:
-            reply = self.api.call("POST", url, why)
-            while not reply.get("done"):  # Across locations or storage classes it takes several calls.
-                reply = self.api.call(
-                    "POST", f"{url}&rewriteToken={quote(reply['rewriteToken'], safe='')}", why
-                )
+            while True:
+                position = f"&rewriteToken={quote(token, safe='')}" if token else ""
+                reply = self.api.call("POST", url + position, why)
+                if reply.get("done"):
+                    return StoredObject.from_api(reply["resource"])
+                token = str(reply["rewriteToken"])
+                if on_token:
+                    on_token(token)
         except PreconditionError as error:
             live = Bucket(self.api, source.bucket).stat(source.name)
             is_live = (
@@ -167,7 +175,6 @@ class Bucket:
             gone = MissingObjectError("no_object", f"{source.uri} was replaced meanwhile. Run again.")
             upload = self.upload(name, if_generation=if_generation, metadata=source.metadata)
             return upload.recognise(error if is_live else gone, source.md5)
-        return StoredObject.from_api(reply["resource"])
 
     def delete(self, name: str, *, if_generation: int) -> None:
         """An object that is already gone counts as deleted."""

@@ -21,6 +21,8 @@ from extractor.store.manifest import FileEntry, Manifest
 
 MAX_LISTINGS = 10
 STILL_CHANGING = "still_changing"
+REPORT_SECONDS = 10
+"""The end of the closing time, which a long swap must leave for the manifest and the hand-over."""
 
 
 class Committer:
@@ -29,7 +31,8 @@ class Committer:
     ) -> None:
         """`closing` has a later deadline than the mover's, for the steps that should not stop half-way."""
         self._mover, self._inventory, self._closing = mover, mover.inventory, closing
-        self._finisher = Mover(closing, mover.inventory, mover.tally, lease.check)
+        finishing = closing.until(closing.deadline.extended(-REPORT_SECONDS))
+        self._finisher = Mover(finishing, mover.inventory, mover.tally, lease.check)
         self._lease, self._planner, self._recorder = lease, planner, recorder
 
     def run(self, lister: Lister, marker: Marker | None) -> Manifest | None:
@@ -114,7 +117,7 @@ class Committer:
         replacements = [file for file in plan.changes if file.committed]
         drifted = self._drifted(plan)
         if replacements or drifted:
-            self._lease.renew()
+            self._lease.confirm()
         in_parallel(self._swap, replacements)
         in_parallel(self._restore, drifted)
         paths = {file.path for file in plan.files} | {entry.path for entry in plan.carried}
@@ -142,7 +145,9 @@ class Committer:
         if not manifest.single_file:
             names = manifest.folder, self._recorder.drive_folder.name
             manifest.watches = match_watches(self._closing.settings.watch, manifest.files, *names)
-        self._lease.renew()
+        # No call is needed to be sure of the lease: a successor writes this run's manifest before anything
+        # else, so that the next write fails (see `fence`).
+        self._lease.check()
         try:
             write_manifest(self._closing.archive, manifest)
             if not manifest.single_file:

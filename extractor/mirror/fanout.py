@@ -5,10 +5,11 @@ import math
 import time
 import uuid
 
-from extractor.base.errors import DeadlineError, ServiceError, TransientError
+from extractor.base.errors import DeadlineError, ServiceError
 from extractor.base.logs import log
 from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
+from extractor.cloud.retry import retry
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
 from extractor.mirror.lease import Lease
@@ -18,7 +19,8 @@ from extractor.store import layout
 
 # About two seconds of one link: less is not worth a call and, perhaps, a cold start.
 SMALLEST_SHARE_BYTES = 64 * 2**20
-TRIES = 3
+RETRY_SECONDS = 2
+"""Short, since the caller can do a share itself when no instance is to be had."""
 REPLY_SECONDS = 5
 
 
@@ -49,25 +51,24 @@ class FanOut:
         in_parallel(self._run, shares, len(shares))
         # What the workers did is read from the buckets, not taken on their word.
         later = Inventory.take(self._closing, self._folder)
-        self._lease.renew()  # Proves that those generations were seen under the lease.
+        self._lease.confirm()  # Proves that those generations were seen under the lease.
         for job in jobs:
             self._mover.inventory.adopt(later, job.path)
 
     def _run(self, jobs: list[Job]) -> None:
-        request, failures = self._store(jobs), 0
-        while failures < TRIES and self._cloud.deadline.remaining > 0:
-            try:
-                reply = TransferReply.model_validate_json(self._cloud.call_worker(request))
-            except DeadlineError:
-                return
-            except (ServiceError, ValueError) as error:
-                failures += 1 if isinstance(error, TransientError) else TRIES
-                log.warning("A transfer call failed, and its share is %s: %s", _next_step(failures), error)
-                time.sleep(min(0.2 * failures, max(0, self._cloud.deadline.remaining)))
-                continue
-            self._mover.tally.progressed |= reply.progressed
-            if reply.ok or not reply.progressed:
-                return
+        """Call a worker until the share is done or stands still. What is left over, the caller does."""
+        request = self._store(jobs)
+        try:
+            while True:
+                answer = retry(lambda: self._cloud.call_worker(request), self._cloud.deadline, RETRY_SECONDS)
+                reply = TransferReply.model_validate_json(answer)
+                self._mover.tally.progressed |= reply.progressed
+                if reply.ok or not reply.progressed:
+                    return
+        except DeadlineError:
+            return
+        except (ServiceError, ValueError) as error:
+            log.warning("A transfer call failed, and its share is done here instead: %s", error)
 
     def _store(self, jobs: list[Job]) -> bytes:
         """Workers read their files from `state/`, so calling one cannot make it fetch anything else."""
@@ -81,7 +82,3 @@ class FanOut:
             self._cloud.pipeline.write(name, share.model_dump_json().encode(), if_generation=0)
         )
         return TransferRequest(folder=self._folder, share=share_id).model_dump_json().encode()
-
-
-def _next_step(failures: int) -> str:
-    return "tried again" if failures < TRIES else "done here instead"

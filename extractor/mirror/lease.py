@@ -1,20 +1,23 @@
-"""One run at a time for each folder."""
+"""One run at a time for each folder.
+
+Cloud Storage allows an object one write a second (https://cloud.google.com/storage/quotas#objects). So a
+lease is written when it is taken and then only by its heartbeat. In between, a run makes sure by reading.
+"""
 
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Self
 
 from extractor.base.deadline import Deadline
 from extractor.base.errors import ExtractorError, InProgressError, PreconditionError
 from extractor.base.logs import log
 from extractor.base.threads import in_background
-from extractor.cloud.objects import StoredObject
+from extractor.cloud.objects import StoredObject, generation_of
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
-from extractor.store.leases import is_live
+from extractor.store.leases import is_live, lease_metadata
 
 
 class Lease:
@@ -54,22 +57,31 @@ class Lease:
             except ExtractorError as error:
                 log.warning("The lease was not released and will expire instead: %s", error)
 
-    def renew(self) -> None:
-        with self._lock:
-            try:
-                if not self._released.is_set():
-                    self._write(self._generation)
-            except PreconditionError:
-                self._deadline.stop(lost_lease())
-                raise lost_lease() from None
-
     def check(self) -> None:
         """Free while the lease is fresh. A run that wakes from a stall learns here of its successor."""
         if time.time() >= self._expires:
             with self._lock:
                 self._deadline.check()
                 if time.time() >= self._expires:
-                    self.renew()
+                    self._renew()
+
+    def confirm(self) -> None:
+        """Raise if another run has taken over. One read, which depends on nobody's clock."""
+        with self._lock:
+            if generation_of(self._pipeline.stat(self._name)) != self._generation:
+                raise self._lost()
+
+    def _renew(self) -> None:
+        with self._lock:
+            try:
+                if not self._released.is_set():
+                    self._write(self._generation)
+            except PreconditionError:
+                raise self._lost() from None
+
+    def _lost(self) -> InProgressError:
+        self._deadline.stop(lost_lease())
+        return lost_lease()
 
     def _take_over(self) -> None:
         current = self._pipeline.stat(self._name)
@@ -87,7 +99,7 @@ class Lease:
 
     def _write(self, generation: int) -> None:
         expires = time.time() + self._seconds
-        metadata = self._holder | {"expires_at": datetime.fromtimestamp(expires, UTC).isoformat()}
+        metadata = lease_metadata(self._holder, self._seconds)
         self._generation = self._pipeline.write(
             self._name, if_generation=generation, metadata=metadata
         ).generation
@@ -96,7 +108,7 @@ class Lease:
     def _beat(self) -> None:
         while not self._released.wait(self._seconds / 3):
             try:
-                self.renew()
+                self._renew()
             except ExtractorError as error:
                 self._deadline.stop(error)
                 return

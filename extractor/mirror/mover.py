@@ -5,6 +5,7 @@ from collections.abc import Callable
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject, generation_of
 from extractor.cloud.storage import Bucket
+from extractor.mirror.copies import Copy
 from extractor.mirror.fetch import Fetch
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
@@ -54,7 +55,7 @@ class Mover:
         archived, landed = self.inventory.archived(path), self.inventory.landed(path)
         assert archived
         if not (landed and landed.equals(archived.md5, archived.metadata)):
-            self._copy(archived, self.cloud.pipeline, archived.name, landed)
+            self._copy(path, archived, self.cloud.pipeline, archived.name, landed)
 
     def discard(self, stored: StoredObject) -> None:
         self._check_lease()
@@ -82,14 +83,14 @@ class Mover:
         current = self.inventory.archived(committed.path)
         if generation_of(current) != committed.archival_generation:
             self._keep(current, committed.path)
-        self._copy(source, self.cloud.archive, layout.raw(self._folder, committed.path), current)
+        name = layout.raw(self._folder, committed.path)
+        self._copy(committed.path, source, self.cloud.archive, name, current)
 
     def _keep(self, archived: StoredObject | None, path: str) -> None:
         """Even bytes that no batch committed are kept: a run given `file` may have reported them."""
         if archived:
-            self._copy(
-                archived, self.cloud.archive, layout.superseded(self._folder, path, archived.generation), None
-            )
+            name = layout.superseded(self._folder, path, archived.generation)
+            self._copy(path, archived, self.cloud.archive, name, None)
 
     def _supersede(self, committed: FileEntry) -> StoredObject | None:
         name, source = self._superseded_name(committed), self._committed_bytes(committed)
@@ -98,7 +99,7 @@ class Mover:
         # An interrupted swap can have put the same bytes in place, as another version of the file.
         is_rewritten = source.generation != committed.archival_generation
         earlier = self.cloud.archive.stat(name) if is_rewritten else None
-        return earlier or self._copy(source, self.cloud.archive, name, None)
+        return earlier or self._copy(committed.path, source, self.cloud.archive, name, None)
 
     def _committed_bytes(self, entry: FileEntry) -> StoredObject | None:
         archived, landed = self.inventory.archived(entry.path), self.inventory.landed(entry.path)
@@ -112,10 +113,11 @@ class Mover:
         return layout.superseded(self._folder, entry.path, entry.archival_generation or 0)
 
     def _copy(
-        self, source: StoredObject, bucket: Bucket, name: str, current: StoredObject | None
+        self, path: str, source: StoredObject, bucket: Bucket, name: str, current: StoredObject | None
     ) -> StoredObject:
         self._check_lease()
-        return self._stored(bucket.copy(source, name, if_generation=generation_of(current)))
+        copy = Copy(self.cloud.pipeline, self.inventory, self.tally, path)
+        return self._stored(copy.run(source, bucket, name, generation_of(current)))
 
     def _stored(self, stored: StoredObject) -> StoredObject:
         if not stored.name.startswith(layout.SUPERSEDED):

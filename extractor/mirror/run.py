@@ -204,7 +204,7 @@ class _Run:
             self._point_to(manifest)
             return
         with suppress(ServiceError):
-            lease.renew()  # Raises if the real cause is that this run has been replaced.
+            lease.confirm()  # Raises if the real cause is that this run has been replaced.
 
     def _point_to(self, manifest: Manifest) -> None:
         describe(self.reply, manifest)
