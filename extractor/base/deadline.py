@@ -15,14 +15,17 @@ The longest deadline that Terraform allows, plus this, must stay within the func
 
 
 class Deadline:
+    clock = staticmethod(time.monotonic)
+    """What all deadlines go by. Tests move it on instead of waiting."""
+
     def __init__(self, seconds: float | None = None) -> None:
-        self._end = time.monotonic() + (math.inf if seconds is None else seconds)
+        self._end = self.clock() + (math.inf if seconds is None else seconds)
         self._stopped = threading.Event()
         self._reason: ExtractorError | None = None
 
     @property
     def remaining(self) -> float:
-        return self._end - time.monotonic()
+        return self._end - self.clock()
 
     @property
     def is_running(self) -> bool:

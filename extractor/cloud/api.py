@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from email.utils import parsedate_to_datetime
@@ -13,7 +13,7 @@ from urllib3 import BaseHTTPResponse
 
 from extractor.base.deadline import Deadline
 from extractor.base.errors import ExtractorError, ServiceError, TransientError
-from extractor.cloud.connections import Body, Connections, network_errors, origin_of
+from extractor.cloud.connections import Body, Connections, Exchange, origin_of
 from extractor.cloud.credentials import Identity
 from extractor.cloud.retry import Pacer, RateLimitError, Refusal, retry
 
@@ -72,60 +72,53 @@ class Api:
             ) from None
 
     def attempt(
-        self,
-        method: str,
-        url: str,
-        explain: Explain,
-        body: Body = None,
-        headers: Mapping[str, str] = {},
-        stream: bool = False,
+        self, method: str, url: str, explain: Explain, body: Body = None, headers: Mapping[str, str] = {}
     ) -> BaseHTTPResponse:
-        """One try. Raises a `TransientError` if another may succeed."""
-        self.deadline.check()
-        sent_at = self.pacer.wait(self.deadline) if self.pacer else 0.0
-        token = self.identity.headers()
-        response = self._send(method, url, {**_HEADERS, **headers}, token, body, stream)
-        if response.status < 300 or response.status == 308:
-            self.identity.accepted()
-            if self.pacer:
-                self.pacer.succeeded()
-            return response
-        with network_errors(self.origin):
-            refusal = Refusal.parse(response.status, response.data)
-        if refusal.status == 401:
-            raise self.identity.rejected(token)
-        raise self._transient(refusal, sent_at) if refusal.is_transient else explain(refusal)
+        """One try, with the whole reply in `data`. Raises a `TransientError` if another may succeed."""
+        return self._accepted(method, url, explain, body, headers).read()
 
     @contextmanager
     def download(
         self, url: str, explain: Explain, headers: Mapping[str, str] = {}
     ) -> Iterator[tuple[BaseHTTPResponse, Iterator[bytes]]]:
         """One try at a body that is read in chunks."""
-        response = self.attempt("GET", url, explain, headers=headers, stream=True)
-        try:
-            yield response, self._chunks(response)
-        finally:
-            if response.connection:  # Left unread, so of no use to another call.
-                response.close()
-                response.release_conn()
+        with closing(self._accepted("GET", url, explain, None, headers)) as exchange:
+            yield exchange.response, self._chunks(exchange)
 
-    def _chunks(self, response: BaseHTTPResponse) -> Iterator[bytes]:
-        with network_errors(self.origin):
-            for chunk in response.stream(CHUNK_BYTES):
-                self.deadline.check()
-                yield chunk
+    def _chunks(self, exchange: Exchange) -> Iterator[bytes]:
+        for chunk in exchange.chunks(CHUNK_BYTES):
+            self.deadline.check()
+            yield chunk
+
+    def _accepted(
+        self, method: str, url: str, explain: Explain, body: Body, headers: Mapping[str, str]
+    ) -> Exchange:
+        """Send a request in its turn, and raise if it is refused."""
+        self.deadline.check()
+        sent_at = self.pacer.wait(self.deadline) if self.pacer else 0.0
+        token = self.identity.headers()
+        exchange = self._send(method, url, {**_HEADERS, **headers}, token, body)
+        status = exchange.response.status
+        if status < 300 or status == 308:
+            self.identity.accepted()
+            if self.pacer:
+                self.pacer.succeeded()
+            return exchange
+        refusal = Refusal.parse(status, exchange.read().data)
+        if refusal.status == 401:
+            raise self.identity.rejected(token)
+        raise self._transient(refusal, sent_at) if refusal.is_transient else explain(refusal)
 
     def _send(
-        self, method: str, url: str, headers: dict[str, str], token: dict[str, str], body: Body, stream: bool
-    ) -> BaseHTTPResponse:
+        self, method: str, url: str, headers: dict[str, str], token: dict[str, str], body: Body
+    ) -> Exchange:
         for _ in range(MAX_REDIRECTS):
             timeout = max(0.01, min(self.silence_seconds, self.deadline.remaining))
             sent = headers | token if self.trusts(url) else headers
-            response = self.connections.send(method, url, sent, body, timeout, stream)
-            if method != "GET" or response.status not in _REDIRECTS:
-                return response
-            response.drain_conn()
-            url = urljoin(url, response.headers.get("Location", ""))
+            exchange = self.connections.send(method, url, sent, body, timeout)
+            if method != "GET" or exchange.response.status not in _REDIRECTS:
+                return exchange
+            url = urljoin(url, exchange.read().headers.get("Location", ""))
             if not url.startswith(("https://", self.origin.partition(":")[0] + "://")):
                 break
         raise ServiceError(

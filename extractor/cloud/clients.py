@@ -13,7 +13,6 @@ from extractor.cloud.retry import Pacer, Refusal
 from extractor.config.settings import Settings
 
 LONGEST_CALL_SECONDS = 3600
-WARM_UP_SECONDS = 0.45
 
 
 @dataclass(frozen=True)
@@ -85,13 +84,6 @@ class Cloud:
     def closing(self) -> Self:
         """A view for the steps that wind a run up. It has `CLOSING_SECONDS` more, and `stop` spares it."""
         return self.until(self.deadline.extended(CLOSING_SECONDS))
-
-    def warm_up(self) -> None:
-        """Use the first two Drive calls' waiting time to open the connections that many files would need."""
-        self.drive.prepare()
-        until = Deadline(WARM_UP_SECONDS)
-        for api, count in ((self.drive.api, 128), (self.archive.api, 64)):
-            api.connections.warm(api.origin, count, until)
 
     def call_worker(self, request: bytes) -> bytes:
         """One try at the `transfer` function."""

@@ -1,26 +1,24 @@
-"""The process's one set of warm HTTP connections."""
+"""The process's one set of HTTP connections, which stay open from one call to the next."""
 
 import http.client
 import ipaddress
 import ssl
+import string
 import threading
 import urllib.request
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
+from contextlib import contextmanager, suppress
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import urllib3
 from urllib3 import BaseHTTPResponse
+from urllib3.connection import HTTPConnection, HTTPSConnection, ProxyConfig
 
-from extractor.base.deadline import Deadline
 from extractor.base.errors import SettingsError, TransientError
-from extractor.base.threads import in_background
-from extractor.cloud.pool import TlsPool
+from extractor.cloud.pool import ConnectionPool
 
-CONNECTIONS_PER_HOST = 320
 CONNECT_SECONDS = 15
 
 Body = bytes | Iterable[bytes] | None
@@ -41,11 +39,14 @@ def is_loopback(url: str) -> bool:
 
 @contextmanager
 def network_errors(origin: str) -> Iterator[None]:
-    """Names the origin alone: urllib3's messages hold whole addresses, and some of those are credentials."""
+    """Turn a failed connection into one of our errors.
+
+    It names the origin alone, since urllib3's messages can hold whole addresses and some are credentials.
+    """
     try:
         yield
     except (urllib3.exceptions.HTTPError, http.client.HTTPException, OSError) as error:
-        if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in error.args):
+        if isinstance(error, ssl.SSLCertVerificationError):
             raise SettingsError(
                 "untrusted_certificate",
                 f"The certificate of {origin} is not trusted. Name your CA bundle in SSL_CERT_FILE.",
@@ -55,51 +56,84 @@ def network_errors(origin: str) -> Iterator[None]:
         ) from None
 
 
+class Exchange:
+    """A reply whose body is still to come. Its connection is used again once all of that has been read."""
+
+    def __init__(
+        self, origin: str, pool: ConnectionPool, connection: HTTPConnection, response: urllib3.HTTPResponse
+    ) -> None:
+        self.response = response
+        self._origin, self._pool = origin, pool
+        self._connection: HTTPConnection | None = connection
+
+    def read(self) -> BaseHTTPResponse:
+        """The response, with the whole body in its `data`."""
+        try:
+            with network_errors(self._origin):
+                self.response.read(cache_content=True)
+            self._finish()
+        finally:
+            self.close()
+        return self.response
+
+    def chunks(self, size: int) -> Iterator[bytes]:
+        with network_errors(self._origin):
+            for chunk in self.response.stream(size):
+                if self.response.isclosed():  # A caller that knows the length asks for no more.
+                    self._finish()
+                yield chunk
+        self._finish()
+
+    def close(self) -> None:
+        """Give up on whatever has not been read."""
+        if self._connection:
+            self.response.close()
+            self._connection.close()
+            self._connection = None
+
+    def _finish(self) -> None:
+        if self._connection:
+            self._pool.give_back(self._connection)
+            self._connection = None
+
+
 class Connections:
     def __init__(self, ca_bundles: Iterable[Path | None]) -> None:
         self.ca_bundles = list(dict.fromkeys(str(path) for path in ca_bundles if path))
-        self._pools: dict[str, urllib3.HTTPConnectionPool] = {}
+        self._pools: dict[str, ConnectionPool] = {}
         self._lock = threading.Lock()
 
-    def send(
-        self, method: str, url: str, headers: Mapping[str, str], body: Body, timeout: float, stream: bool
-    ) -> BaseHTTPResponse:
+    def send(self, method: str, url: str, headers: Mapping[str, str], body: Body, timeout: float) -> Exchange:
+        """Send one request, and wait for the head of its reply. `timeout` is the longest silence."""
         origin = origin_of(url)
+        target = quote(url[len(origin) :], safe=string.punctuation)
         with network_errors(origin):
-            return self._pool(origin).urlopen(
-                method,
-                url[len(origin) :] or "/",
-                body=body,
-                headers=headers,
-                timeout=timeout,
-                retries=False,
-                redirect=False,
-                assert_same_host=False,
-                preload_content=not stream,
-            )
+            pool = self._pool(origin)
+            connection = pool.take(min(timeout, CONNECT_SECONDS))
+            connection.timeout = timeout
+            try:
+                # A server that refuses a request can answer and hang up before the body has been sent.
+                with suppress(BrokenPipeError, ConnectionResetError):
+                    connection.request(method, target or "/", body, headers, preload_content=False)
+                return Exchange(origin, pool, connection, connection.getresponse())
+            except BaseException:
+                connection.close()
+                raise
 
-    def warm(self, origin: str, count: int, until: Deadline) -> None:
-        if isinstance(pool := self._pool(origin), TlsPool):
-            in_background(lambda: pool.warm(count, until))
-
-    def _pool(self, origin: str) -> urllib3.HTTPConnectionPool:
+    def _pool(self, origin: str) -> ConnectionPool:
         with self._lock:
             if origin not in self._pools:
-                self._pools[origin] = self._manager(origin).connection_from_url(origin)
+                self._pools[origin] = self._new_pool(origin)
             return self._pools[origin]
 
-    def _manager(self, origin: str) -> urllib3.PoolManager:
+    def _new_pool(self, origin: str) -> ConnectionPool:
+        host, port = _address(origin)
         if not origin.startswith("https:"):
-            return urllib3.PoolManager(maxsize=CONNECTIONS_PER_HOST)
-        options: dict[str, Any] = {"ssl_context": self._tls, "timeout": CONNECT_SECONDS}
+            return ConnectionPool(partial(HTTPConnection, host, port))
         proxy = urllib.request.getproxies().get("https")
         if not proxy or is_loopback(origin) or urllib.request.proxy_bypass(urlsplit(origin).netloc):
-            manager = urllib3.PoolManager(**options)
-        else:
-            login = urllib3.make_headers(proxy_basic_auth=urllib3.util.parse_url(proxy).auth)
-            manager = urllib3.ProxyManager(proxy, proxy_headers=login, **options)
-        manager.pool_classes_by_scheme = {"https": TlsPool}
-        return manager
+            return ConnectionPool(partial(HTTPSConnection, host, port, ssl_context=self._tls))
+        return ConnectionPool(partial(_tunnel, proxy, host, port, self._tls))
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
@@ -117,3 +151,18 @@ class Connections:
 
             context.load_verify_locations(certifi.where())
         return context
+
+
+def _address(url: str) -> tuple[str, int]:
+    parts = urllib3.util.parse_url(url)
+    return (parts.host or "").strip("[]"), parts.port or (443 if parts.scheme == "https" else 80)
+
+
+def _tunnel(proxy_url: str, host: str, port: int, tls: ssl.SSLContext) -> HTTPSConnection:
+    """A connection to `host` by way of a proxy."""
+    proxy = urllib3.util.parse_url(proxy_url if "://" in proxy_url else f"http://{proxy_url}")
+    config = ProxyConfig(tls, use_forwarding_for_https=False, assert_hostname=None, assert_fingerprint=None)
+    connection = HTTPSConnection(*_address(proxy.url), ssl_context=tls, proxy=proxy, proxy_config=config)
+    login = urllib3.make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth))
+    connection.set_tunnel(host, port, login, proxy.scheme or "http")
+    return connection

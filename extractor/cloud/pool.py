@@ -1,83 +1,65 @@
 """A connection pool that grows no faster than it gains by.
 
-A TLS handshake costs as much CPU as a dozen requests. urllib3 opens a connection for every thread that finds
-none idle, so a burst of threads spends its time on connections that are used once or twice. Here only a few
-handshakes run at a time, and a waiting thread takes whichever comes first: its turn, or an idle connection.
+A TLS handshake costs as much CPU as a dozen requests. urllib3's own pools open a connection for every thread
+that finds none idle, so a burst of threads spends its time on connections that are used once or twice. Here
+only a few handshakes run at a time, and a waiting thread takes whichever comes first: its turn, or an idle
+connection.
 """
 
 import threading
-import time
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable
 
-import urllib3
-
-from extractor.base.deadline import Deadline
+from urllib3.connection import HTTPConnection
 
 HANDSHAKES_AT_ONCE = 3
 LONGEST_WAIT_SECONDS = 2
-FRESH_SECONDS = 10
 
 
-class TlsPool(urllib3.HTTPSConnectionPool):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._changed = threading.Condition()
-        self._idle: list[Any] = []
-        self._unused: list[tuple[float, Any]] = []
+class ConnectionPool:
+    """The connections to one origin."""
+
+    def __init__(self, new_connection: Callable[[], HTTPConnection]) -> None:
+        self._new_connection = new_connection
+        self._changed = threading.Condition(threading.Lock())
+        self._idle: list[HTTPConnection] = []
         self._opening = 0
 
-    def warm(self, count: int, until: Deadline) -> None:
-        """Bring a new pool up to `count` connections, one by one, in time that would be spent waiting."""
-        with suppress(OSError, urllib3.exceptions.HTTPError):  # The first real call will say what is wrong.
-            while until.is_running and self.num_connections < count:
-                connection = self._open()
-                with self._changed:
-                    self._unused.append((time.monotonic(), connection))
-                    self._changed.notify()
-
-    def _get_conn(self, timeout: float | None = None) -> Any:
-        with self._changed:
-            self._changed.wait_for(self._has_room, LONGEST_WAIT_SECONDS)
-            if connection := self._take():
+    def take(self, connect_seconds: float) -> HTTPConnection:
+        """An open connection, which is the caller's until it is given back or closed."""
+        while connection := self._idle_or_turn():
+            if connection.is_connected:
                 return connection
-            self._opening += 1
+            connection.close()
         try:
-            return self._open()
+            return self._open(connect_seconds)
         finally:
             with self._changed:
                 self._opening -= 1
                 self._changed.notify()
 
-    def _put_conn(self, conn: Any) -> None:
-        if conn and not conn.is_closed:
+    def give_back(self, connection: HTTPConnection) -> None:
+        """Only once its reply has been read to the end."""
+        if not connection.is_closed:
             with self._changed:
-                self._idle.append(conn)
+                self._idle.append(connection)
                 self._changed.notify()
 
-    def _has_room(self) -> bool:
-        return bool(self._idle or self._unused) or self._opening < HANDSHAKES_AT_ONCE
+    def _idle_or_turn(self) -> HTTPConnection | None:
+        """None gives the caller a turn to open one."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._idle or self._opening < HANDSHAKES_AT_ONCE, LONGEST_WAIT_SECONDS
+            )
+            if self._idle:
+                return self._idle.pop()
+            self._opening += 1
+            return None
 
-    def _take(self) -> Any:
-        while self._idle:
-            if (connection := self._idle.pop()).is_connected:
-                return connection
-            connection.close()
-        # An unused one has session tickets waiting to be read, so it cannot be probed; only its age tells.
-        while self._unused:
-            opened_at, connection = self._unused.pop()
-            if time.monotonic() - opened_at < FRESH_SECONDS:
-                return connection
-            connection.close()
-        return None
-
-    def _open(self) -> Any:
-        connection = self._new_conn()
+    def _open(self, seconds: float) -> HTTPConnection:
+        connection = self._new_connection()
+        connection.timeout = seconds
         try:
-            if self.proxy:
-                self._prepare_proxy(connection)  # type: ignore[arg-type]
-            else:
-                connection.connect()
+            connection.connect()
         except BaseException:
             connection.close()
             raise

@@ -86,7 +86,6 @@ class _Run:
                 marker, "Already mirrored; Drive was not asked. Use `refresh` to take later changes."
             )
 
-        self._cloud.warm_up()
         scope = Scope.read(self._cloud.drive, self._settings.parent_folder)
         folder = self.drive_folder = self._find(scope, target, marker)
         with Lister(self._cloud.drive, Selection(self._settings, self._now, self._file_id), folder) as lister:

@@ -23,6 +23,7 @@ _TUNNELLED = (
     b"storage.googleapis.com:443",
     b"oauth2.googleapis.com:443",
     b"drive.test:443",
+    b"transfer.test:443",
 )
 
 

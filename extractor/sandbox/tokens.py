@@ -60,14 +60,18 @@ class Tokens:
         return token
 
     def expire(self) -> None:
-        """End every access token so far, the given ones too."""
+        """End every token so far, the given ones too."""
         for grant in list(self._by_token.values()):
             grant.expires_at = 0.0
 
-    def bearer(self, call: Call) -> Grant:
-        scheme, _, token = call.headers.get("Authorization", "").partition(" ")
+    def grant_of(self, authorization: str, audience: str | None = None) -> Grant | None:
+        """The live access token in that header or, given an `audience`, the live ID token for it."""
+        scheme, _, token = authorization.partition(" ")
         grant = self._by_token.get(token) if scheme.lower() == "bearer" else None
-        if grant is None or grant.expires_at < time.time():
+        return grant if grant and grant.audience == audience and grant.expires_at >= time.time() else None
+
+    def bearer(self, call: Call) -> Grant:
+        if not (grant := self.grant_of(call.headers.get("Authorization", ""))):
             challenge = {"WWW-Authenticate": 'Bearer realm="sandbox", error="invalid_token"'}
             raise ApiError(401, "authError", "Invalid Credentials", challenge)
         return grant
@@ -161,7 +165,8 @@ class Tokens:
         claims = {"aud": audience, "email": email, "iat": issued, "exp": issued + self.lifetime}
         parts = (json.dumps({"alg": "RS256"}).encode(), json.dumps(claims).encode(), secrets.token_bytes(32))
         token = ".".join(map(_base64url, parts))
-        self.grants.append(Grant(token, "id_token", email, [], issued + self.lifetime, audience))
+        self._by_token[token] = Grant(token, "id_token", email, [], issued + self.lifetime, audience)
+        self.grants.append(self._by_token[token])
         return {"id_token": token}
 
     def _check_client(self, form: dict[str, str], call: Call) -> None:

@@ -9,6 +9,8 @@ from extractor.sandbox.functions import serve_function
 from tests.harness import BUCKETS, MAIN, World
 
 MIB = 2**20
+PAST_A_LEASE = 122
+"""The default LEASE_SECONDS, and a little for a server's clock that tells whole seconds."""
 
 
 def first_run(world):

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from extractor.sandbox.functions import isolated_environment
-from tests.faults.scenarios import fan_out, first_run, outcome, refresh, staged
+from tests.faults.scenarios import PAST_A_LEASE, fan_out, first_run, outcome, refresh, staged
 from tests.harness import BUCKETS, COMMAND
 
 
@@ -59,13 +59,6 @@ def require_whole_commit(world, earlier_marker):
             )
 
 
-def expire_lease(world):
-    if lease := world.storage.get("pipeline", "state/leases/day"):
-        world.storage.put(
-            "pipeline", "state/leases/day", b"", lease.metadata | {"expires_at": "2000-01-01T00:00:00Z"}
-        )
-
-
 def crash_at(points, scenario, directory):
     with staged(scenario, directory) as (world, _, _, settings):
         assert world.extract("day", refresh=True, **settings)["status"] == "success"
@@ -76,7 +69,7 @@ def crash_at(points, scenario, directory):
             if not run_until(world, worker, settings, point):
                 return count
             require_whole_commit(world, earlier_marker)
-            expire_lease(world)
+            world.storage.clock_offset += PAST_A_LEASE
             # A second retry is for the dead run's last requests, or its workers, landing during the first.
             assert any(world.extract("day", refresh=True, **settings)["http"] == 200 for _ in range(2)), point
             assert outcome(world) == clean, point

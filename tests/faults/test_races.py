@@ -5,7 +5,6 @@ import json
 import signal
 import subprocess
 import threading
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -14,7 +13,7 @@ import pytest
 import requests
 
 from extractor.sandbox.functions import isolated_environment, serve_function
-from tests.faults.scenarios import first_run, refresh, staged
+from tests.faults.scenarios import PAST_A_LEASE, first_run, refresh, staged
 from tests.harness import BUCKETS, COMMAND, MAIN, on, push
 
 FILES = {f"{number}.csv": str(number).encode() for number in range(20)}
@@ -56,15 +55,6 @@ def test_messages_that_come_twice_and_out_of_order_commit_once(world):
     ]
 
 
-def test_the_heartbeat_keeps_a_slow_runs_lease(world):
-    world.folder("day", {"a.csv": b"a"})
-    rival, replies = world.function("extract"), []
-    world.faults.before(on("download"), lambda _: (time.sleep(4), replies.append(rival("day"))))
-
-    assert world.extract("day", LEASE_SECONDS=3)["status"] == "success"
-    assert replies[0]["status"] == "in_progress"
-
-
 def committed_objects(world):
     paths = [f"raw/day/{file['path']}" for file in world.committed("day")["files"]]
     generations = {
@@ -74,7 +64,10 @@ def committed_objects(world):
 
 
 def stall_at(when, scenario, directory, revert):
-    """Freeze a run with one write on the wire, let a successor commit, then let both go on."""
+    """Freeze a run with one write on the wire, let a successor commit, then let both go on.
+
+    Only the server's clock moves, so the run wakes believing that its lease is fresh.
+    """
     with staged(scenario, directory) as (world, folder, _, _):
         started, frozen, woken = threading.Event(), threading.Event(), threading.Event()
 
@@ -85,7 +78,7 @@ def stall_at(when, scenario, directory, revert):
             woken.wait(120)
 
         world.faults.before(when, freeze)
-        env = isolated_environment(world.env(LEASE_SECONDS=1))
+        env = isolated_environment(world.env())
         sleeper = subprocess.Popen(
             [COMMAND, "extract", "day", "--refresh", "--json"], env=env, cwd=directory, stdout=subprocess.PIPE
         )
@@ -94,7 +87,7 @@ def stall_at(when, scenario, directory, revert):
             while not frozen.wait(0.05):
                 if sleeper.poll() is not None:
                     return None
-            time.sleep(1.2)
+            world.storage.clock_offset += PAST_A_LEASE
             newest = b"a1" if revert else b"a3"
             world.drive.update(world.child(folder, "a.csv"), content=newest)
             world.drive.add_file(folder, "later.csv", b"l")
@@ -132,10 +125,7 @@ def test_a_run_asleep_before_its_marker_cannot_write_it_under_a_working_successo
     successor, seen = world.function("extract"), []
 
     def be_overtaken(_):
-        lease = world.storage.get("pipeline", "state/leases/day")
-        world.storage.put(
-            "pipeline", "state/leases/day", b"", lease.metadata | {"expires_at": "2000-01-01T00:00:00Z"}
-        )
+        world.storage.clock_offset += PAST_A_LEASE
         world.drive.add_file(folder, "locked.csv", b"l", can_download=False)
         world.drive.update(world.child(folder, "a.csv"), content=b"a2")
         seen.append(successor("day")["status"])

@@ -71,7 +71,12 @@ def test_ctrl_c_frees_the_folder_and_keeps_the_progress(world):
     world.folder("day", {"big.bin": bytes(30 * 2**20)})
     world.box.network.bytes_per_second, under_way = 5_000_000, threading.Event()
     world.faults.before(on("upload_chunk"), lambda _: under_way.set())
-    process = subprocess.Popen([COMMAND, "extract", "day"], env=isolated_environment(world.env()))
+    process = subprocess.Popen(
+        [COMMAND, "extract", "day"],
+        env=isolated_environment(world.env()),
+        # A shell starts its background jobs with Ctrl-C ignored, and their children inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     assert under_way.wait(30)
 
     process.send_signal(signal.SIGINT)

@@ -8,7 +8,9 @@ from collections import Counter
 from contextlib import ExitStack
 
 import pytest
+from werkzeug.serving import make_server
 
+from extractor.sandbox.faults import UPLOADS
 from extractor.sandbox.functions import serve_function
 from tests.harness import MAIN, on
 
@@ -87,18 +89,25 @@ def test_with_no_worker_to_be_had_the_caller_does_the_work(world, worker, capsys
     assert "done here instead" in capsys.readouterr().out
 
 
-def test_workers_stop_at_the_callers_deadline_and_their_progress_counts(world, worker):
+def test_workers_stop_at_the_callers_deadline_and_their_progress_counts(world, pass_time):
     world.folder("day", FILES)
-    settings = {"TRANSFER_URL": worker().url, "EXTRACT_TOPIC": world.box.pubsub.create_topic("extract")}
-    world.box.network.bytes_per_second = 20_000_000
+    # In this process, so that it shares the clock. Its own deadline is far off.
+    app = world.function("transfer", **world.box.env("worker"), DEADLINE_SECONDS=10**6).app
+    server = make_server("127.0.0.1", 0, app, threaded=True)
+    threading.Thread(target=server.serve_forever).start()
+    settings = {"TRANSFER_URL": f"http://127.0.0.1:{server.port}"}
+    settings["EXTRACT_TOPIC"] = world.box.pubsub.create_topic("extract")
+    # The first file to arrive whole uses the time up, before any is copied on.
+    world.faults.after(
+        lambda call: call.operation in UPLOADS and call.name.startswith("raw/"), lambda _: pass_time(510)
+    )
+    try:
+        assert world.extract("day", **settings)["http"] == 202
+        assert (set(downloads(world)), world.calls("rewrite")) == ({"worker"}, [])
 
-    assert world.extract("day", DEADLINE_SECONDS=6, **settings)["http"] == 202
-
-    history = list(world.storage.history)
-    world.box.network.bytes_per_second = None
-    threading.Event().wait(1)
-    assert world.storage.history == history
-    world.extract("day", **settings)
+        world.extract("day", **settings)
+    finally:
+        server.shutdown()
     assert world.mirrored("day") == FILES
 
 
@@ -117,9 +126,7 @@ def test_a_share_is_void_once_its_run_has_lost_the_lease(world):
     share = str(uuid.uuid4())
     record = {"execution_id": "earlier", "stop_at": None, "jobs": []}
     world.storage.put("pipeline", f"state/shares/day/{share}", json.dumps(record).encode())
-    world.storage.put(
-        "pipeline", "state/leases/day", b"", {"execution_id": "later", "expires_at": "2999-01-01T00:00:00Z"}
-    )
+    world.storage.put("pipeline", "state/leases/day", b"", {"execution_id": "later", "seconds": "120"})
 
     assert (
         world.function("transfer").post(json={"folder": "day", "share": share})["error"]["code"]

@@ -1,10 +1,15 @@
 """The connections that real Google gets: TLS, directly and through a proxy."""
 
+import json
 import ssl
 
 import pytest
 import trustme
 
+from extractor.cloud.api import Api
+from extractor.cloud.connections import Connections
+from extractor.cloud.credentials import Identity
+from extractor.cloud.storage import Bucket
 from extractor.sandbox import Sandbox
 from tests.harness import World
 
@@ -18,6 +23,7 @@ def secure(tmp_path):
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     with Sandbox(tls=context) as box:
         world = World(box, tmp_path)
+        world.tls = context
         world.folder("day", FILES)
         yield world
 
@@ -47,3 +53,33 @@ def test_https_proxy_is_honoured(secure):
 
     assert done.returncode == 0, done.stdout
     assert secure.mirrored("day") == FILES
+
+
+def test_a_certificate_for_another_name_is_refused(secure):
+    settings = {"DRIVE_API_ENDPOINT": "https://transfer.test", "HTTPS_PROXY": secure.box.proxy_url}
+    done = secure.command("extract", "day", "--json", SSL_CERT_FILE=secure.directory / "ca.pem", **settings)
+
+    assert json.loads(done.stdout)["error"]["code"] == "untrusted_certificate"
+    assert secure.calls(service="drive") == []
+
+
+def test_a_small_batch_opens_only_the_connections_that_it_uses(secure):
+    secure.folder("small", {"a.csv": b"a"})
+    secure.box.network.drive_latency = 0.1
+    extract = secure.function("extract", SSL_CERT_FILE=secure.directory / "ca.pem")
+
+    assert extract("small")["status"] == "success"
+    assert secure.tls.session_stats()["accept"] <= 10 < len(secure.calls())
+
+
+def test_a_connection_with_a_reply_left_unread_is_not_used_again(secure):
+    connections = Connections([secure.directory / "ca.pem"])
+    api = Api("Cloud Storage", secure.box.origin("storage"), connections, Identity(), retry_seconds=0)
+    bucket = Bucket(api, "archival")
+    stored = bucket.write("big", bytes(9 * 2**20), if_generation=0)
+
+    for count, connections_so_far in ((stored.size, 1), (1, 2)):
+        with bucket.open(stored) as content:
+            assert len(content.read(count)) == count
+        assert bucket.stat("big") == stored
+        assert secure.tls.session_stats()["accept"] == connections_so_far
