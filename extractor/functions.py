@@ -85,9 +85,9 @@ def preprocess(trigger: Trigger, cloud: Cloud) -> Reply:
 @function
 def parse(trigger: Trigger, cloud: Cloud) -> Reply:
     from extractor.flow import process
-    from extractor.store.parse_jobs import ParseJob
+    from extractor.store.jobs import Job
 
-    return process.parse(cloud, trigger.parameters(ParseJob))
+    return process.parse(cloud, trigger.parameters(Job))
 
 
 @function

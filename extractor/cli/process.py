@@ -16,8 +16,9 @@ from extractor.store import layout
 
 if TYPE_CHECKING:
     from extractor.cloud.clients import Cloud
-    from extractor.flow.process import ProcessReply
-    from extractor.store.reports import PartReport
+    from extractor.flow.process import Outcome
+    from extractor.flow.replies import ProcessReply
+    from extractor.store.reports import Report
 
 _OUTCOMES = {"success": "done", "skipped": "parsed already"}
 _WHERE_RULES_GO = (
@@ -26,47 +27,47 @@ _WHERE_RULES_GO = (
 )
 MAX_FILES_SHOWN = 50
 MAX_NOTES_SHOWN = 20
+MAX_FOLDERS_DETAILED = 30
 
 
 def process(
     folder: Annotated[
-        str | None, typer.Argument(help="Name, ID or link of a mirrored folder. Default: each in turn.")
+        str | None, typer.Argument(help="Name, ID or link of a mirrored folder. Default: all of them.")
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Unwrap and parse the mirrored files that are not parsed yet."""
+    """Bring the tables up to date with the mirrored files and the rules."""
+    from extractor.base.deadline import Deadline
     from extractor.cloud.clients import Cloud
     from extractor.config.settings import Settings, load_settings
 
-    cloud = Cloud.connect(load_settings(Settings))
-    log.addFilter(_not_in_reply)
-    view = _View(cloud, is_brief=folder is None)
-    replies = []
-    for target in _mirrored(cloud) if folder is None else [folder]:
-        started = time.monotonic()
-        replies.append(reply := _run(cloud, target))
-        if not as_json:
-            view.show(reply, time.monotonic() - started)
+    settings, started = load_settings(Settings), time.monotonic()
+    cloud = Cloud.connect(settings).until(Deadline(settings.command_seconds))
+    if dry_run:
+        from extractor.cli.preview import show_preview
+
+        return show_preview(cloud, folder, as_json=as_json)
+    outcome = _run(cloud, folder)
+    asked = outcome.replies[:1] if folder else outcome.replies
     if as_json:
-        documents = [reply.model_dump(mode="json", exclude_none=True) for reply in replies]
-        print_json(documents if folder is None else documents[0])
+        documents = [reply.model_dump(mode="json", exclude_none=True) for reply in asked]
+        print_json(documents[0] if folder else documents)
     else:
-        view.finish(replies)
-    raise typer.Exit(0 if all(reply.ok for reply in replies) else 1)
+        _Screen(cloud.closing(), is_brief=folder is None).show(outcome, time.monotonic() - started)
+    raise typer.Exit(0 if all(reply.ok for reply in asked) and not outcome.warehouse_failures else 1)
 
 
-def _mirrored(cloud: "Cloud") -> list[str]:
-    from extractor.store.commits import list_markers
-
-    return sorted(marker.folder for marker in list_markers(cloud.archive))
-
-
-def _run(cloud: "Cloud", target: str) -> "ProcessReply":
-    from extractor.base.deadline import Deadline
+def _run(cloud: "Cloud", folder: str | None) -> "Outcome":
     from extractor.flow import process as flow
 
+    log.addFilter(_not_in_reply)
     with _progress_bar() as progress:
-        return flow.process(cloud.until(Deadline(cloud.settings.command_seconds)), target, progress)
+        if folder is None:
+            return flow.sweep(cloud, progress, by_command=True)
+        return flow.process(cloud, folder, progress, by_command=True)
 
 
 def _not_in_reply(record: logging.LogRecord) -> bool:
@@ -87,34 +88,64 @@ def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
         yield lambda done, total: bar.update(task, description="Parsing", completed=done, total=total)
 
 
-class _View:
-    """`is_brief` gives a line for each folder that had work, and no table."""
+class _Screen:
+    """Shows an outcome. `is_brief` gives a line for each folder that had work, and no table."""
 
     def __init__(self, cloud: "Cloud", *, is_brief: bool) -> None:
         self._cloud, self._is_brief = cloud, is_brief
         self._notes_shown: set[str] = set()
         self._needs_rule = False
 
-    def show(self, reply: "ProcessReply", seconds: float) -> None:
-        if self._is_brief and reply.status == "skipped":
-            return
-        topic = self._cloud.settings.parse_topic
+    def show(self, outcome: "Outcome", seconds: float) -> None:
+        shown = [reply for reply in outcome.replies if not (self._is_brief and reply.status == "skipped")]
+        for number, reply in enumerate(shown):
+            reports = self._reports(reply, with_successes=number < MAX_FOLDERS_DETAILED)
+            if number == 0 and not self._is_brief:
+                _show_tables(reports, len(reply.paths))
+            self._show_folder(reply, reports)
+        for event in outcome.events[:MAX_NOTES_SHOWN]:
+            out.print(plain(event.message, "yellow"), soft_wrap=True)
+        if (more := len(outcome.events) - MAX_NOTES_SHOWN) > 0:
+            out.print(plain(f"There are {more:,} more such changes.", "yellow"))
+        for dataset, message in outcome.warehouse_failures.items():
+            print_status("failed", f"BigQuery table {dataset}", message)
+        counts = Counter(_OUTCOMES.get(reply.status, reply.status) for reply in outcome.replies)
+        tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        if not tally:
+            out.print("No folder is mirrored yet. Run `monitor` or `extract`.")
+        else:
+            out.print(plain(f"Folders: {tally}. " * self._is_brief + f"It took {seconds:.1f} s."))
+        if self._needs_rule:
+            out.print(plain(_WHERE_RULES_GO, "dim"))
+
+    def _reports(self, reply: "ProcessReply", *, with_successes: bool) -> "list[Report]":
+        from extractor.base.threads import in_parallel
+        from extractor.store.reports import read_report
+
+        paths = [failure.path for failure in reply.failures] + reply.paths[: MAX_FILES_SHOWN * with_successes]
+        found = in_parallel(lambda path: read_report(self._cloud.pipeline, reply.folder or "", path), paths)
+        return [report for report in found if report]
+
+    def _show_folder(self, reply: "ProcessReply", reports: "list[Report]") -> None:
+        from extractor.store.reports import BatchReport, about
+
+        print_status(reply.status, reply.folder, _summary(reply, self._cloud.settings.parse_topic))
         # A terminal may show the cells that replies and logs leave out, so the causes come from the reports.
-        parts, causes = (
-            _read_reports(self._cloud, reply) if reply.http_status < 500 and not topic else ([], [])
-        )
-        if parts and not self._is_brief:
-            _show_tables(parts, len(reply.paths))
-        summary = _summary(reply, topic)
-        print_status(reply.status, reply.folder, summary and f"{summary} in {seconds:.1f} s")
-        for line in causes or filter(None, [reply.error and reply.error.message, reply.message]):
+        causes = [about(report.drive_path or report.path, report.error) for report in reports if report.error]
+        if found := reply.error and self._cloud.pipeline.read(layout.batch_report(reply.folder or "")):
+            causes += [problem.message for problem in BatchReport.from_bytes(found.data, found.uri).problems]
+        if reply.error and (reply.http_status >= 500 or not causes):
+            causes.append(reply.error.message)
+        for line in filter(None, [*causes, reply.message]):
             out.print(plain(line), soft_wrap=True)
         self._needs_rule |= any(map(names_an_option, causes))
-        self._show_notes(parts, reply.folder or "")
+        self._show_notes(reports, reply.folder or "")
 
-    def _show_notes(self, parts: "list[PartReport]", folder: str) -> None:
-        """What was left out or assumed, once for each dataset."""
+    def _show_notes(self, reports: "list[Report]", folder: str) -> None:
+        """Show what was left out or assumed, once for each dataset."""
+        parts = [part for report in reports if not report.error for part in report.parts]
         every = [
+            *(f"{report.drive_path}: {note}" for report in reports for note in report.notes),
             *(
                 f"{each.dataset}: {note}"
                 for part in parts
@@ -131,47 +162,18 @@ class _View:
             uri = self._cloud.pipeline.uri(layout.reports(folder))
             out.print(plain(f"  More notes are in {uri}", "dim"), soft_wrap=True)
 
-    def finish(self, replies: "list[ProcessReply]") -> None:
-        if self._is_brief:
-            counts = Counter(_OUTCOMES.get(reply.status, reply.status) for reply in replies)
-            tally = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
-            out.print(
-                f"Folders: {tally}." if tally else "No folder is mirrored yet. Run `monitor` or `extract`."
-            )
-        if self._needs_rule:
-            out.print(plain(_WHERE_RULES_GO, "dim"))
-
 
 def _summary(reply: "ProcessReply", topic: str | None) -> str:
     counts = reply.counts
     numbers = {"parsed": counts.success, "passed through": counts.passed_through, "failed": counts.failed}
     if topic:
-        numbers = {f"queued on {topic}": counts.queued}
+        numbers[f"queued on {topic}"] = counts.queued
     summary = ", ".join(f"{count:,} {name}" for name, count in numbers.items() if count)
     return summary + (f" ({counted(counts.rows, 'row')})" if counts.rows else "")
 
 
-def _read_reports(cloud: "Cloud", reply: "ProcessReply") -> "tuple[list[PartReport], list[str]]":
-    """The parts of the first files, and what went wrong."""
-    from extractor.base.threads import in_parallel
-    from extractor.store.reports import BatchReport, about, read_report
-
-    folder = reply.folder or ""
-    paths = dict.fromkeys([*(failure.path for failure in reply.failures), *reply.paths[:MAX_FILES_SHOWN]])
-    reports = [
-        found[0]
-        for found in in_parallel(lambda path: read_report(cloud.pipeline, folder, path), paths)
-        if found
-    ]
-    causes = [about(report.path, report.error) for report in reports if report.error]
-    name = layout.batch_report(folder)
-    if found := reply.error and cloud.pipeline.read(name):
-        batch = BatchReport.from_bytes(found[0], cloud.pipeline.uri(name))
-        causes += [problem.message for problem in batch.problems]
-    return [part for report in reports for part in report.parts], causes
-
-
-def _show_tables(parts: "list[PartReport]", files: int) -> None:
+def _show_tables(reports: "list[Report]", files: int) -> None:
+    parts = [part for report in reports if not report.error for part in report.parts]
     rows = table("File", "Dataset", "Rows", "Rejected", right=("Rows", "Rejected"))
     for part in parts[: 2 * MAX_FILES_SHOWN]:
         for each in part.tables:
@@ -181,4 +183,5 @@ def _show_tables(parts: "list[PartReport]", files: int) -> None:
             rows.add_row(plain(part.path), "no table" if part.reader else "passed through", style="dim")
     if files > MAX_FILES_SHOWN:
         rows.add_row(f"and {files - MAX_FILES_SHOWN:,} more", style="dim")
-    out.print(rows)
+    if parts:
+        out.print(rows)

@@ -22,7 +22,7 @@ from pydantic_settings import PydanticBaseSettingsSource as Source
 from pydantic_settings import SettingsError as UnreadableSetting
 
 from extractor.base.errors import SettingsError
-from extractor.config.file import read_config
+from extractor.config.file import DEFAULT_PATH, read_config
 from extractor.config.formats import EXPORT_FORMATS, MIME_TYPES, FileType
 from extractor.config.matching import Rules
 from extractor.config.periods import Period
@@ -100,6 +100,14 @@ class ParseSettings(BaseSettings):
     @property
     def rules(self) -> Rules:
         return Rules.of(self.dataset, self.file_rules)
+
+    @property
+    def has_rules_source(self) -> bool:
+        """Whether rules could have been given at all: in a settings file, or in the environment."""
+        return (
+            bool({"extractor_config", "dataset", "file_rules"} & self.model_fields_set)
+            or DEFAULT_PATH.exists()
+        )
 
     @classmethod
     def settings_customise_sources(

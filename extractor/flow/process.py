@@ -1,168 +1,195 @@
-"""Joins `preprocess` to `parse`: through PARSE_TOPIC if it is set, else in this process."""
+"""The ways into the table stage: a marker's notification, a request for a folder, a sweep, and a job."""
 
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from pydantic import Field
 
 from extractor.base.deadline import Deadline
-from extractor.base.errors import DataError, DeadlineError, ExtractorError, PreconditionError
-from extractor.base.logs import log
-from extractor.base.models import Failure, Model
+from extractor.base.errors import (
+    BadRequestError,
+    DeadlineError,
+    ExtractorError,
+    NotFoundError,
+    PreconditionError,
+)
+from extractor.base.logs import log, log_context
 from extractor.base.replies import Reply
-from extractor.base.threads import in_background
+from extractor.base.threads import in_background, in_parallel
 from extractor.base.triggers import Parameters, Trigger
 from extractor.cloud.clients import Cloud
+from extractor.flow.replies import ProcessReply, reply_about
+from extractor.flow.run import Progress, Run, load_parsers_early, start_publisher
+from extractor.preprocess.announce import announce, unannounced
+from extractor.publish.expose import ORPHAN_LIFETIME
+from extractor.publish.inventory import discard
+from extractor.publish.survey import Survey
 from extractor.store import layout
+from extractor.store.catalog import Event
 from extractor.store.commits import require_marker
-from extractor.store.parse_jobs import ParseJob, closing_view, smallest_first
-from extractor.store.reports import about
+from extractor.store.jobs import Job
+from extractor.store.rulebook import Rulebook
 
-MAX_FAILURES_IN_REPLY = 100
-
-Progress = Callable[[int, int], None]
-"""Told how many files are done, and of how many."""
+ANNOUNCEMENTS_AT_ONCE = 16
 
 
 class ProcessRequest(Parameters):
-    target_child_folder: str = Field(min_length=1, max_length=4096)
+    target_child_folder: str | None = Field(None, min_length=1, max_length=4096)
+    sweep: bool = False
 
 
-class Counts(Model):
+class SweepReply(Reply):
+    folders: int = 0
     queued: int = 0
-    success: int = 0
-    passed_through: int = 0
     failed: int = 0
-    rows: int = 0
+    """How many folders there are, how many files were to be read, and how many folders fail."""
 
 
-class FileFailure(Failure):
-    path: str
-
-
-class ProcessReply(Reply):
-    """Holds no cell value."""
-
-    folder: str | None = None
-    execution_id: str | None = None
-    counts: Counts = Field(default_factory=Counts)
-    failures: list[FileFailure] = Field(default_factory=list)
-    paths: list[str] = Field([], exclude=True)
-    """The files that this run parsed or passed through."""
-    parsed: bool = False
-    """Whether the whole batch now has its `.parsed`."""
+@dataclass(frozen=True)
+class Outcome:
+    replies: list[ProcessReply]
+    """About the folders that were asked for, and then about others that this run has changed."""
+    events: list[Event]
+    warehouse_failures: dict[str, str]
 
 
 def on_trigger(cloud: Cloud, trigger: Trigger) -> Reply:
     """The `preprocess` function. Of all bucket notifications, it takes only that of a new marker."""
     cloud = cloud.until(Deadline(cloud.settings.deadline_seconds))
-    event = trigger.bucket_event()
-    if event is None:
-        return process(cloud, trigger.parameters(ProcessRequest).target_child_folder)
-    folder = layout.marked_folder(event.name)
-    if not (folder and event.is_new_object and event.bucket == cloud.archive.name):
-        return Reply(status="skipped", message="This is not the notification of a new marker.")
-    return _guarded(
-        ProcessReply(status="success", folder=folder), lambda reply: _process(cloud, reply, _quiet)
-    )
+    if event := trigger.bucket_event():
+        folder = layout.marked_folder(event.name)
+        if not (folder and event.is_new_object and event.bucket == cloud.archive.name):
+            return Reply(status="skipped", message="This is not the notification of a new marker.")
+        return _guarded(folder, lambda: _after_marker(cloud, folder))
+    request = trigger.parameters(ProcessRequest)
+    if request.sweep == bool(target := request.target_child_folder):
+        raise BadRequestError("bad_request", 'Give either target_child_folder or "sweep": true.')
+    if target:
+        return _guarded(target, lambda: process(cloud, target).replies[0])
+    replies = sweep(cloud).replies
+    queued, failed = sum(each.counts.queued for each in replies), sum(not each.ok for each in replies)
+    return SweepReply(status="success", folders=len(replies), queued=queued, failed=failed)
 
 
-def process(cloud: Cloud, target: str, progress: Progress | None = None) -> ProcessReply:
-    reply = ProcessReply(status="success", folder=require_marker(cloud.archive, target).folder)
-    return _guarded(reply, lambda reply: _process(cloud, reply, progress or _quiet))
+def _after_marker(cloud: Cloud, folder: str) -> ProcessReply:
+    load_parsers_early(cloud)
+    run = Run(start_publisher(cloud, lambda survey: survey.read_markers([folder])))
+    if not run.publisher.survey.markers[folder]:
+        raise NotFoundError("not_mirrored", f"The marker of {folder} is gone. Extract the folder again.")
+    return _complete(run, [folder], announced=[folder]).replies[0]
 
 
-def parse(cloud: Cloud, job: ParseJob) -> ProcessReply:
-    """The `parse` function."""
+def process(
+    cloud: Cloud, target: str, progress: Progress | None = None, *, by_command: bool = False
+) -> Outcome:
+    """Bring one folder's tables up to date, mend what has been lost of them, and try its failures again."""
+    load_parsers_early(cloud)
+    publisher = start_publisher(cloud, lambda survey: find_marker(survey, target), by_command=by_command)
+    (folder,) = publisher.scope
+    publisher.retried = {folder: ("by_sweep", "on_request")}
+    return _complete(Run(publisher, progress), [folder], announced=[folder], audit=[folder])
+
+
+def find_marker(survey: Survey, target: str) -> None:
+    marker = require_marker(survey.cloud.archive, target)
+    survey.markers[marker.folder] = marker
+
+
+def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = False) -> Outcome:
+    """Do the same for every folder, so that a lost message, a rollout or a deleted object heals unasked."""
+    load_parsers_early(cloud)
+    publisher = start_publisher(cloud, Survey.read_all_markers, by_command=by_command)
+    publisher.scope |= publisher.catalog.folders.keys()
+    publisher.retried = dict.fromkeys(publisher.scope, ("by_sweep",))
+    announced = unannounced(cloud, filter(None, publisher.survey.markers.values()))
+    outcome = _complete(Run(publisher, progress), sorted(publisher.scope), announced=announced, audit=None)
+    oldest = datetime.now(UTC) - ORPHAN_LIFETIME
+    marks = cloud.pipeline.list(layout.ROUNDS, need_md5=False)
+    in_parallel(lambda mark: discard(cloud.pipeline, mark), (mark for mark in marks if mark.updated < oldest))
+    return outcome
+
+
+def parse(cloud: Cloud, job: Job) -> Reply:
+    """The `parse` function: read a job's files and, if its round is then complete, publish."""
     cloud = cloud.until(Deadline(cloud.settings.deadline_seconds))
-    reply = ProcessReply(status="success", folder=job.folder, execution_id=job.execution_id)
-    return _guarded(reply, lambda reply: _parse(cloud, [job], reply, _quiet))
+    return _guarded(job.folder, lambda: _parse(cloud, job))
 
 
-def _guarded(reply: ProcessReply, work: Callable[[ProcessReply], None]) -> ProcessReply:
+def _parse(cloud: Cloud, job: Job) -> ProcessReply:
+    from extractor.parse.worker import Worker
+
+    worker = Worker(cloud, Rulebook(cloud.settings.rules))
+    worker.run([job])
+    if not _ends_its_round(cloud, job) and not worker.misjudged:
+        return ProcessReply(status="success" if worker.results else "skipped", folder=job.folder)
+    scope = job.scope
+    publisher = start_publisher(
+        cloud, lambda survey: survey.read_markers(scope) if scope else survey.read_all_markers()
+    )
+    publisher.scope.add(job.folder)
+    publisher.survey.results |= worker.results
+    publisher.retried = dict.fromkeys(worker.misjudged, ("on_request",))
+    return _complete(Run(publisher), [job.folder]).replies[0]
+
+
+def _ends_its_round(cloud: Cloud, job: Job) -> bool:
+    """Mark the job as done, and tell whether all are. Each marks before it looks, so the last knows."""
+    if job.jobs_in_round == 1:
+        return True
+    with suppress(PreconditionError):
+        cloud.pipeline.write(layout.round_mark(job.round, job.number), if_generation=0)
+    return len([*cloud.pipeline.list(layout.round_mark(job.round), need_md5=False)]) >= job.jobs_in_round
+
+
+def _complete(
+    run: Run, folders: list[str], *, announced: Collection[str] = (), audit: Collection[str] | None = ()
+) -> Outcome:
+    cloud = run.publisher.cloud
+    announcing = in_background(
+        lambda: in_parallel(lambda folder: _try_announcing(cloud, folder), announced, ANNOUNCEMENTS_AT_ONCE)
+    )
     try:
-        work(reply)
-    except DataError as error:  # Each cause has been logged.
-        return reply.stopped_by(error)
-    except (DeadlineError, PreconditionError) as error:  # The next delivery goes on from here.
-        log.warning("%s", error, extra={"fields": {"code": error.code, "folder": reply.folder}})
-        return reply.stopped_by(error)
+        run.to_the_end(audit)
+    finally:
+        watch_errors = dict(zip(announced, announcing.result(), strict=True))
+    changed = {name for commit in run.publisher.commits for name in commit.changes.reports}
+    replies = [reply_about(run, name) for name in (*folders, *sorted(changed - {*folders}))]
+    # A watch's failure outranks one of the data, which would be acknowledged and not sent again.
+    replies = [
+        reply.stopped_by(error) if (error := watch_errors.get(reply.folder or "")) else reply
+        for reply in replies
+    ]
+    events = [event for commit in run.publisher.commits for event in commit.events]
+    return Outcome(replies, events, _update_warehouse(run, everything=audit is None or bool(audit)))
+
+
+def _try_announcing(cloud: Cloud, folder: str) -> ExtractorError | None:
+    """A watch that cannot be told holds no table up."""
+    try:
+        announce(cloud, folder)
     except ExtractorError as error:
-        stopped = reply.stopped_by(error)
-        fields = {"status": stopped.status, "code": error.code, "folder": reply.folder}
-        log.error("%s", error, extra={"fields": fields})
-        return stopped
-    return reply
+        log.error("%s", error, extra={"fields": {"status": "failed", "code": error.code, "folder": folder}})
+        return error
+    return None
 
 
-def _process(cloud: Cloud, reply: ProcessReply, progress: Progress) -> None:
-    from extractor.preprocess.run import preprocess
+def _update_warehouse(run: Run, *, everything: bool) -> dict[str, str]:
+    return {}
 
-    assert reply.folder
-    jobs: list[ParseJob] = []
 
-    def send(batch: list[ParseJob]) -> None:
-        if topic := cloud.settings.parse_topic:
-            closing_view(cloud).pubsub.publish(topic, (job.model_dump(mode="json") for job in batch))
+def _guarded(folder: str, work: Callable[[], ProcessReply]) -> ProcessReply:
+    """Turn a failure into a reply that names the folder."""
+    try:
+        with log_context(folder=folder):
+            return work()
+    except ExtractorError as error:
+        reply = ProcessReply(status="failed", folder=folder).stopped_by(error)
+        if isinstance(error, DeadlineError | PreconditionError):  # The next delivery goes on from here.
+            log.warning("%s", error, extra={"fields": {"code": error.code, "folder": folder}})
         else:
-            jobs.extend(batch)
-
-    if not cloud.settings.parse_topic:
-        in_background(_load_parsers)
-    outcome = preprocess(cloud, reply.folder, send)
-    reply.execution_id, reply.counts.queued = outcome.manifest.execution_id, outcome.queued
-    if outcome.was_parsed:
-        reply.status, reply.parsed = "skipped", True
-        reply.message = "Every file of this batch is parsed already."
-    try:
-        if jobs:
-            _parse(cloud, jobs, reply, progress)
-    finally:
-        if outcome.watch_error:  # It outranks a data error, which would be acknowledged.
-            raise outcome.watch_error
-
-
-def _load_parsers() -> None:
-    """Takes as long as ten requests, so it is done beside the first ones."""
-    import_module("extractor.parse.run")
-    import_module("pyarrow").array([0])  # Its first array has it import pandas, where that is installed.
-
-
-def _parse(cloud: Cloud, jobs: list[ParseJob], reply: ProcessReply, progress: Progress) -> None:
-    from extractor.parse.conclude import conclude
-    from extractor.parse.run import FileOutcome, never_reported, parse_job
-    from extractor.parse.schemas import SchemaCache
-
-    files = [job for job in jobs if job.file]
-    outcomes: list[FileOutcome] = []
-    cache = SchemaCache(cloud.pipeline)
-    new = never_reported(cloud, files)
-
-    def parse_one(job: ParseJob) -> None:
-        outcomes.append(parse_job(cloud, job, cache, new))
-        progress(len(outcomes), len(files))
-
-    try:
-        smallest_first(parse_one, files, lambda job: job.file.size if job.file else 0)
-    finally:
-        statuses = [outcome.status for outcome in outcomes]
-        counts = {status: statuses.count(status) for status in ("success", "passed_through", "failed")}
-        reply.counts = Counts(queued=reply.counts.queued, rows=sum(each.rows for each in outcomes), **counts)
-        reply.paths = sorted(each.path for each in outcomes if each.status and not each.error)
-        failures = (FileFailure(path=each.path, **each.error.model_dump()) for each in outcomes if each.error)
-        reply.failures = sorted(failures, key=lambda failure: failure.path)[:MAX_FAILURES_IN_REPLY]
-    conclusion = conclude(cloud, jobs[0].folder)
-    reply.parsed = conclusion.parsed
-    if reply.failures and not reply.parsed:
-        first, reports = reply.failures[0], cloud.pipeline.uri(layout.reports(jobs[0].folder))
-        others = f" {reply.counts.failed - 1} more failed." if reply.counts.failed > 1 else ""
-        raise DataError(first.code, f"{about(first.path, first)}{others} Reports: {reports}")
-    if conclusion.problems:
-        raise DataError(conclusion.problems[0].code, conclusion.problems[0].message)
-    if files and not any(statuses):
-        reply.status = "skipped"
-        reply.message = "Another run has parsed this, or a later batch has replaced it."
-
-
-def _quiet(done: int, total: int) -> None:
-    pass
+            log.error(
+                "%s", error, extra={"fields": {"status": reply.status, "code": error.code, "folder": folder}}
+            )
+        return reply

@@ -1,8 +1,5 @@
-"""The bucket side of `parse`. A file goes through these modules in turn:
+"""Reads a job's files: unwraps them, parses them, and writes outputs and a result.
 
-- `run`: is the message still current, and is there anything left to do?
-- `drafts`: the engine reads each part, into `staging`. Nothing is visible yet.
-- `schemas`: each dataset's schema is widened to hold the file, by compare-and-swap.
-- `claim`: the report is claimed, the outputs are swapped in, and the report is finished.
-- `conclude`: the batch's last file has `widen` bring earlier outputs along, and writes `.parsed`.
+It takes no lock and changes no object, so deliveries may repeat, overlap and come late. Nothing that it
+writes is seen by a reader of the tables until `publish` commits it.
 """

@@ -1,4 +1,1 @@
-"""Takes a committed batch to the parsers: tells the watches, unwraps files, and queues what is not parsed.
-
-The work is derived from the marker and the reports, never from the event, so any delivery may be repeated.
-"""
+"""Takes a committed batch to the parsers: tells the watches, and packs the files to be read into jobs."""

@@ -1,14 +1,15 @@
 """Tells each watch of the new files that match it. A crash may repeat a message, and never loses one."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from extractor.base.errors import PreconditionError, ServiceError
 from extractor.base.logs import log
 from extractor.cloud.clients import Cloud
-from extractor.cloud.objects import StoredObject, generation_of
+from extractor.cloud.objects import generation_of
 from extractor.store import layout
-from extractor.store.commits import read_manifest
+from extractor.store.commits import Marker, read_manifest, read_marker
 from extractor.store.manifest import Manifest, WatchMatch
 
 MESSAGE_FORMAT_VERSION = 1
@@ -16,11 +17,22 @@ FILES_PER_MESSAGE = 2000  # Within Pub/Sub's 10 MB, even with the longest names.
 _FILE_FIELDS = {"name", "path", "drive_id", "size", "md5", "created_time", "modified_time", "status"}
 
 
-def announce(cloud: Cloud, latest: Manifest, announced: StoredObject | None) -> None:
-    """`announced` must have been read before the marker, so that it never names a later batch."""
+def unannounced(cloud: Cloud, markers: Iterable[Marker]) -> list[str]:
+    """The folders whose watches may not have been told of their latest batch, from one listing."""
+    listed = cloud.pipeline.list(layout.STATUS, glob=layout.announced_marker("*"), need_md5=False)
+    told = {stored.metadata.get("execution_id") for stored in listed}
+    return [marker.folder for marker in markers if marker.execution_id not in told]
+
+
+def announce(cloud: Cloud, folder: str) -> None:
+    """Tell the watches of each of the folder's batches that they have not heard of, oldest first."""
+    # This is read before the marker, so that it never names a later batch.
+    announced = cloud.pipeline.stat(layout.announced_marker(folder))
     last_id = announced.metadata.get("execution_id") if announced else None
-    if latest.execution_id == last_id:
+    marker = read_marker(cloud.archive, folder)
+    if marker is None or marker.execution_id == last_id:
         return
+    latest = read_manifest(cloud.archive, folder, marker.execution_id)
     failures = []
     for manifest in _batches_since(cloud, latest, last_id):
         for watch in manifest.watches:

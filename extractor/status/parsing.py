@@ -6,14 +6,14 @@ from extractor.cloud.objects import StoredObject
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
 from extractor.store.manifest import FileEntry, Manifest
-from extractor.store.reports import BatchReport, Report, list_reports
+from extractor.store.reports import BatchReport, Report
 
 PARSE_FAILED = "parse_failed"
 
 
 def parse_failure(pipeline: Bucket, manifest: Manifest) -> Failure | None:
     """Reports are matched by source generation, as the deployed rules may not be the ones at hand."""
-    reports = list_reports(pipeline, manifest.folder)
+    reports = {each.name: each for each in pipeline.list(layout.reports(manifest.folder), need_md5=False)}
     suspects = [
         (file, stored)
         for file in manifest.files

@@ -21,7 +21,6 @@ from extractor.store import layout
 from extractor.store.commits import list_markers
 from extractor.store.leases import is_live, list_leases
 from extractor.store.manifest import SkippedEntry
-from extractor.store.reports import is_parsed
 
 DIED = Failure(code="abandoned", message="A run died or stalled. The next run takes the folder over.")
 
@@ -154,7 +153,9 @@ class _Buckets:
     def _take_from_parser(self, folder: Folder, history: History) -> None:
         if not (manifest := history.committed):
             folder.state, folder.note = "waiting", "Only single files have been mirrored, and no batch."
-        elif is_parsed(self._parsed.get(layout.parsed_marker(folder.folder)), manifest.execution_id):
+        elif (parsed := self._parsed.get(layout.parsed_marker(folder.folder))) and parsed.metadata.get(
+            "execution_id"
+        ) == manifest.execution_id:
             folder.state = "parsed"
         elif failure := parse_failure(self._cloud.pipeline, manifest):
             folder.state, folder.error = "failed", failure

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import secrets
 from urllib.parse import quote
 
 MAX_NAME_BYTES = 1024
@@ -14,10 +15,21 @@ SUPERSEDED = "superseded/"
 LEASES = "state/leases/"
 STAGED = "state/staged/"
 VIEWS = "tables/"
+SCHEMAS = "schemas/"
+PARSED = "parsed/"
+OUTPUTS = "outputs/"
+REJECTED = "rejected/"
+REPORTS = "reports/"
+WORK = "work/"
+RESULT_SUFFIX = ".json"
+ROUNDS = "rounds/"
+CATALOG = "catalog/catalog.json.gz"
+EXPOSED = "catalog/exposed"
 MONITOR = "state/monitor/memory.json"
 
 _ILLEGAL = re.compile("[/\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _EXTENSIONS = re.compile(r"(?<=[^/])(\.([A-Za-z][A-Za-z0-9]{0,7}|7z)){1,3}\Z")
+_HIVE_ESCAPED = re.compile(r"""["#%'*/:=?\\{}\[\]^]|^(?=(?i:null|__HIVE_DEFAULT_PARTITION__)$).""")
 _MARKER = re.compile(r"status/([^/]+)/\.success")
 
 
@@ -123,7 +135,7 @@ def announced_marker(folder: str) -> str:
 
 
 def reports(folder: str) -> str:
-    return f"reports/{folder}/"
+    return f"{REPORTS}{folder}/"
 
 
 def report(folder: str, path: str) -> str:
@@ -134,29 +146,30 @@ def batch_report(folder: str) -> str:
     return f"{reports(folder)}.batch"
 
 
-def prepared(folder: str) -> str:
-    return f"prepared/{folder}/"
+def spool(folder: str, token: str = "") -> str:
+    """An unwrapped layer that is too big for memory and must be read out of order."""
+    return f"prepared/{folder}/{token}"
 
 
-def awaited(folder: str) -> str:
-    return f"{prepared(folder)}.awaited"
+def work(folder: str, revision: int | None = None) -> str:
+    """Holds the results of a folder's jobs, and a mark for each try at one."""
+    return f"{WORK}{folder}/" + ("" if revision is None else f"{revision}-")
 
 
-def workspace(folder: str, path: str, key: str) -> str:
-    """Holds all that is made on the way from one version of a file to its tables."""
-    return f"{prepared(folder)}{_outline(path)}-{key}/"
+def result(folder: str, revision: int, job_id: str) -> str:
+    return f"{work(folder, revision)}{job_id}{RESULT_SUFFIX}"
 
 
-def contents(workspace: str) -> str:
-    return f"{workspace}contents.json"
+def progress(result: str) -> str:
+    return f"{result}.progress"
 
 
-def unwrapped(workspace: str, number: int, path: str) -> str:
-    return fit(f"{workspace}{number}/{segment(path.rpartition('/')[2])}")
+def attempt(result: str, number: int) -> str:
+    return f"{result}.try-{number}"
 
 
-def scratch(workspace: str, name: str = "") -> str:
-    return f"{workspace}scratch/{name}"
+def round_mark(round_id: str, number: int | None = None) -> str:
+    return f"{ROUNDS}{round_id}/{'' if number is None else number}"
 
 
 def view(dataset: str) -> str:
@@ -179,27 +192,34 @@ def scratch_owner(name: str) -> tuple[str, int]:
 
 
 def schema(dataset: str) -> str:
-    return f"schemas/{dataset}.json"
+    return f"{SCHEMAS}{dataset}.json"
 
 
-def schema_record(dataset: str, label: str = "") -> str:
-    return f"{STATUS}.schemas/{dataset}/{label}"
+def outputs(folder: str) -> str:
+    return f"{OUTPUTS}{folder}/"
 
 
-def tables(dataset: str) -> str:
-    return f"parsed/{dataset}/"
+def rejected(folder: str) -> str:
+    return f"{REJECTED}{folder}/"
 
 
-def output_stem(path: str, member: str, tab: str | None) -> str:
-    return f"{_outline(member or path)}-{digest(ascii((path, member, tab)))}"
+def fresh_stem(path: str) -> str:
+    """The start of an output's name: a hint at its file, and a token that no other output ever has."""
+    return f"{_outline(path)}-{secrets.token_hex(8)}"
 
 
-def table(dataset: str, folder: str, name: str) -> str:
-    return fit(f"{tables(dataset)}batch={folder}/{name}")
+def parsed(dataset: str) -> str:
+    return f"{PARSED}{dataset}/"
 
 
-def rejected(folder: str, name: str = "") -> str:
-    return f"rejected/{folder}/{name}"
+def parsed_copy(dataset: str, folder: str, output: str) -> str:
+    """Where glob readers find an output."""
+    return fit(f"{parsed(dataset)}batch={partition_value(folder)}/{output.removeprefix(outputs(folder))}")
+
+
+def partition_value(folder: str) -> str:
+    """A folder's name, percent-encoded as Hive does it, and so that no engine takes it for null."""
+    return _HIVE_ESCAPED.sub(lambda match: f"%{ord(match[0]):02X}", folder)
 
 
 def _outline(path: str) -> str:

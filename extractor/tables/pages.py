@@ -4,18 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from extractor.tables.failures import ParseError
-from extractor.tables.results import PageFacts, TableResult
+from extractor.tables.results import PageFacts
 
 _Page = tuple[PageFacts, int]
 
 
-def check_pages(tables: Iterable[TableResult]) -> dict[str, ParseError]:
-    """Takes all of a batch's tables, in the order of their paths. Gives an error for each short dataset."""
+def check_pages(pages: Iterable[tuple[str, PageFacts, int]]) -> dict[str, ParseError]:
+    """An error for each dataset whose pages do not add up.
+
+    It takes the dataset, the facts and the number of rows of each page, in the order of their paths.
+    """
     queries: dict[tuple[str, str | None], list[_Page]] = defaultdict(list)
-    for table in tables:
-        if table.page and table.page.total_count is not None:
-            queries[table.dataset, table.page.session_key].append((table.page, table.rows_read))
-    errors = ((dataset, _check_query(dataset, pages)) for (dataset, _), pages in queries.items())
+    for dataset, facts, rows in pages:
+        if facts.total_count is not None:
+            queries[dataset, facts.session_key].append((facts, rows))
+    errors = ((dataset, _check_query(dataset, query)) for (dataset, _), query in queries.items())
     return {dataset: error for dataset, error in errors if error}
 
 

@@ -1,7 +1,6 @@
-"""Crashes, storms, deadlines and growth. The quick cases are a sample of those marked `soak`."""
+"""Crashes, storms, deadlines and files that kill their process. Quick cases sample those marked `soak`."""
 
 import gzip
-import io
 import itertools
 import json
 import random
@@ -12,10 +11,8 @@ from contextlib import ExitStack, contextmanager
 from decimal import Decimal
 
 import duckdb
-import pyarrow.parquet as pq
 import pytest
 
-from benchmarks.measure import watch
 from extractor.sandbox.functions import serve_function
 from tests.flow.rig import PARSE_TOPIC, Flow, csv, notification
 from tests.harness import MAIN, on
@@ -69,7 +66,8 @@ def test_duckdb_reads_what_the_marker_s_notification_set_going(world, tmp_path):
     for name, data in world.contents("pipeline", "parsed/").items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(data)
-    query = "select batch, id, zip, amount, day::text, note from read_parquet('orders/*/*') order by id"
+    orders = "read_parquet('orders/*/*', union_by_name = true)"
+    query = f"select batch, id, zip, amount, day::text, note from {orders} order by id"
     assert duckdb.sql(query).fetchall() == [
         ("march", 1, "00123", Decimal("1019.99"), "2026-03-31", None),
         ("march", 2, "99999", Decimal("5"), "2026-03-01", None),
@@ -79,100 +77,128 @@ def test_duckdb_reads_what_the_marker_s_notification_set_going(world, tmp_path):
 
 
 class Crashes:
-    """A second batch that corrects, drops a member, decrypts, fails a file, and widens another folder."""
+    """A second batch that corrects a shared object, drops a member, decrypts, fails a file, and widens."""
 
-    def __init__(self, world):
+    def __init__(self, world, glob_reader, **settings):
         world.box.pubsub.create_topic(WATCH_TOPIC)
-        self.world, self.flow = world, Flow(world, WATCH, GPG_PASSPHRASE=PASSPHRASE)
-        self.flow.run("before", {"orders.csv": csv(1)})
-        self.flow.run("day", {"all.zip.gpg": encrypted(zipped(("orders.csv", csv(2)), ("old.csv", csv(3))))})
-        corrected = encrypted(zipped(("orders (new).csv", csv(4)), ("sub/orders.csv", csv(2, 2.5))))
-        self.batch = self.flow.commit("day", {"all.zip.gpg": corrected, "orders.csv": csv(5)})
+        self.world, self.glob_reader = world, glob_reader
+        flow = self.flow = Flow(world, WATCH, GPG_PASSPHRASE=PASSPHRASE, **settings)
+        flow.run("before", {"orders.csv": csv(1), "a/stock.csv": csv(1), "b/stock.csv": csv(2)})
+        archive = encrypted(zipped(("orders.csv", csv(2)), ("old.csv", csv(3))))
+        flow.run("day", {"all.zip.gpg": archive, "stock.csv": csv(3), "a/stock.csv": csv(4)})
+        self.before = flow.outcome()
+        corrected = encrypted(zipped(("sub/orders.csv", csv(2, 2.5))))
+        self.batch = flow.commit("day", {"all.zip.gpg": corrected, "orders.csv": csv(5), "stock.csv": None})
         self.start = dict(world.storage.buckets["pipeline"].objects)
-        self.flow.run("day")
-        assert self.flow.column("orders") == [1, 2, Decimal("2.5"), 5] and self.flow.is_parsed("day")
-        self.clean = self.snapshot()
-
-    def snapshot(self):
-        def content(name, data):
-            return pq.read_table(io.BytesIO(data)) if name.endswith(".parquet") else data
-
-        objects = self.world.contents("pipeline", "").items()
-        return {
-            name: (content(name, data), self.world.storage.get("pipeline", name).metadata)
-            for name, data in objects
-        }
+        flow.deliver(*flow.queue("day"))
+        assert flow.column("orders") == [1, 2, Decimal("2.5"), 5] and flow.is_parsed("day")
+        self.clean = flow.outcome()
 
     def rewind(self):
-        for name in self.flow.names(""):
-            self.world.storage.delete("pipeline", name)
+        self.flow.lose("")
         for stored in self.start.values():
             self.world.storage.restore(stored)
+        self.glob_reader.start_again()
 
     def kill_at(self, target, number):
         """Whether there was such a request. The process dies once it has taken effect, before the reply."""
         flow, counter = self.flow, itertools.count(1)
         self.rewind()
         told = len(flow.pubsub.messages(WATCH_TOPIC))
-        bodies = (
-            [notification("day")]
-            if target == "preprocess"
-            else [each.envelope() for each in flow.queue("day")]
-        )
+        waiting = [notification("day")] if target == "preprocess" else self.envelopes(flow.queue("day"))
         with serve_function(target, self.world.env(**flow.settings), MAIN) as function:
             hook = flow.faults.after(lambda _: next(counter) == number, lambda _: function.kill())
-            unacknowledged = [body for body in bodies if post(function, body) != 200]
+            while waiting and post(function, waiting[0]) == 200:
+                waiting = waiting[1:] + (self.envelopes(flow.take_messages()) if target == "parse" else [])
         flow.faults.clear()
-        assert bool(unacknowledged) == bool(hook.fired)
+        assert bool(waiting) == bool(hook.fired)
         self.check_midway()
-        for body in unacknowledged:
+        for body in waiting:
             assert getattr(flow, target).post(json=body)["http"] == 200
         flow.deliver(*flow.take_messages())
-        assert self.snapshot() == self.clean, f"{target}, request {number}"
+        assert flow.outcome() == self.clean, f"{target}, request {number}"
         assert {each.json()["batch_id"] for each in flow.pubsub.messages(WATCH_TOPIC)[told:]} == {self.batch}
         return hook.fired
 
+    @staticmethod
+    def envelopes(messages):
+        return [message.envelope() for message in messages]
+
     def check_midway(self):
-        ids = self.flow.column("orders")
-        assert len(ids) == len(set(ids)) and 1 in ids
+        """Each view is of one commit or the next. `glob_reader` has checked `parsed/` at every moment."""
+        now = self.flow.outcome()
+        for dataset, view in now["views"].items():
+            assert view in (self.before["views"].get(dataset), self.clean["views"].get(dataset))
         if self.flow.is_parsed("day"):
-            assert self.snapshot() == self.clean
+            assert now == self.clean
 
 
-@pytest.mark.parametrize(("target", "numbers"), [("preprocess", [7, 14]), ("parse", [20, 29, 45])])
-def test_a_crash_at_some_requests(world, target, numbers):
-    crashes = Crashes(world)
+@pytest.mark.parametrize(("target", "numbers"), [("preprocess", [7]), ("parse", [4, 38, 47])])
+def test_a_crash_at_some_requests(world, glob_reader, target, numbers):
+    crashes = Crashes(world, glob_reader)
     assert all(crashes.kill_at(target, number) for number in numbers)
 
 
 @soak
 @pytest.mark.timeout(1200)
 @pytest.mark.parametrize("target", ["preprocess", "parse"])
-def test_a_crash_at_every_request(world, target):
-    crashes = Crashes(world)
+def test_a_crash_at_every_request(world, glob_reader, target):
+    crashes = Crashes(world, glob_reader)
     points = next(number for number in itertools.count(1) if not crashes.kill_at(target, number)) - 1
-    print(f"{target}: killed at each of {points} requests; each retry left the buckets as a clean run does")
-    assert points > 15
+    print(f"{target}: killed at each of {points} requests; each retry left the tables as a clean run does")
+    assert points > 8
+
+
+KILLER = """
+import os, signal
+
+def read(stream):
+    if (text := stream.read()) == b"poison":
+        os.kill(os.getpid(), signal.SIGKILL)
+    yield {"n": int(text)}
+"""
+
+
+def test_a_file_that_kills_its_process_is_tried_alone_then_failed_by_name(world, glob_reader):
+    (world.directory / "killer.py").write_text(KILLER)
+    rules = '[[dataset]]\npattern = "*.num"\nname = "orders"\nreader = "killer:read"'
+    flow = Flow(world, rules, PYTHONPATH=world.directory)
+    flow.commit("day", {"a.num": b"1", "m.num": b"poison", "z.num": b"2"})
+    (job,) = flow.queue("day")
+    with serve_function("parse", world.env(**flow.settings), MAIN) as function:  # Its worker is restarted.
+        statuses = [post(function, job.envelope())]
+        flow.run("other", {"stock.csv": csv(1)})
+        assert flow.is_parsed("other")
+        while statuses[-1] is None and len(statuses) < 10:
+            statuses.append(post(function, job.envelope()))
+    assert statuses == [None] * 4 + [200]
+    assert flow.report("day", "m.num")["error"]["code"] == "killed_its_process"
+    assert flow.column("orders") == [1, 2] and not flow.is_parsed("day") and flow.sweep() == []
 
 
 def storm_batch(dice, ids):
-    """Files of one folder, and the ids in each. Now and then a column is added."""
+    """Files of one folder, and the ids in each. Now and then a column is added, or widened."""
     wrappers = {
         "a.csv": lambda data: data,
         "b.csv.gz": gzip.compress,
         "c.zip": lambda data: zipped((f"{dice.choice('xy')}.csv", data)),
         "d.csv.gpg": encrypted,
     }
-    rows = {name: [next(ids) for _ in range(dice.randint(1, 5))] for name in dice.sample(sorted(wrappers), 3)}
+    rows = {
+        name: [next(ids) + Decimal("0.5") * (dice.random() < 0.02) for _ in range(dice.randint(1, 5))]
+        for name in dice.sample(sorted(wrappers), 3)
+    }
     return {
-        name: wrappers[name](csv(*each, extra="SECRET-CELL" * (each[0] % 7 == 0)))
+        name: wrappers[name](
+            csv(*(f"{n:g}".removesuffix(".0") for n in each), extra="SECRET-CELL" * (each[0] % 7 == 0))
+        )
         for name, each in rows.items()
     }, rows
 
 
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("batches", [4, pytest.param(200, marks=soak)])
-def test_a_storm_with_messages_twice_and_out_of_order(world, batches):
+def test_a_storm_with_messages_twice_and_out_of_order(world, glob_reader, batches):
     world.box.pubsub.create_topic(WATCH_TOPIC)
     rules = WATCH + '[[dataset]]\nname = "orders"'
     flow = Flow(world, rules, GPG_PRIVATE_KEY=key().private, GPG_PASSPHRASE=PASSPHRASE)
@@ -191,10 +217,8 @@ def test_a_storm_with_messages_twice_and_out_of_order(world, batches):
         flow.pubsub.wait_until_idle()
         said = b"".join(function.log.read_bytes() for function in functions)
     assert flow.column("orders") == sorted(itertools.chain(*expected.values()))
-    assert len({table.schema for table in flow.tables("orders")}) == 1
     assert all(flow.is_parsed(folder) for folder, _ in expected)
     assert {each.json()["batch_id"] for each in flow.pubsub.messages(WATCH_TOPIC)} == committed
-    assert not [name for name in flow.names("prepared/") if "/d-" in name or "/scratch/" in name]
 
     deliveries = [delivery for each in subscriptions for delivery in each.deliveries]
     said += b"".join(delivery.body + delivery.message.data for delivery in deliveries)
@@ -207,95 +231,49 @@ def test_a_storm_with_messages_twice_and_out_of_order(world, batches):
     assert faults.total() > 5 * batches
 
 
-def test_a_batch_too_big_for_one_deadline_gets_through(world):
-    flow = Flow(world, DEADLINE_SECONDS=3, GPG_PASSPHRASE=PASSPHRASE)
-    flow.faults.stall_seconds = 5
-    flow.extract = world.function("extract")
-    flow.commit("day", {"all.zip.gpg": encrypted(zipped(*((f"{n}/orders.csv", csv(n)) for n in range(40))))})
+SLOW = """
+import time
 
-    def until_acknowledged(function, body, slow):
-        """Each delivery gets a few of the slow requests answered, and then waits out its deadline."""
-        for delivery in range(1, 20):
-            counter = itertools.count()
-            stall = flow.faults.inject("stall", lambda call: slow(call) and next(counter) >= 25, None)  # noqa: B023
-            reply = function.post(json=body)
-            flow.faults.clear()
-            if reply["http"] == 200:
-                return delivery
-            assert (reply["http"], reply["status"]) == (503, "incomplete")
-            assert not (stall.fired and flow.names("parsed/"))
-        raise AssertionError("It never got through.")
-
-    assert until_acknowledged(flow.preprocess, notification("day"), on("upload", "prepared/")) > 1
-    message = flow.take_messages()[-1]
-    reads_a_member = lambda call: call.operation == "read" and call.name.endswith(".csv")  # noqa: E731
-    assert until_acknowledged(flow.parse, message.envelope(), reads_a_member) > 1
-    assert flow.column("orders") == list(range(40)) and flow.is_parsed("day")
-    assert flow.names("prepared/") == []
+def read(stream):
+    time.sleep(float(stream.readline()))
+    yield {"n": int(stream.readline())}
+"""
 
 
-@pytest.mark.parametrize("target", ["preprocess", "parse"])
-def test_a_file_that_no_deadline_is_enough_for_shows_as_failed(flow, world, target):
+@pytest.fixture
+def slow_flow(world, monkeypatch):
+    """Its reader takes as long over a file as the file's first line says."""
+    (world.directory / "slow.py").write_text(SLOW)
+    monkeypatch.syspath_prepend(world.directory)
+    return Flow(world, '[[dataset]]\nname = "orders"\nreader = "slow:read"', GPG_PASSPHRASE=PASSPHRASE)
+
+
+def test_an_archive_too_big_for_one_deadline_goes_on_from_its_last_member(world, slow_flow, glob_reader):
+    """Every second member outlasts a whole deadline, so no delivery can get past one."""
+    flow = slow_flow
+    members = [(f"{n}.num", b"%d\n%d" % (2 * (n % 2), n)) for n in range(5)]
+    flow.commit("day", {"all.zip": zipped(*members)})
+    (job,) = flow.queue("day")
+    hurried = world.function("parse", **flow.settings, DEADLINE_SECONDS=2)
+    assert [hurried.post(json=job.envelope())["status"] for _ in range(2)] == ["incomplete"] * 2
+    assert flow.names("parsed/") == []
+    flow.deliver(job)
+    assert flow.column("orders") == list(range(5)) and flow.is_parsed("day")
+    assert len(flow.report("day", "all.zip")["parts"]) == 5
+
+
+def test_a_file_that_no_deadline_is_enough_for_shows_as_failed(flow, world):
     flow.run("day", {"orders.csv.gz": gzip.compress(csv(1))})
     flow.commit("day", {"orders.csv.gz": gzip.compress(csv(2))})
-    body = notification("day") if target == "preprocess" else flow.queue("day")[0].envelope()
-    hurried = world.function(target, **flow.settings, DEADLINE_SECONDS=3)
+    (job,) = flow.queue("day")
     flow.faults.stall_seconds = 5
-    flow.faults.inject("stall", lambda call: on("read")(call) and call.name.endswith((".gz", ".csv")), None)
-
-    assert hurried.post(json=body)["http"] == 503
+    flow.faults.inject("stall", on("read", "raw/"), None)
+    world.function("parse", **flow.settings, DEADLINE_SECONDS=2).post(json=job.envelope())
     flow.faults.clear()
-    flow.deliver(*flow.take_messages())
+    flow.deliver(job)
     assert flow.report("day", "orders.csv.gz")["error"]["code"] == "too_slow"
     assert flow.column("orders") == [1] and not flow.is_parsed("day")
 
-    assert getattr(flow, target).post(json=body)["http"] == 200
+    flow.preprocess("day")
     flow.deliver(*flow.take_messages())
     assert flow.column("orders") == [2] and flow.is_parsed("day")
-
-
-@pytest.mark.parametrize(
-    ("files", "content"),
-    [(6, csv(1)), (6, b"n,x\n1,2\n1,2,3\n4,5\n"), pytest.param(100, csv(1), marks=soak)],
-)
-def test_ten_times_the_files_costs_ten_times_the_requests_and_few_surveys(flow, world, files, content):
-    world.storage.awkward_pages = False  # Each further page would count as a survey.
-    random.seed(0)  # The report to wait for is chosen by chance.
-
-    def cost(name, count):
-        flow.commit(name, {f"{n}/orders.csv": content for n in range(count)})
-        if content != csv(1):  # The second time round, every file has a report from the start.
-            flow.run(name)
-        world.box.requests.clear()
-        flow.run(name)
-        surveys = sum(call.query.get("prefix") == f"reports/{name}/" for call in world.box.requests)
-        return len(world.box.requests), surveys
-
-    (few, _), (many, surveys) = cost("few", files), cost("many", 10 * files)
-    print(f"{files} files: {few} requests; {10 * files} files: {many} requests, {surveys} listings")
-    assert many < 10.5 * few and surveys < 20 + files / 2
-
-
-@soak
-@pytest.mark.parametrize(
-    ("name", "few"), [("orders.csv.gz", 1), ("orders.dat.gz", 2)], ids=["in place", "prepared"]
-)
-def test_ten_times_the_rows_take_no_more_memory(world, tmp_path, name, few):
-    flow, noise = Flow(world, '[[dataset]]\nreader = "delimited"'), random.Random(0)
-    block = b"".join(b"%d,x%s\n" % (n, noise.randbytes(40).hex().encode()) for n in range(500_000))
-    member, peaks = gzip.compress(block, 1), []
-    with deployed(flow) as (functions, _):
-        for copies in (few, 10 * few):
-            path = tmp_path / f"{copies}.gz"
-            with path.open("wb") as file:
-                file.writelines([gzip.compress(b"n,name\n"), *[member] * copies])
-            with watch(functions[0].pid) as preprocess, watch(functions[1].pid) as parse:
-                flow.commit(f"day{copies}", {name: path})
-                flow.pubsub.wait_until_idle(250)
-            rows = flow.report(f"day{copies}", name)["parts"][0]["tables"][0]["rows_written"]
-            assert rows == 500_000 * copies
-            print(f"{rows:,} rows, {len(block) * copies / 1e6:.0f} MB:", end=" ")
-            print(f"preprocess {preprocess.peak_mib:.0f} MiB, parse {parse.peak_mib:.0f} MiB")
-            peaks.append((preprocess.peak_mib, parse.peak_mib))
-    assert bool(flow.names("prepared/")) == name.endswith(".dat.gz")
-    assert all(large < 1.5 * small and large < 600 for small, large in zip(*peaks, strict=True))

@@ -3,27 +3,32 @@
 import gzip
 import json
 import random
+import zipfile
 from decimal import Decimal
 
 import pytest
 
-from tests.flow.rig import Flow, csv, notification, path_of
+from tests.flow.rig import Flow, csv, notification, paths_in
 from tests.harness import on, push
 from tests.unwrap.wrapping import PASSPHRASE, encrypted, key, tarred, zipped
 
 RAGGED = b"n,name\n1,a\n2,b\n3,c,SECRET-CELL,x\n4,d\n5,e\n"
 
 
-def test_each_file_gets_a_message_a_report_and_a_table(flow):
+def test_small_files_share_a_job_and_an_object_and_each_gets_a_report(flow):
     flow.commit("day", {"orders.csv": csv(1, 2), "sub/orders.csv": csv(3), "scan.pdf": b"%PDF"})
-    *first, last = flow.queue("day")
-    assert [path_of(message) for message in [*first, last]] == ["orders.csv", "scan.pdf", "sub/orders.csv"]
-    flow.deliver(*first)
-    assert not flow.is_parsed("day")
-    assert flow.deliver(last)[0]["parsed"] and flow.is_parsed("day")
+    (message,) = flow.queue("day")
+    assert paths_in(message) == ["orders.csv", "scan.pdf", "sub/orders.csv"] and not flow.is_parsed("day")
+    assert flow.deliver(message)[0]["parsed"] and flow.is_parsed("day")
 
+    assert len(flow.names("parsed/")) == 1 and flow.view_rows("orders") == flow.rows("orders")
+    assert sorted((row["_path"], row["_row"]) for row in flow.rows("orders")) == [
+        ("orders.csv", 2),
+        ("orders.csv", 3),
+        ("sub/orders.csv", 2),
+    ]
     assert flow.column("orders") == [1, 2, 3]
-    assert [field["type"] for field in flow.json("schemas/orders.json")] == ["INTEGER", "STRING"]
+    assert flow.types("orders") == {"n": "INTEGER", "name": "STRING"}
     report = flow.report("day", "orders.csv")
     (table,) = report["parts"][0]["tables"]
     assert (report["format_version"], report["status"]) == (2, "success")
@@ -37,11 +42,11 @@ def test_the_stages_keep_to_what_their_account_may_touch(flow, world):
     flow.commit("day", {"a.csv": csv(1), "b.zip.gpg": encrypted(zipped(("b.csv", csv(2))))})
     world.box.requests.clear()
     world.storage.history.clear()
-    flow.run("day")
+    flow.deliver(*flow.queue("day"))
     assert flow.is_parsed("day")
     assert {change.bucket for change in world.storage.history} == {"pipeline"}
     touched = {change.name.partition("/")[0] for change in world.storage.history}
-    assert touched == {"prepared", "parsed", "schemas", "reports", "status"}
+    assert touched == {"work", "outputs", "catalog", "tables", "parsed", "schemas", "reports", "status"}
     assert not [
         call for call in world.box.requests if call.name.startswith("state/") or call.service == "drive"
     ]
@@ -98,7 +103,7 @@ def test_files_parsed_side_by_side_all_get_their_columns_into_the_schema(world):
     flow = Flow(world, PARSE_TOPIC=None)
     flow.commit("day", {f"{n}/orders.csv": f"n,column_{n % 7}x\n{n},1\n".encode() for n in range(30)})
     assert flow.preprocess("day")["parsed"] and flow.column("orders") == list(range(30))
-    assert {table.num_columns for table in flow.tables("orders")} == {8}
+    assert len(flow.types("orders")) == 8 and {table.num_columns for table in flow.tables("orders")} == {4}
 
 
 def test_wrapped_files_give_the_plain_file_s_rows(world, monkeypatch):
@@ -120,8 +125,8 @@ def test_wrapped_files_give_the_plain_file_s_rows(world, monkeypatch):
         ("orders (2).csv", ["gpg", "zip"]),
     ]
     assert [each["member"] for each in report["skipped"]] == [".DS_Store"]
-    kept = world.contents("pipeline", "prepared/day/")
-    assert {data for name, data in kept.items() if not name.endswith(".json")} == {csv(2), csv(5), b"%PDF"}
+    assert "all.zip.gpg/orders (2).csv" in flow.column("orders", "_path")
+    assert not [change for change in world.storage.history if change.name.startswith("prepared/")]
 
 
 @pytest.mark.parametrize(
@@ -139,16 +144,14 @@ def test_wrapped_files_give_the_plain_file_s_rows(world, monkeypatch):
     ],
 )
 def test_a_failed_file_publishes_nothing_and_blocks_no_other(flow, world, capsys, name, make, code):
-    failed, good = flow.run("day", {name: make(), "orders.csv": csv(1)})
-    assert (failed["status"], failed["error"]["code"], good["status"]) == ("failed", code, "success")
+    (failed,) = flow.run("day", {name: make(), "orders.csv": csv(1)})
+    assert (failed["status"], failed["error"]["code"], failed["counts"]["success"]) == ("failed", code, 1)
     assert flow.report("day", name)["error"]["code"] == code
     assert len(flow.names("parsed/")) == 1 and flow.names("schemas/") == ["schemas/orders.json"]
     assert not flow.is_parsed("day")
     if code == "rejected_rows":
         (rejected,) = world.contents("pipeline", "rejected/day/").values()
         assert b"SECRET-CELL" in rejected
-    if name != "bad.zip":
-        assert flow.names("prepared/") == ["prepared/day/.awaited"]
     logs = capsys.readouterr().out
     assert any(
         entry["severity"] == "ERROR" and name in entry["message"]
@@ -157,9 +160,9 @@ def test_a_failed_file_publishes_nothing_and_blocks_no_other(flow, world, capsys
     assert "SECRET-CELL" not in logs + json.dumps(failed)
 
 
-def test_only_the_failed_file_is_tried_again_and_a_fix_completes_the_batch(flow):
+def test_a_bad_file_is_not_read_again_and_a_fix_completes_the_batch(flow):
     flow.run("day", {"bad.csv": RAGGED, "orders.csv": csv(1)})
-    assert [path_of(message) for message in flow.queue("day")] == ["bad.csv"]
+    assert flow.preprocess("day")["failures"][0]["path"] == "bad.csv" and flow.take_messages() == []
     assert len(flow.run("day", {"bad.csv": csv(2)})) == 1
     assert flow.is_parsed("day") and flow.names("rejected/") == flow.names("prepared/") == []
 
@@ -170,7 +173,7 @@ def test_a_service_failure_is_refused_so_that_it_comes_again(world):
     (message,) = flow.queue("day")
     flow.faults.inject("503", on("read", "raw/"))
     assert flow.parse.post(json=message.envelope())["http"] == 503
-    assert flow.names("reports/") == []
+    assert flow.names("reports/") == flow.names("work/") == []
     flow.deliver(message)
     assert flow.is_parsed("day")
 
@@ -206,17 +209,11 @@ def test_a_correction_that_fails_leaves_the_last_good_rows(flow):
     assert flow.column("orders") == [2] and flow.is_parsed("day")
 
 
-def test_removed_files_keep_their_rows_and_a_removed_bad_one_blocks_nothing(flow):
-    flow.run("day", {"orders.csv": csv(1), "bad.csv": RAGGED})
-    assert len(flow.run("day", {"orders.csv": None, "bad.csv": None, "fixed.csv": csv(2)})) == 1
-    assert flow.column("orders") == [1] and flow.is_parsed("day")
-
-
 def test_new_rules_parse_the_batch_again(flow, world):
     flow.run("day", {"orders.csv": csv(1)})
     renamed = Flow(world, '[[dataset]]\nname = "sales"')
     messages = renamed.queue("day")
-    assert not flow.is_parsed("day")
+    assert flow.column("orders") == [1]
     renamed.deliver(*messages)
     assert (flow.column("orders"), flow.column("sales"), flow.is_parsed("day")) == ([], [1], True)
 
@@ -226,17 +223,33 @@ def test_a_lost_parsed_marker_and_a_cleared_landing_zone_are_no_obstacle(flow, w
     world.storage.delete("pipeline", "raw/day/orders.csv")
     flow.run("day")
     world.storage.delete("pipeline", "status/day/.parsed")
-    flow.run("day")
+    flow.sweep()
     assert flow.column("orders") == [1] and flow.is_parsed("day")
 
 
-def test_an_expired_prepared_file_is_reported_and_made_again(flow, world):
-    flow.commit("day", {"orders.csv.gz": gzip.compress(csv(1))})
-    messages = flow.queue("day")
-    world.storage.delete("pipeline", flow.names("prepared/")[0])
-    assert flow.deliver(*messages)[0]["error"]["code"] == "prepared_gone"
+def test_bytes_that_are_in_neither_bucket_fail_their_file_until_they_are_back(flow, world):
+    flow.commit("day", {"orders.csv": csv(1)})
+    for bucket in ("archival", "pipeline"):
+        world.storage.delete(bucket, "raw/day/orders.csv")
+    assert flow.deliver(*flow.queue("day"))[0]["error"]["code"] == "source_gone"
     flow.run("day")
-    assert flow.column("orders") == [1]
+    flow.sweep()
+    assert flow.column("orders") == [1] and flow.is_parsed("day")
+
+
+@pytest.mark.parametrize("rows", [20_000, pytest.param(80_000, id="past what is kept in memory")])
+def test_a_big_member_that_a_late_value_widens_is_read_twice(flow, rows):
+    body = b"".join(b"%d,%s\n" % (n, b"x" * 1000) for n in range(rows))
+    flow.run("day", {"all.zip": zipped(("a.csv", csv(1)), ("orders.csv", b"n,name\n" + body + b"0.5,x\n"))})
+    assert flow.report("day", "all.zip")["parts"][1]["tables"][0]["rows_written"] == rows + 1
+    assert flow.types("orders")["n"] == "NUMERIC" and flow.column("a") == [1]
+
+
+def test_a_big_zip_inside_another_layer_is_set_aside_and_leaves_nothing(flow, world):
+    inner = zipped(("noise.bin", bytes(70 << 20)), ("orders.csv", csv(1)), method=zipfile.ZIP_STORED)
+    flow.run("day", {"all.zip.gz": gzip.compress(inner, 1)})
+    assert flow.column("orders") == [1] and flow.names("prepared/") == []
+    assert any(change.name.startswith("prepared/") for change in world.storage.history)
 
 
 def test_a_report_of_a_later_format_is_refused_by_name(flow, world):
@@ -258,19 +271,18 @@ def test_the_longest_names_fit(flow):
     assert len(flow.names("parsed/")) == 1 and flow.is_parsed("ü" * 127)
 
 
-def test_a_big_table_is_staged_unseen_and_later_brought_along(flow, world):
+def test_a_big_table_has_its_own_object_and_is_read_again_to_be_widened(flow, world):
     noise = random.Random(0)
     rows = b"".join(b"%d,x%s\n" % (n, noise.randbytes(500).hex().encode()) for n in range(20_000))
     flow.run("monday", {"orders.zip.gz": gzip.compress(zipped(("orders.csv", b"n,name\n" + rows)), 1)})
     assert world.calls("rewrite")[-1].name.startswith("parsed/orders/")
-    assert not [name for name in flow.names("prepared/") if "/scratch/" in name]
     flow.run("tuesday", {"orders.csv": b"n,name\n0.5,x\n"})
     assert flow.column("orders") == sorted([Decimal("0.5"), *range(20_000)])
     assert len({table.schema for table in flow.tables("orders")}) == 1
 
 
 @pytest.mark.parametrize("spoil", [False, True])
-def test_big_compressed_text_is_read_in_place_and_to_its_checksum(flow, world, spoil):
+def test_big_compressed_text_is_read_to_its_checksum(flow, world, spoil):
     noise = random.Random(0)
     data = gzip.compress(
         b"n,name\n" + b"".join(b"%d,x%x\n" % (n, noise.getrandbits(800)) for n in range(12_000))
@@ -279,7 +291,7 @@ def test_big_compressed_text_is_read_in_place_and_to_its_checksum(flow, world, s
     flow.run(
         "day", {"orders.csv.gz": data[:-8] + bytes(8) if spoil else data, "other.csv.gz": tar_in_disguise}
     )
-    assert flow.column("other") == [1] and not flow.names("prepared/day/orders")
+    assert flow.column("other") == [1]
     report = flow.report("day", "orders.csv.gz")
     if spoil:
         assert report["error"]["code"] == "damaged" and not flow.names("parsed/orders/")

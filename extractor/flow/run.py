@@ -1,0 +1,105 @@
+"""One run of the table stage: publish what is complete, and have the rest read, here or through Pub/Sub."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from importlib import import_module
+
+from extractor.base.errors import ExtractorError, SettingsError
+from extractor.base.logs import log
+from extractor.base.threads import in_background
+from extractor.cloud.clients import Cloud
+from extractor.preprocess.packs import pack
+from extractor.publish.publisher import Committed, Publisher
+from extractor.publish.survey import Survey
+from extractor.store.catalog import Catalog
+from extractor.store.jobs import Job
+from extractor.store.rulebook import Rulebook
+
+JOBS_AT_ONCE = 4
+MAX_ROUNDS = 20
+
+Progress = Callable[[int, int], None]
+"""Told how many files have been read, and of how many."""
+
+
+def start_publisher(
+    cloud: Cloud, find_markers: Callable[[Survey], object], *, by_command: bool = False
+) -> Publisher:
+    """A publisher for the folders that `find_markers` finds, which it does while the catalog is read."""
+    survey, reading = Survey(cloud), in_background(lambda: Committed.read(cloud))
+    find_markers(survey)
+    committed = reading.result()
+    has_rules = not by_command or cloud.settings.has_rules_source
+    rulebook = Rulebook(cloud.settings.rules) if has_rules else _recorded_rules(cloud, committed)
+    return Publisher(cloud, rulebook, survey, committed, set(survey.markers))
+
+
+def _recorded_rules(cloud: Cloud, committed: Committed) -> Rulebook:
+    """The rules in force, for a command that was started where there is no settings file."""
+    if committed.leftovers and committed.leftovers.were_made_under_rules():
+        raise SettingsError(
+            "rules_unknown",
+            f"The tables in gs://{cloud.pipeline.name} were made under rules that it has no record of, and "
+            "there is no extractor.toml here. Run this beside that file, or name it in EXTRACTOR_CONFIG.",
+        )
+    if committed.catalog.rules:
+        log.warning(
+            "There is no extractor.toml here, so the rules recorded in gs://%s apply.", cloud.pipeline.name
+        )
+    return Rulebook.recorded_in(committed.catalog)
+
+
+def load_parsers_early(cloud: Cloud) -> None:
+    """Importing them takes as long as ten requests, so it is done beside the first ones."""
+    if not cloud.settings.parse_topic:
+        in_background(lambda: import_module("extractor.parse.worker"))
+
+
+@dataclass
+class Run:
+    publisher: Publisher
+    progress: Progress | None = None
+    queued: Counter[str] = field(default_factory=Counter)
+    """For each folder, how many files the first round has."""
+    is_waiting: bool = False
+    """Jobs have gone to PARSE_TOPIC, and the last of them will publish."""
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.publisher.catalog
+
+    def to_the_end(self, audit: Collection[str] | None = ()) -> None:
+        """`audit` names folders to compare with the bucket first; None is all."""
+        publisher, cloud = self.publisher, self.publisher.cloud
+        for _ in range(MAX_ROUNDS):
+            tasks, audit = publisher.publish(audit).tasks, ()
+            if not tasks:
+                return
+            self.queued |= Counter({folder: len(each) for folder, each in tasks.items()})
+            jobs = pack(tasks, publisher.catalog, publisher.rulebook, publisher.scope)
+            log.info("%d file(s) are to be read, in %d job(s)", sum(map(len, tasks.values())), len(jobs))
+            if topic := cloud.settings.parse_topic:
+                messages = (job.model_dump(mode="json", exclude_defaults=True) for job in jobs)
+                cloud.closing().pubsub.publish(topic, messages)
+                self.is_waiting = True
+                return
+            self._read_here(jobs)
+        raise ExtractorError(
+            "internal", "Files keep having to be read again. Run it again; if this repeats, report it."
+        )
+
+    def _read_here(self, jobs: list[Job]) -> None:
+        from extractor.parse.worker import Worker
+
+        total, done = sum(len(job.tasks) for job in jobs), itertools.count(1)
+
+        def count_file() -> None:
+            if self.progress:
+                self.progress(next(done), total)
+
+        publisher = self.publisher
+        Worker(publisher.cloud, publisher.rulebook, count_file, publisher.survey.results).run(
+            jobs, JOBS_AT_ONCE
+        )

@@ -1,0 +1,158 @@
+"""A file's bytes, and the parts inside its wrappings, as streams that the engine can open more than once.
+
+Files are unwrapped as they are read, so that expanded or decrypted bytes cross no link, and memory does not
+depend on how far a file expands.
+"""
+
+import io
+import itertools
+import secrets
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import IO, BinaryIO, cast
+
+from extractor.base.errors import DataError
+from extractor.cloud.clients import Cloud
+from extractor.cloud.objects import StoredObject
+from extractor.store import layout
+from extractor.store.catalog import File
+from extractor.unwrap import HEAD_BYTES, Member, Options, Skipped, Step, is_wrapped, unwrap
+from extractor.unwrap.streams import Chunks, chunks_of, stream_of
+
+WHOLE_BYTES = 4 * 2**20
+"""A part up to this size is read into memory before it is parsed."""
+REPLAYED_BYTES = 64 * 2**20
+"""So much of a part is kept for a second pass. Beyond it, the second pass unwraps the file again."""
+
+Opener = Callable[[], BinaryIO]
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a reader is given: the file itself, or one member of an archive."""
+
+    path: str
+    member: str
+    unwrapped: tuple[Step, ...]
+    size: int | None
+    open: Opener
+
+
+def copies_of(cloud: Cloud, folder: str, file: File) -> Iterator[StoredObject]:
+    """The objects that may hold a file's committed bytes, the likeliest first. That one costs no request."""
+    raw = layout.raw(folder, file.path)
+    if not file.valid_to:
+        yield StoredObject(
+            cloud.pipeline.name, raw, file.pipeline_generation, file.size, file.md5, {}, file.modified_time
+        )
+    superseded = layout.superseded(folder, file.path, file.archival_generation)
+    # A refresh copies the bytes to `superseded/` before it replaces them, so this order cannot miss them.
+    for bucket, name in ((cloud.archive, raw), (cloud.archive, superseded), (cloud.pipeline, raw)):
+        if (stored := bucket.stat(name)) and stored.md5 == file.md5:
+            yield stored
+
+
+def source_gone(file: File) -> DataError:
+    return DataError(
+        "source_gone",
+        f"Neither bucket holds the committed bytes of {file.path}. "
+        "Run `drive-extractor extract --refresh` on its folder.",
+    )
+
+
+@dataclass(frozen=True)
+class Unwrapper:
+    """Takes one file apart."""
+
+    cloud: Cloud
+    folder: str
+    file: File
+    open: Opener
+    options_for: Callable[[str], Options]
+    needs_seeking: Callable[[str], bool]
+
+    def parts(self) -> Generator[Part | Skipped, None, None]:
+        """Each part is valid until the next. Checksums come last, so only the loop's end confirms them."""
+        path = self.file.drive_path
+        stream = self.open()
+        head = stream.read(HEAD_BYTES)
+        stream.seek(0)
+        if not is_wrapped(path, head, self.options_for(path)):
+            unused = [stream]
+            with stream:
+                yield Part(path, "", (), self.file.size, lambda: unused.pop() if unused else self.open())
+            return
+        with stream, closing(unwrap(stream, path, self.options_for, self._spool)) as items:
+            for position, item in enumerate(items):
+                with ExitStack() as resources:
+                    yield self._part(item, position, resources) if isinstance(item, Member) else item
+
+    def _part(self, member: Member, position: int, resources: ExitStack) -> Part:
+        def part(size: int | None, opener: Opener) -> Part:
+            return Part(member.path, member.member, member.steps, size, opener)
+
+        start = member.stream.read(WHOLE_BYTES)
+        if len(start) < WHOLE_BYTES:
+            return part(len(start), lambda: io.BytesIO(start))
+        chunks = itertools.chain([start], chunks_of(member.stream))
+        if self.needs_seeking(member.path):
+            return part(*resources.enter_context(self._set_aside(chunks)))
+        replay = _Replay(chunks, lambda: self._unwrap_again(position))
+        return part(None, lambda: cast(BinaryIO, stream_of(replay.chunks())))
+
+    def _unwrap_again(self, position: int) -> Chunks:
+        with (
+            self.open() as stream,
+            closing(unwrap(stream, self.file.drive_path, self.options_for, self._spool)) as items,
+        ):
+            member = next(itertools.islice(items, position, None))
+            assert isinstance(member, Member)
+            yield from chunks_of(member.stream)
+
+    @contextmanager
+    def _spool(self, stream: IO[bytes]) -> Iterator[IO[bytes]]:
+        with self._set_aside(chunks_of(stream)) as (_, opener), opener() as spooled:
+            yield spooled
+
+    @contextmanager
+    def _set_aside(self, chunks: Chunks) -> Iterator[tuple[int, Opener]]:
+        """Make a stream seekable: in memory or, if it is big, in the bucket. A function's disk is memory."""
+        start = io.BytesIO()
+        while start.tell() <= REPLAYED_BYTES and (chunk := next(chunks, b"")):
+            start.write(chunk)
+        if start.tell() <= REPLAYED_BYTES:
+            yield start.tell(), partial(io.BytesIO, start.getvalue())
+            return
+        bucket = self.cloud.pipeline
+        with bucket.writer(layout.spool(self.folder, secrets.token_hex(16)), if_generation=0) as writer:
+            for chunk in itertools.chain([start.getvalue()], chunks):
+                writer.write(chunk)
+            stored = writer.commit()
+        start.close()
+        try:
+            yield stored.size, lambda: bucket.open(stored)
+        finally:
+            self.cloud.closing().pipeline.delete(stored.name, if_generation=stored.generation)
+
+
+class _Replay:
+    """Lets a stream be read from its start again: from memory if that is little, and otherwise afresh."""
+
+    def __init__(self, chunks: Chunks, afresh: Callable[[], Chunks]) -> None:
+        self._chunks, self._afresh = chunks, afresh
+        self._seen: list[bytes] = []
+        self._size = 0
+
+    def chunks(self) -> Chunks:
+        if self._size > REPLAYED_BYTES:
+            yield from self._afresh()
+            return
+        yield from self._seen[:]
+        for chunk in self._chunks:
+            self._size += len(chunk)
+            self._seen.append(chunk)
+            if self._size > REPLAYED_BYTES:
+                self._seen.clear()
+            yield chunk

@@ -1,0 +1,207 @@
+"""Takes a job to its result, whatever its files do to the process.
+
+Each try at a job first leaves a mark. A job that has a mark and no result may have killed its process, so
+its files are then read one at a time, and a file that has used up its tries alone is failed by name.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from extractor.base.errors import DataError, DeadlineError, ExtractorError, PreconditionError
+from extractor.base.logs import log, log_context
+from extractor.base.threads import Pool, in_parallel
+from extractor.cloud.clients import Cloud
+from extractor.cloud.objects import MissingObjectError, StoredObject, generation_of
+from extractor.cloud.storage import JSON, READ_WHOLE_BYTES
+from extractor.parse.outputs import JobOutputs
+from extractor.parse.parts import copies_of
+from extractor.parse.reading import FileReader
+from extractor.store import layout
+from extractor.store.jobs import FileResult, Job, Result, Task, tasks_id
+from extractor.store.rulebook import Rulebook
+
+MAX_TRIES = 3
+DOWNLOADS_AT_ONCE = 32
+FILES_AT_ONCE = 3
+"""In one process, whatever the number of jobs. It bounds memory, and two cores gain nothing from more."""
+
+
+@dataclass
+class Worker:
+    cloud: Cloud
+    rulebook: Rulebook
+    on_file: Callable[[], None] = lambda: None
+    results: dict[str, Result] = field(default_factory=dict)
+    """Those that it has written, by object name."""
+    misjudged: set[str] = field(default_factory=set)
+    """Folders with a file that another delivery has failed, though this one was only slow, and read it."""
+    _turns: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(FILES_AT_ONCE))
+
+    def run(self, jobs: list[Job], at_once: int = 1) -> None:
+        """Jobs that have been tried before wait until they can have the process to themselves."""
+        done = in_parallel(self._try_first, jobs, at_once)
+        for job in (job for job, is_done in zip(jobs, done, strict=True) if not is_done):
+            for task in job.tasks:
+                self._try_alone(job.model_copy(update={"tasks": (task,)}))
+
+    def preview(self, job: Job) -> None:
+        """Read the files, and store nothing."""
+        with JobOutputs(None, job.folder) as outputs:
+            self.results[self._name(job)] = self._read_pack(job, outputs)
+
+    def _name(self, job: Job) -> str:
+        """The name of the job's result. Workers with other rules or code give other results."""
+        job_id = layout.digest(tasks_id(job.tasks) + self.rulebook.fingerprint)
+        return layout.result(job.folder, job.revision, job_id)
+
+    def _try_first(self, job: Job) -> bool:
+        """False if the job has been tried before, and has no result."""
+        name = self._name(job)
+        if not (mark := self._mark(name, 1)):
+            return self.cloud.pipeline.stat(name) is not None
+        self._work(job, name, mark)
+        return True
+
+    def _try_alone(self, job: Job) -> None:
+        name = self._name(job)
+        found = {stored.name for stored in self.cloud.pipeline.list(name, need_md5=False)}
+        if name in found:
+            return
+        free = (number for number in range(1, MAX_TRIES + 1) if layout.attempt(name, number) not in found)
+        if mark := next(filter(None, (self._mark(name, number) for number in free)), None):
+            self._work(job, name, mark, is_resumed=layout.progress(name) in found)
+        else:
+            self._give_up(job, name, _killed_its_process())
+
+    def _mark(self, name: str, number: int) -> StoredObject | None:
+        """Record a try. None if that try has been made."""
+        token = {"try": layout.fresh_stem("")}  # So that only our own write is taken for ours after a retry.
+        with suppress(PreconditionError):
+            return self.cloud.pipeline.write(layout.attempt(name, number), if_generation=0, metadata=token)
+        return None
+
+    def _work(self, job: Job, name: str, mark: StoredObject, *, is_resumed: bool = False) -> None:
+        try:
+            with (
+                log_context(folder=job.folder),
+                JobOutputs(self.cloud.closing().pipeline, job.folder) as outputs,
+            ):
+                if len(job.tasks) == 1:
+                    result = self._read_one(job, name, outputs, is_resumed)
+                else:
+                    result = self._read_pack(job, outputs)
+            self._store(job, name, result)
+        except _PausedError:  # Its first mark stays, so that the next try looks for what was saved.
+            if mark.name != layout.attempt(name, 1):
+                self._unmark(mark)
+            raise
+        except DeadlineError:  # The mark stays: a pack is split, and a file is not tried for ever.
+            raise
+        except (ExtractorError, KeyboardInterrupt):
+            self._unmark(mark)
+            raise
+
+    def _unmark(self, mark: StoredObject) -> None:
+        """Take back a try that ended through no fault of the file."""
+        with suppress(ExtractorError):
+            self.cloud.closing().pipeline.delete(mark.name, if_generation=mark.generation)
+
+    def _read_pack(self, job: Job, outputs: JobOutputs) -> Result:
+        result = Result()
+
+        def read(task: Task, download: Future[bytes | None]) -> FileResult:
+            reader = FileReader(self.cloud, self.rulebook, job, task, outputs, result)
+            return self._in_turn(reader, download.result())
+
+        with Pool(DOWNLOADS_AT_ONCE) as pool:
+            downloads = [(task, pool.submit(self._download, job, task)) for task in job.tasks]
+            result.files = in_parallel(lambda each: read(*each), downloads, FILES_AT_ONCE)
+        result.outputs = outputs.finish()
+        return result
+
+    def _read_one(self, job: Job, name: str, outputs: JobOutputs, is_resumed: bool) -> Result:
+        """Read a file that may outlast the deadline. The members of an archive that are done are saved."""
+        saved = self.cloud.pipeline.read(layout.progress(name)) if is_resumed else None
+        result = Result.from_bytes(saved.data, saved.uri) if saved else Result()
+        reader = FileReader(self.cloud, self.rulebook, job, job.tasks[0], outputs, result)
+        if saved:
+            reader.resume(result.files[0])
+        parts_before, started = len(reader.so_far().details.parts), time.monotonic()
+        try:
+            result.files = [self._in_turn(reader, self._download(job, job.tasks[0]))]
+        except DeadlineError as error:
+            result.files = [reader.so_far()]
+            if len(result.files[0].details.parts) > parts_before:
+                result.outputs |= outputs.finish()
+                self._write(layout.progress(name), result, saved.generation if saved else 0)
+                raise _PausedError(error.code, error.message) from None
+            if time.monotonic() - started < (seconds := self.cloud.settings.deadline_seconds) / 2:
+                raise _PausedError(error.code, error.message) from None
+            result = Result(files=[reader.failure(_too_slow(seconds), "on_request")])
+        result.outputs |= outputs.finish()
+        return result
+
+    def _download(self, job: Job, task: Task) -> bytes | None:
+        """A small file's bytes. None if it is to be streamed, or is no longer where it landed."""
+        if task.file.size <= READ_WHOLE_BYTES and not task.file.valid_to:
+            with suppress(MissingObjectError):
+                return self.cloud.pipeline.download(next(copies_of(self.cloud, job.folder, task.file)))
+        return None
+
+    def _in_turn(self, reader: FileReader, data: bytes | None) -> FileResult:
+        with self._turns:
+            read = reader.read(data)
+        self.on_file()
+        return read
+
+    def _give_up(self, job: Job, name: str, error: DataError) -> None:
+        result = Result()
+        with JobOutputs(None, job.folder) as outputs:
+            reader = FileReader(self.cloud, self.rulebook, job, job.tasks[0], outputs, result)
+            result.files = [reader.failure(error, "on_request")]
+        self._store(job, name, result)
+
+    def _store(self, job: Job, name: str, result: Result) -> None:
+        gave_up = any(each.reading.retry == "on_request" for each in result.files)
+        if self._write(name, result, 0, {"gave_up": "true"} if gave_up else {}):
+            self.results[name] = result
+            log.info("Read %d file(s) of %s", len(result.files), job.folder)
+        elif not gave_up and (first := self.cloud.pipeline.stat(name)) and "gave_up" in first.metadata:
+            self._write(name, result, generation_of(first))
+            self.misjudged.add(job.folder)
+
+    def _write(
+        self, name: str, result: Result, generation: int, metadata: dict[str, str] | None = None
+    ) -> bool:
+        """False if another delivery has come first."""
+        with suppress(PreconditionError):
+            self.cloud.closing().pipeline.write(
+                name, result.to_bytes(), if_generation=generation, content_type=JSON, metadata=metadata or {}
+            )
+            return True
+        return False
+
+
+class _PausedError(DeadlineError):
+    """The deadline has passed, and the next try stands a better chance."""
+
+
+def _killed_its_process() -> DataError:
+    return DataError(
+        "killed_its_process",
+        f"The process died each of the {MAX_TRIES} times that it read this file alone, most likely for want "
+        "of memory. Split the file, or give `parse` more memory and run `drive-extractor process` on the "
+        "folder.",
+    )
+
+
+def _too_slow(seconds: float) -> DataError:
+    return DataError(
+        "too_slow",
+        f"It was not read within DEADLINE_SECONDS ({seconds:g}). Split it, or run `drive-extractor process` "
+        "on the folder with PARSE_TOPIC and DEADLINE_SECONDS unset.",
+    )

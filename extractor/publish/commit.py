@@ -1,0 +1,181 @@
+"""Builds the next catalog from a plan: its folders, its datasets, and the record of what has changed."""
+
+from collections import defaultdict
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from extractor.base.threads import in_parallel
+from extractor.cloud.storage import Bucket
+from extractor.config.rules import DatasetRule
+from extractor.publish.counting import twins_among
+from extractor.publish.events import column_events, drop_events
+from extractor.publish.plan import Plan
+from extractor.publish.verdicts import Verdicts
+from extractor.store.catalog import HISTORY_SUFFIX, Catalog, Changes, Dataset, Entry, Folder, saved_pages
+from extractor.store.reports import DatasetProblem
+from extractor.store.rulebook import Rulebook
+from extractor.store.views import Shape
+from extractor.tables.pages import check_pages
+from extractor.tables.schema import Schema, find_column
+
+EVENT_LIFETIME = timedelta(days=30)
+FOLDERS_AT_ONCE = 4
+
+
+def next_catalog(pipeline: Bucket, before: Catalog, plan: Plan, rulebook: Rulebook) -> Catalog:
+    """The catalog to commit. Shared outputs that have lost a table are written anew on the way."""
+    verdicts = plan.verdicts
+    assert verdicts
+    after = Catalog(
+        version=before.version + 1,
+        base_version=before.base_version,
+        rules=rulebook.stored_rules,
+        reader_code=rulebook.reader_code,
+        fingerprint=rulebook.fingerprint,
+    )
+    names = [
+        name
+        for name, entries in verdicts.entries.items()
+        if name in plan.taken or tuple(entries) != before.folders[name].entries
+    ]
+    built = in_parallel(
+        lambda name: _folder(pipeline, name, before, plan, after.version), names, FOLDERS_AT_ONCE
+    )
+    after.folders = dict(sorted((before.folders | dict(zip(names, built, strict=True))).items()))
+    after.changes = Changes(results=[name for draft in plan.taken.values() for name in draft.results if name])
+    touched: set[str] = set()
+    for name in names:
+        touched |= _note_changes(name, before.folders.get(name), after, plan)
+    _update_datasets(before, after, verdicts, touched, rulebook)
+    _keep_shared_facts(after, plan)
+    _add_events(before, after, names)
+    return after
+
+
+def _folder(pipeline: Bucket, name: str, before: Catalog, plan: Plan, version: int) -> Folder:
+    assert plan.verdicts
+    draft = plan.taken.get(name)
+    if draft:
+        folder = Folder(
+            execution_id=draft.execution_id,
+            committed_at=draft.committed_at,
+            revision=version,
+            outputs=draft.outputs,
+        )
+    else:
+        folder = before.folders[name]
+    entries, outputs = _with_twins(plan.verdicts.entries[name]), folder.outputs
+    widened = {file_id for place, file_id in plan.verdicts.widened if place == name}
+    if widened or _has_part_used_output(entries, folder):
+        from extractor.publish.repack import repack  # It needs Arrow, which most commits do not.
+
+        entries, outputs = repack(pipeline, name, entries, outputs, widened, plan.typings)
+    used = {output: outputs[output] for entry in entries for output in entry.outputs}
+    return replace(folder, entries=tuple(entries), outputs=used, problems=_problems(entries))
+
+
+def _with_twins(entries: list[Entry]) -> list[Entry]:
+    counted = [each.file for each in entries if each.published and not each.file.valid_from]
+    twins = twins_among([file for file in counted if not file.is_removed])
+    return [
+        entry if entry.twin == twins.get(entry.file.id) else replace(entry, twin=twins.get(entry.file.id))
+        for entry in entries
+    ]
+
+
+def _has_part_used_output(entries: list[Entry], folder: Folder) -> bool:
+    rows: dict[str, int] = defaultdict(int)
+    for each in (each for entry in entries for table in entry.published for each in table.slices or ()):
+        rows[each.output] += each.rows
+    return any(count < folder.outputs[name].shared_rows for name, count in rows.items())
+
+
+def _problems(entries: list[Entry]) -> tuple[DatasetProblem, ...]:
+    if any(entry.needs_attention for entry in entries):  # A page that failed is not a page that is missing.
+        return ()
+    return tuple(
+        DatasetProblem(dataset=dataset, code=error.code, message=error.message)
+        for dataset, error in check_pages(saved_pages(entries)).items()
+    )
+
+
+def _note_changes(name: str, earlier: Folder | None, after: Catalog, plan: Plan) -> set[str]:
+    """Record a folder's changed reports and retired outputs. Returns the datasets that it changes."""
+    folder, draft = after.folders[name], plan.taken.get(name)
+    old = {entry.file.id: entry for entry in earlier.entries} if earlier else {}
+    new = {entry.file.id: entry for entry in folder.entries}
+    read = {each.file_id for result in (draft.results.values() if draft else ()) for each in result.files}
+    changed = [
+        entry
+        for file_id in old.keys() | new.keys()
+        if old.get(file_id) != new.get(file_id) or file_id in read
+        for entry in (old.get(file_id), new.get(file_id))
+        if entry
+    ]
+    after.changes.reports[name] = sorted({entry.file.path for entry in changed if not entry.file.valid_from})
+    retired = earlier.outputs.keys() - folder.outputs.keys() if earlier else ()
+    after.changes.retired |= {output: earlier.outputs[output].generation for output in retired if earlier}
+    return {table.dataset for entry in changed for table in entry.published}
+
+
+def _update_datasets(
+    before: Catalog, after: Catalog, verdicts: Verdicts, touched: set[str], rulebook: Rulebook
+) -> None:
+    rules: dict[str, set[int]] = defaultdict(set)
+    histories: set[str] = set()
+    for _, entry, table in after.published():
+        if entry.file.valid_from:
+            histories.add(table.dataset)
+        elif table.rule is not None:
+            rules[table.dataset].add(table.rule)
+    now = datetime.now(UTC)
+    for name in sorted(before.datasets.keys() | touched):
+        earlier, columns = before.datasets.get(name), verdicts.schemas.get(name, ())
+        dataset = Dataset(
+            version=earlier.version if earlier else 0,
+            changed_at=earlier.changed_at if earlier else now,
+            columns=columns,
+            shape=_shape([rulebook.dataset_rule(index) for index in sorted(rules[name])], columns),
+            history_of=name.removesuffix(HISTORY_SUFFIX) if name in histories else None,
+            has_view=bool(columns) or bool(earlier and earlier.has_view),
+        )
+        if name in touched or not earlier or dataset.model_dump() != earlier.model_dump():
+            dataset = dataset.model_copy(update={"version": after.version, "changed_at": now})
+            after.changes.datasets.append(name)
+        after.datasets[name] = dataset
+
+
+def _shape(rules: list[DatasetRule], columns: Schema) -> Shape:
+    """The shape that the first of the dataset's rules with a `mode` gives it."""
+    rule = next((rule for rule in rules if rule.mode != "append"), None)
+    if rule is None:
+        return Shape()
+
+    def clean(name: str) -> str:
+        column = find_column(columns, rule.rename.get(name, name))
+        return column.name if column else name
+
+    return Shape(
+        mode=rule.mode,
+        primary_key=tuple(map(clean, rule.primary_key)),
+        order_by=rule.order_by and clean(rule.order_by),
+        delete_when={clean(name): value for name, value in rule.delete_when.items()},
+    )
+
+
+def _keep_shared_facts(after: Catalog, plan: Plan) -> None:
+    """Keep the evidence and typings that some table still names."""
+    for entry in (entry for folder in after.folders.values() for entry in folder.entries):
+        for table in (*entry.reading.tables, *(entry.last_good.tables if entry.last_good else ())):
+            if table.evidence:
+                after.evidence[table.evidence] = plan.evidence[table.evidence]
+            if table.typing:
+                after.typings[table.typing] = plan.typings[table.typing]
+
+
+def _add_events(before: Catalog, after: Catalog, folders: list[str]) -> None:
+    oldest = datetime.now(UTC) - EVENT_LIFETIME
+    events = [event for event in before.events if event.time > oldest]
+    events += (event for name in folders for event in drop_events(name, before, after))
+    events += (event for name in after.changes.datasets for event in column_events(name, before, after))
+    after.events = events

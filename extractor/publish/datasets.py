@@ -1,0 +1,146 @@
+"""Makes one dataset's view, its schema and its objects in `parsed/` equal to the catalog."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from extractor.base.errors import PreconditionError
+from extractor.base.threads import in_parallel
+from extractor.cloud.objects import MissingObjectError, StoredObject
+from extractor.publish.inventory import Inventory, discard, put, withdraw
+from extractor.store import layout
+from extractor.store.catalog import Catalog, Entry, Slice, Table
+from extractor.store.views import View, ViewObject, ViewRun, ViewSource
+from extractor.tables.schema import to_bigquery
+from extractor.tables.series import stamp_of
+
+Published = list[tuple[str, Entry, Table]]
+"""A dataset's tables, each with its folder and its file."""
+
+UNPATCHED = 1
+"""The metageneration of an output that has not been retired."""
+
+
+def write_view(inventory: Inventory, catalog: Catalog, name: str, tables: Published) -> None:
+    dataset = catalog.datasets.get(name)
+    if dataset and dataset.has_view:
+        current, data = inventory.find(layout.view(name)), _view(catalog, name, tables).to_bytes()
+        put(
+            inventory.bucket,
+            layout.view(name),
+            current,
+            dataset.version,
+            data,
+            {"version": str(dataset.version)},
+        )
+
+
+def write_schema(inventory: Inventory, catalog: Catalog, name: str) -> None:
+    dataset, current = catalog.datasets.get(name), inventory.find(layout.schema(name))
+    if dataset and dataset.columns and not dataset.history_of:
+        data = json.dumps(to_bigquery(dataset.columns), indent=1).encode()
+        put(inventory.bucket, layout.schema(name), current, catalog.version, data)
+    else:
+        withdraw(inventory.bucket, current, catalog.version)
+
+
+def wanted_copies(catalog: Catalog, name: str, tables: Published) -> dict[str, tuple[str, str]]:
+    """What `parsed/<name>/` must hold: for each object there, its folder and the output that it copies."""
+    return {
+        layout.parsed_copy(name, folder, each.output): (folder, each.output)
+        for folder, entry, table in tables
+        if not entry.file.valid_from
+        for each in table.slices or ()
+    }
+
+
+def copy_to_parsed(
+    inventory: Inventory, catalog: Catalog, name: str, tables: Published, confirm: Callable[[], None]
+) -> tuple[list[str], set[str]]:
+    """Delete what is not wanted, and only then copy what is missing.
+
+    In that order a glob reader sees some rows of one commit, and never rows of two. `confirm` raises if the
+    catalog has been replaced, since objects that look unwanted may then be the next commit's.
+
+    Returns the folder of each copy made, and the outputs that could not be copied because they have gone.
+    """
+    bucket, wanted = inventory.bucket, wanted_copies(catalog, name, tables)
+    found = inventory.under(layout.parsed(name))
+
+    def is_right(stored: StoredObject) -> bool:
+        folder, output = wanted.get(stored.name, ("", ""))
+        return bool(folder) and stored.size == catalog.folders[folder].outputs[output].size
+
+    if unwanted := [stored for stored in found.values() if not is_right(stored)]:
+        confirm()
+        in_parallel(lambda stored: discard(bucket, stored), unwanted)
+    copied, lost = [], set()
+
+    def copy(target: str) -> None:
+        folder, output = wanted[target]
+        known = catalog.folders[folder].outputs[output]
+        source = StoredObject(bucket.name, output, known.generation, known.size, None, {}, datetime.now(UTC))
+        with suppress(PreconditionError):  # Another process has copied it.
+            try:
+                bucket.copy(source, target, if_generation=0, if_source_metageneration=UNPATCHED)
+                copied.append(folder)
+            except MissingObjectError:
+                lost.add(output)
+
+    in_parallel(copy, [target for target in wanted if not (target in found and is_right(found[target]))])
+    return copied, lost
+
+
+def _view(catalog: Catalog, name: str, tables: Published) -> View:
+    dataset, sources = catalog.datasets[name], []
+    slices: dict[tuple[str, str], list[tuple[Slice, str]]] = defaultdict(list)
+    for folder, entry, table in tables:
+        if table.typing:
+            sources.append(_source(folder, entry, table))
+            for each in table.slices or ():
+                slices[folder, each.output].append((each, sources[-1].id))
+    objects = [
+        ViewObject(
+            name=output,
+            folder=folder,
+            format="jsonl" if output.endswith(".jsonl") else "parquet",
+            size=catalog.folders[folder].outputs[output].size,
+            generation=catalog.folders[folder].outputs[output].generation,
+            runs=[
+                ViewRun(source=source, rows=each.rows)
+                for each, source in sorted(held, key=lambda pair: (pair[0].start, pair[0].rows))
+            ],
+        )
+        for (folder, output), held in slices.items()
+    ]
+    return View(
+        dataset=name,
+        version=dataset.version,
+        committed_at=dataset.changed_at,
+        columns=to_bigquery(dataset.columns),
+        shape=dataset.shape,
+        history_of=dataset.history_of,
+        sources=sources,
+        objects=objects,
+    )
+
+
+def _source(folder: str, entry: Entry, table: Table) -> ViewSource:
+    file, reading = entry.file, entry.last_good or entry.reading
+    path = f"{file.drive_path}/{table.member}" if table.member else file.drive_path
+    return ViewSource(
+        id=layout.digest(ascii((folder, file.id, reading.key, table.member, table.tab, table.typing))),
+        folder=folder,
+        path=path,
+        tab=table.tab,
+        drive_id=file.drive_id,
+        series=table.series,
+        stamp=stamp_of(folder, path),
+        modified_time=reading.modified_time or file.modified_time,
+        rows=table.rows,
+        is_stale=entry.last_good is not None,
+        valid_from=file.valid_from,
+        valid_to=file.valid_to,
+    )

@@ -1,0 +1,71 @@
+"""What a commit has done that a person may want to know of: rows dropped, and columns that changed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from extractor.store.catalog import Catalog, Entry, Event
+from extractor.tables.schema import Schema, flattened
+
+
+def drop_events(folder: str, before: Catalog, after: Catalog) -> Iterator[Event]:
+    """One for each file that had rows in a dataset, and has none there now."""
+    now = {entry.file.path: entry for entry in after.folders[folder].files}
+    for entry in before.folders[folder].files if folder in before.folders else ():
+        successor = now.get(entry.file.path)
+        if successor is entry:
+            continue
+        rows = Counter[str]()
+        for table in entry.published:
+            rows[table.dataset] += table.rows
+        kept = {table.dataset for table in successor.published} if successor else set()
+        for dataset in sorted(rows.keys() - kept):
+            yield drop_event(
+                after.version, folder, entry.file.drive_path, dataset, rows[dataset], _why(successor)
+            )
+
+
+def drop_event(version: int, folder: str, path: str, dataset: str, rows: int, why: str) -> Event:
+    message = f"{dataset} has lost the {rows:,} row(s) of {folder}/{path}. {why}"
+    return _event(version, dataset, kind="rows_dropped", message=message, folder=folder, path=path, rows=rows)
+
+
+REMOVED = "The file has left the folder."
+
+
+def _why(successor: Entry | None) -> str:
+    if successor is None or (successor.file.is_removed and not successor.not_counted):
+        return REMOVED
+    if successor.error:
+        return "The file has failed."
+    return successor.not_counted or "The file no longer gives rows to that dataset."
+
+
+def column_events(dataset: str, before: Catalog, after: Catalog) -> Iterator[Event]:
+    """A dataset's first columns are no news."""
+    old = types_of(before.datasets[dataset].columns) if dataset in before.datasets else {}
+    for kind, message in column_changes(old, types_of(after.datasets[dataset].columns)) if old else ():
+        yield _event(after.version, dataset, kind=kind, message=f"{dataset} {message}")
+
+
+def column_changes(old: dict[str, str], new: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for name in old | new:
+        if name not in old:
+            yield "column_added", f"has gained the column {name} ({new[name]})."
+        elif name not in new:
+            yield "column_dropped", f"has lost the column {name}."
+        elif old[name] != new[name]:
+            yield "column_retyped", f"has its column {name} changed from {old[name]} to {new[name]}."
+
+
+def types_of(columns: Schema) -> dict[str, str]:
+    """The type of each column, nested ones too, by dotted name."""
+    return {
+        path: f"a list of {column.type}" if column.mode == "REPEATED" else column.type
+        for path, column in flattened(columns)
+    }
+
+
+def _event(version: int, dataset: str, **fields: Any) -> Event:
+    return Event(version=version, time=datetime.now(UTC), dataset=dataset, **fields)

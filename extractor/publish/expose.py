@@ -1,0 +1,137 @@
+"""Makes everything that readers see equal to a catalog: after a commit, and again whenever a sweep looks.
+
+Several processes may do this at once, and one may stall and wake commits later. Three rules make that safe:
+
+- A view, schema, report or `.parsed` carries its catalog's version, and is never replaced by an older one.
+- An output that leaves the catalog is patched first, and copies to `parsed/` require an unpatched source.
+- Nothing is deleted from `parsed/` unless the catalog was still the newest after the listing.
+"""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+from extractor.base.errors import PreconditionError
+from extractor.base.threads import Pool, in_parallel
+from extractor.cloud.objects import StoredObject, generation_of
+from extractor.cloud.storage import Bucket
+from extractor.publish import datasets
+from extractor.publish.inventory import Inventory, discard
+from extractor.publish.reporting import FindDetails, Reporter
+from extractor.store import layout
+from extractor.store.catalog import Catalog
+
+RETIRED = "retired"
+RETIRED_LIFETIME = timedelta(hours=1)
+"""How long a reader of an earlier view can still fetch its objects."""
+ORPHAN_LIFETIME = timedelta(days=1)
+"""How long an output that nothing names is left alone, since a job that is still running may have made it."""
+STEPS_AT_ONCE = 16
+
+
+class Exposer:
+    def __init__(self, pipeline: Bucket, catalog: Catalog, find_details: FindDetails) -> None:
+        self._bucket, self._catalog, self._find_details = pipeline, catalog, find_details
+        self.lost: set[str] = set()
+        """The outputs and reports that have gone from the bucket. Their files must be read again."""
+        self.copied: list[str] = []
+        """The folder of each object that it has put into `parsed/`."""
+
+    def finish_commit(self, exposed: StoredObject | None) -> StoredObject:
+        """Expose what the catalog's last commit changed, and record that in place of `exposed`.
+
+        Raises `PreconditionError` if another process has recorded it first, and so may have gone on.
+        """
+        changes = self._catalog.changes
+        in_parallel(lambda retired: self._retire(*retired), changes.retired.items())
+        self._expose(Inventory(self._bucket, len(changes.reports)), changes.datasets, changes.reports)
+        metadata = {"version": str(self._catalog.version), "by": secrets.token_hex(8)}
+        return self._bucket.write(layout.EXPOSED, if_generation=generation_of(exposed), metadata=metadata)
+
+    def audit(self, folders: Collection[str] | None, other_datasets: Collection[str] = ()) -> None:
+        """Compare these folders, or all, with the bucket: mend what differs, and delete what is left over."""
+        known = self._catalog.folders
+        names = [name for name in (known if folders is None else folders) if name in known]
+        if not names:
+            return
+        inventory = Inventory(self._bucket, len(names))
+        in_parallel(lambda name: self._audit_outputs(inventory, name), names, STEPS_AT_ONCE)
+        concerned = {
+            table.dataset for name in names for entry in known[name].entries for table in entry.published
+        }
+        concerned.update(self._catalog.datasets if folders is None else other_datasets)
+        self._expose(inventory, concerned, dict.fromkeys(names))
+        self._confirm()
+
+    def _retire(self, name: str, generation: int) -> None:
+        with suppress(PreconditionError):
+            if name.startswith(layout.REJECTED):
+                self._bucket.delete(name, if_generation=generation)
+            else:
+                self._bucket.patch(name, {RETIRED: "true"}, if_generation=generation)
+
+    def _expose(
+        self, inventory: Inventory, names: Collection[str], reports: Mapping[str, Sequence[str] | None]
+    ) -> None:
+        catalog = self._catalog
+        tables: dict[str, datasets.Published] = defaultdict(list)
+        for folder, entry, table in catalog.published():
+            tables[table.dataset].append((folder, entry, table))
+        reporters = {name: Reporter(inventory, catalog, name, self._find_details) for name in reports}
+        steps: list[Callable[[], set[str] | None]] = []
+        for name in names:
+            steps += [
+                partial(datasets.write_view, inventory, catalog, name, tables[name]),
+                partial(self._copy_to_parsed, inventory, name, tables[name]),
+                partial(datasets.write_schema, inventory, catalog, name),
+            ]
+        steps += [partial(reporters[name].write_reports, paths) for name, paths in reports.items()]
+        with Pool(STEPS_AT_ONCE) as pool:
+            markers = {name: pool.submit(inventory.find, layout.parsed_marker(name)) for name in reports}
+            for lost in in_parallel(lambda step: step(), steps, STEPS_AT_ONCE):
+                self.lost |= lost or set()
+        if self.lost:
+            self._confirm()  # Otherwise a later commit may merely have let go of them.
+
+        def mark(name: str) -> None:
+            is_whole = self.lost.isdisjoint(catalog.folders[name].outputs)
+            reporters[name].mark_parsed(markers[name].result(), is_whole=is_whole)
+
+        in_parallel(mark, reports)
+
+    def _copy_to_parsed(self, inventory: Inventory, name: str, tables: datasets.Published) -> set[str]:
+        copied, lost = datasets.copy_to_parsed(inventory, self._catalog, name, tables, self._confirm)
+        self.copied += copied
+        return lost
+
+    def _confirm(self) -> None:
+        if generation_of(self._bucket.stat(layout.CATALOG)) != self._catalog.generation:
+            raise PreconditionError("overtaken", "Another run has committed meanwhile. Run again.")
+
+    def _audit_outputs(self, inventory: Inventory, name: str) -> None:
+        folder, now = self._catalog.folders[name], datetime.now(UTC)
+        found = inventory.under(layout.outputs(name)) | inventory.under(layout.rejected(name))
+        self.lost |= {
+            output
+            for output, known in folder.outputs.items()
+            if generation_of(found.get(output)) != known.generation or RETIRED in found[output].metadata
+        }
+        leftovers = [
+            stored
+            for stored in found.values()
+            if stored.name not in folder.outputs
+            and now - stored.updated > (RETIRED_LIFETIME if RETIRED in stored.metadata else ORPHAN_LIFETIME)
+        ]
+        # A result is kept for a while after its commit, so that a repeated delivery finds its work done.
+        leftovers += [
+            stored
+            for stored in inventory.under(layout.work(name)).values()
+            if not stored.name.startswith(layout.work(name, folder.revision))
+            and now - stored.updated > RETIRED_LIFETIME
+        ]
+        if leftovers:
+            self._confirm()
+            in_parallel(lambda stored: discard(self._bucket, stored), leftovers)

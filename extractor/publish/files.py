@@ -1,0 +1,102 @@
+"""Which files, and which earlier versions of them, the tables need from a folder."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from extractor.cloud.storage import Bucket
+from extractor.config.formats import MIME_TYPES
+from extractor.store.catalog import File
+from extractor.store.commits import read_manifest
+from extractor.store.manifest import FileEntry, Manifest
+from extractor.store.rulebook import Rulebook
+from extractor.tables.series import original_of
+
+_EXTENSIONS = {mime_type: f".{extension}" for extension, mime_type in MIME_TYPES.items()}
+
+
+def file_of(entry: FileEntry) -> File:
+    extension = _EXTENSIONS.get(entry.export_mime_type or "", "")
+    has_extension = entry.drive_path.lower().endswith(extension)
+    return File(
+        path=entry.path,
+        drive_path=entry.drive_path + ("" if has_extension else extension),
+        drive_id=entry.drive_id,
+        md5=entry.md5 or "",
+        size=entry.size or 0,
+        archival_generation=entry.archival_generation or 0,
+        pipeline_generation=entry.pipeline_generation or 0,
+        mime_type=entry.mime_type,
+        export_mime_type=entry.export_mime_type,
+        created_time=entry.created_time,
+        modified_time=entry.modified_time,
+        uploader=entry.uploader,
+        is_removed=entry.status == "removed",
+    )
+
+
+def present_files(manifest: Manifest, rulebook: Rulebook) -> list[File]:
+    """The live files, and the removed ones whose rows a rule may keep."""
+    return [
+        file
+        for file in map(file_of, manifest.files)
+        if not file.is_removed
+        or rulebook.may_concern(manifest.folder, file, lambda rule: rule.on_removed == "keep")
+    ]
+
+
+def copies_among(files: Iterable[File]) -> dict[str, File]:
+    """Files with the bytes and the name of another, but for copy marks: by path, with the one that counts."""
+    alike: dict[str, list[File]] = defaultdict(list)
+    for file in files:
+        alike[file.md5].append(file)
+    copies: dict[str, File] = {}
+    for group in (group for group in alike.values() if len(group) > 1):
+        originals: dict[str, File] = {}
+        for file in sorted(group, key=lambda file: (file.is_removed, len(file.drive_path), file.drive_path)):
+            if (original := originals.setdefault(original_of(file.drive_path), file)) is not file:
+                copies[file.path] = original
+    return copies
+
+
+def past_versions(
+    archive: Bucket, latest: Manifest, rulebook: Rulebook, known: Sequence[File], known_until: str | None
+) -> list[File]:
+    """Every version that a history holds, the present ones too, with the commits between which it was live.
+
+    `known` are the versions as of the batch `known_until`, so that only later manifests are read.
+    """
+    if not any(rule.history for rule in rulebook.rules.dataset):
+        return []
+    batches = [*_batches_since(archive, latest, rulebook, known_until)]
+    ended = [file for file in known if file.valid_to]
+    live = {file.path: file for file in known if not file.valid_to}
+    for committed_at, files in reversed(batches):
+        before, live = live, {}
+        for file in files:
+            earlier = before.get(file.path)
+            if earlier and (earlier.md5, earlier.drive_path) == (file.md5, file.drive_path):
+                # The generations that it had last name its copy in `superseded/`.
+                live[file.path] = replace(file, valid_from=before.pop(file.path).valid_from)
+            else:
+                live[file.path] = replace(file, valid_from=committed_at)
+        ended += [replace(file, valid_to=committed_at) for file in before.values()]
+    return sorted([*ended, *live.values()], key=lambda file: file.id)
+
+
+def _batches_since(
+    archive: Bucket, manifest: Manifest, rulebook: Rulebook, known_until: str | None
+) -> Iterator[tuple[datetime, list[File]]]:
+    """Each batch's time and its files that have a history, newest first."""
+    while manifest.execution_id != known_until:
+        files = [
+            file
+            for file in map(file_of, manifest.files)
+            if not file.is_removed and rulebook.may_concern(manifest.folder, file, lambda rule: rule.history)
+        ]
+        copies = copies_among(files)
+        yield manifest.finished_at, [file for file in files if file.path not in copies]
+        if manifest.previous_execution_id in (None, known_until):
+            return
+        manifest = read_manifest(archive, manifest.folder, manifest.previous_execution_id or "")

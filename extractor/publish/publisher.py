@@ -1,0 +1,156 @@
+"""Commits whatever can be committed, and says what has to be read before the rest can."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from extractor.base.errors import PreconditionError, TransientError
+from extractor.base.logs import log
+from extractor.base.threads import in_background
+from extractor.cloud.clients import Cloud
+from extractor.cloud.objects import StoredObject
+from extractor.publish.commit import next_catalog
+from extractor.publish.drafts import Draft
+from extractor.publish.expose import Exposer
+from extractor.publish.inventory import version_of
+from extractor.publish.plan import Plan, make_plan
+from extractor.publish.survey import Survey
+from extractor.publish.upgrade import Leftovers
+from extractor.store import layout
+from extractor.store.catalog import Catalog, Reading
+from extractor.store.outputs import LostOutputError
+from extractor.store.rulebook import Rulebook
+
+MAX_ATTEMPTS = 50
+
+
+@dataclass(frozen=True)
+class Committed:
+    """The catalog, and how far it has been exposed."""
+
+    catalog: Catalog
+    exposed: StoredObject | None
+    leftovers: Leftovers | None
+    """Only while there is no catalog."""
+
+    @classmethod
+    def read(cls, cloud: Cloud) -> "Committed":
+        exposed = in_background(lambda: cloud.pipeline.stat(layout.EXPOSED))
+        catalog = Catalog.read(cloud.pipeline)
+        if catalog.generation:
+            return cls(catalog, exposed.result(), None)
+        leftovers = Leftovers.find(cloud.pipeline)
+        catalog.version = catalog.base_version = leftovers.version
+        return cls(catalog, exposed.result(), leftovers)
+
+    @property
+    def is_exposed(self) -> bool:
+        return not self.catalog.generation or bool(
+            self.exposed and version_of(self.exposed) >= self.catalog.version
+        )
+
+
+@dataclass
+class Publisher:
+    cloud: Cloud
+    rulebook: Rulebook
+    survey: Survey
+    committed: Committed
+    scope: set[str]
+    """The folders to look at. It grows by those that a change of rules or of types concerns."""
+    retried: dict[str, Collection[str]] = field(default_factory=dict)
+    """For each folder, the kinds of `Reading.retry` whose files get another try in the next plan."""
+    lost: set[str] = field(default_factory=set)
+    commits: list[Catalog] = field(default_factory=list)
+    """The commits that this publisher has made. Each is kept without its folders."""
+    restored: Counter[str] = field(default_factory=Counter)
+    """For each folder, how many objects an audit has put back into `parsed/`."""
+    _to_audit: set[str] | None = field(default_factory=set)
+    _datasets_to_audit: set[str] = field(default_factory=set)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.committed.catalog
+
+    def publish(self, audit: Collection[str] | None = ()) -> Plan:
+        """Commit and expose all that is complete. `audit` names folders to check first; None is all."""
+        self._to_audit = None if audit is None else set(audit)
+        for _ in range(MAX_ATTEMPTS):
+            try:
+                self._expose_last_commit()
+                self._audit()
+                plan = self.plan()
+                if plan.verdicts is None:
+                    self.retried = {}
+                    return plan
+                self._commit(plan)
+                self._expose_last_commit()
+                if not self.lost:
+                    return plan
+            except LostOutputError as error:
+                self.lost.add(error.name)
+            except PreconditionError:
+                self._start_again()
+        raise TransientError("busy", "Other runs keep committing first. If this repeats, run it again later.")
+
+    def plan(self) -> Plan:
+        """What could be committed, and what must be read. It changes nothing that a reader sees."""
+        leftovers, catalog = self.committed.leftovers, self.catalog
+        changes_rules = catalog.fingerprint != self.rulebook.fingerprint
+        together = leftovers.folders if leftovers else set(catalog.folders) if changes_rules else set()
+        self.scope |= together | {name.split("/")[1] for name in self.lost}
+        while True:
+            drafts = self.survey.drafts(catalog, self.scope, self.rulebook, self.lost, self._is_retried)
+            if leftovers and not self.survey.is_dry_run:
+                drafts = self._with_old_rows(leftovers, drafts)
+            plan = make_plan(catalog, drafts, self.rulebook, together & drafts.keys())
+            if plan.tasks.keys() <= self.scope:
+                return plan
+            self.scope |= plan.tasks.keys()  # Their second readings may be there already.
+
+    def _with_old_rows(self, leftovers: Leftovers, drafts: dict[str, Draft]) -> dict[str, Draft]:
+        # A folder whose manifest is missing would lose its tables with the first commit.
+        for name in sorted(leftovers.folders & self.survey.errors.keys()):
+            raise self.survey.errors[name]
+        return {name: leftovers.with_old_rows(name, draft) for name, draft in drafts.items()}
+
+    def _is_retried(self, folder: str, reading: Reading) -> bool:
+        return reading.retry is not None and reading.retry in self.retried.get(folder, ())
+
+    def _commit(self, plan: Plan) -> None:
+        after = next_catalog(self.cloud.pipeline, self.catalog, plan, self.rulebook)
+        if leftovers := self.committed.leftovers:
+            leftovers.hand_over_to(after)
+        after.commit(self.cloud.pipeline, self.catalog)
+        events = [event for event in after.events if event.version == after.version]
+        for event in events:
+            fields = event.model_dump(include={"dataset", "folder", "path", "rows"}) | {"code": event.kind}
+            log.warning("%s", event.message, extra={"fields": fields})
+        self.commits.append(Catalog(version=after.version, events=events, changes=after.changes))
+        self.committed = Committed(after, self.committed.exposed, None)
+        self.retried, self.lost = {}, set()
+
+    def _expose_last_commit(self) -> None:
+        if not self.committed.is_exposed:
+            exposer = self._exposer()
+            self.committed = Committed(self.catalog, exposer.finish_commit(self.committed.exposed), None)
+            self.lost |= exposer.lost
+
+    def _audit(self) -> None:
+        exposer = self._exposer()
+        exposer.audit(self._to_audit, self._datasets_to_audit)
+        self.lost |= exposer.lost
+        self.restored.update(exposer.copied)
+        self._to_audit, self._datasets_to_audit = set(), set()
+
+    def _start_again(self) -> None:
+        """Go on from another run's commit. What we were exposing is checked, since we may have been late."""
+        if not self.committed.is_exposed and self._to_audit is not None:
+            self._to_audit.update(self.catalog.changes.reports)
+            self._datasets_to_audit.update(self.catalog.changes.datasets)
+        self.committed, self.lost = Committed.read(self.cloud), set()
+
+    def _exposer(self) -> Exposer:
+        return Exposer(
+            self.cloud.pipeline, self.catalog, self.survey.details_in(self.catalog.changes.results)
+        )

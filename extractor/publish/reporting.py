@@ -1,0 +1,164 @@
+"""Makes one folder's reports and its `.parsed` equal to the catalog."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from extractor.base.logs import log
+from extractor.base.models import Failure
+from extractor.base.threads import in_parallel
+from extractor.cloud.objects import StoredObject
+from extractor.publish.inventory import Inventory, put, version_of, withdraw
+from extractor.store import layout
+from extractor.store.catalog import Catalog, Entry, saved_pages
+from extractor.store.jobs import Details
+from extractor.store.manifest import DamagedObjectError
+from extractor.store.reports import BatchReport, DatasetProblem, Report, about, read_report
+from extractor.tables.pages import check_pages
+
+LISTED_FROM = 8
+"""For so many reports, a listing of the folder is quicker than a request for each."""
+
+FindDetails = Callable[[str, Entry], Details | None]
+"""Gives the details of a folder's entry, if its result is at hand."""
+
+
+@dataclass(frozen=True)
+class Reporter:
+    inventory: Inventory
+    catalog: Catalog
+    folder: str
+    find_details: FindDetails
+
+    def write_reports(self, paths: Sequence[str] | None) -> set[str]:
+        """Bring these files' reports up to date, or all. Returns those that need a new reading."""
+        entries = {
+            layout.report(self.folder, entry.file.path): entry
+            for entry in self.catalog.folders[self.folder].files
+        }
+        names = [layout.report(self.folder, path) for path in paths or ()]
+        names.append(layout.batch_report(self.folder))
+        find: Callable[[str], StoredObject | None] = self.inventory.find
+        if paths is None or len(names) >= LISTED_FROM:
+            found = self.inventory.under(layout.reports(self.folder))
+            find, names = (
+                found.get,
+                names if paths is not None else [*dict.fromkeys([*names, *entries, *found])],
+            )
+
+        def update(name: str) -> str | None:
+            if name == layout.batch_report(self.folder):
+                self._write_batch_report(find(name))
+            elif name not in entries:
+                withdraw(self.inventory.bucket, find(name), self.catalog.version)
+            elif not self._write_report(name, entries[name], find(name)):
+                return name
+            return None
+
+        return set(filter(None, in_parallel(update, names)))
+
+    def mark_parsed(self, current: StoredObject | None, *, is_whole: bool) -> None:
+        """Write `.parsed` if every file has parsed and has its rows in place, and otherwise take it away."""
+        bucket, folder = self.inventory.bucket, self.catalog.folders[self.folder]
+        if not (is_whole and folder.is_parsed):
+            withdraw(bucket, current, self.catalog.version)
+        elif put(
+            bucket,
+            layout.parsed_marker(self.folder),
+            current,
+            self.catalog.version,
+            metadata={"execution_id": folder.execution_id},
+        ):
+            log.info("Every file of %s is parsed", self.folder)
+
+    def _write_report(self, name: str, entry: Entry, current: StoredObject | None) -> bool:
+        state = report_state(entry)
+        if current and (version_of(current) > self.catalog.version or current.metadata.get("state") == state):
+            return True
+        details = self.find_details(self.folder, entry)
+        if details is None and current and current.metadata.get("key") == entry.reading.key:
+            details = self._details_in_report(entry)
+        if details is None:
+            return False
+        report = self._report(entry, details)
+        metadata = {"key": entry.reading.key, "status": entry.status, "state": state}
+        if put(self.inventory.bucket, name, current, self.catalog.version, report.to_bytes(), metadata):
+            self._log(entry, report)
+        return True
+
+    def _details_in_report(self, entry: Entry) -> Details | None:
+        with suppress(DamagedObjectError):
+            report = read_report(self.inventory.bucket, self.folder, entry.file.path)
+            if report and report.key == entry.reading.key and (report.parts or entry.reading.error):
+                error = report.error if entry.reading.error else None
+                return Details(parts=report.parts, skipped=report.skipped, error=error)
+        return None
+
+    def _report(self, entry: Entry, details: Details) -> Report:
+        copies = (
+            layout.parsed_copy(table.dataset, self.folder, each.output)
+            for table in entry.published
+            for each in table.slices or ()
+        )
+        return Report(
+            folder=self.folder,
+            path=entry.file.path,
+            drive_path=entry.file.drive_path,
+            execution_id=self.catalog.folders[self.folder].execution_id,
+            source_generation=entry.file.archival_generation,
+            rule_set=layout.digest(ascii(self.catalog.rules) if self.catalog.rules else ""),
+            key=entry.reading.key,
+            status=entry.status,
+            error=entry.error and (details.error or _lost_vote(entry, details) or entry.error),
+            is_stale=entry.last_good is not None,
+            notes=entry.notes,
+            parts=details.parts,
+            skipped=details.skipped,
+            outputs=[*dict.fromkeys(copies), *entry.reading.rejected],
+        )
+
+    def _log(self, entry: Entry, report: Report) -> None:
+        fields = {"folder": self.folder, "path": entry.file.path, "execution_id": report.execution_id}
+        if entry.error and entry.needs_attention:
+            fields |= {"status": "failed", "code": entry.error.code}
+            log.error("%s", about(entry.file.drive_path, entry.error), extra={"fields": fields})
+        elif entry.twin:
+            log.warning(
+                "%s: %s", entry.file.drive_path, entry.notes[0], extra={"fields": fields | {"code": "twin"}}
+            )
+
+    def _write_batch_report(self, current: StoredObject | None) -> None:
+        bucket, folder = self.inventory.bucket, self.catalog.folders[self.folder]
+        if not folder.problems:
+            withdraw(bucket, current, self.catalog.version)
+            return
+        problems = [
+            DatasetProblem(dataset=dataset, code=error.code, message=error.detail)
+            for dataset, error in check_pages(saved_pages(folder.entries)).items()
+        ]
+        data = BatchReport(execution_id=folder.execution_id, problems=problems).to_bytes()
+        if put(bucket, layout.batch_report(self.folder), current, self.catalog.version, data):
+            for problem in folder.problems:
+                fields = {"status": "failed", "code": problem.code, "folder": self.folder}
+                log.error("%s: %s", problem.dataset, problem.message, extra={"fields": fields})
+
+
+def report_state(entry: Entry) -> str:
+    """A hash of all that the catalog puts into a report, so that a listing tells which are out of date."""
+    error = entry.error and (entry.error.code, entry.error.message)
+    facts = entry.reading.key, entry.file.archival_generation, error, entry.notes, entry.outputs
+    return layout.digest(ascii(facts))
+
+
+def _lost_vote(entry: Entry, details: Details) -> Failure | None:
+    """The objections to the file's tables, with the rows and values that they are about."""
+    examples = {(part.member, table.tab): table.examples for part in details.parts for table in part.tables}
+    errors = [
+        (table.where, objection.error(examples.get((table.member, table.tab))))
+        for table, objection in (
+            (entry.reading.tables[at], each) for at, each in sorted(entry.objections.items())
+        )
+    ]
+    if not errors:
+        return None
+    return Failure(code=errors[0][1].code, message=" ".join(where + error.detail for where, error in errors))

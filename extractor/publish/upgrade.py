@@ -1,0 +1,177 @@
+"""Takes over a pipeline bucket that has no catalog: one of format version 1, or one that has lost it.
+
+Every folder that has left tables there is read from the archive again, and the first commit waits for all
+of them. Where a file of version 1 cannot be read now, its old outputs become its last good rows.
+"""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Self
+from urllib.parse import unquote
+
+from extractor.base.errors import PreconditionError
+from extractor.base.threads import in_parallel
+from extractor.cloud.objects import StoredObject
+from extractor.cloud.storage import Bucket
+from extractor.publish.drafts import Candidate, Draft
+from extractor.publish.events import REMOVED, drop_event
+from extractor.publish.inventory import version_of
+from extractor.store import layout
+from extractor.store.catalog import Catalog, Dataset, Output, Reading, Slice, Table
+from extractor.store.jobs import Result, typing_id
+from extractor.store.manifest import DamagedObjectError
+from extractor.store.reports import Report
+from extractor.tables.schema import Schema, from_bigquery
+from extractor.tables.series import series_of
+
+_NO_RULES = layout.digest("")
+"""The `rule_set` of a report that was written under no rule."""
+
+
+@dataclass
+class Leftovers:
+    """What the bucket holds of the table stage, though it has no catalog."""
+
+    bucket: Bucket
+    objects: dict[str, StoredObject] = field(default_factory=dict)
+
+    @classmethod
+    def find(cls, bucket: Bucket) -> Self:
+        prefixes = layout.REPORTS, layout.PARSED, layout.VIEWS, layout.SCHEMAS, layout.EXPOSED
+        listings = in_parallel(lambda prefix: list(bucket.list(prefix, need_md5=False)), prefixes)
+        return cls(bucket, {stored.name: stored for listing in listings for stored in listing})
+
+    @property
+    def version(self) -> int:
+        """The latest version that a lost catalog is known to have had."""
+        return max(map(version_of, self.objects.values()), default=0)
+
+    @property
+    def folders(self) -> set[str]:
+        batches = {levels[2].removeprefix("batch=") for levels in self._levels(layout.PARSED, 4)}
+        return {levels[1] for levels in self._levels(layout.REPORTS, 3)} | batches | {*map(unquote, batches)}
+
+    @property
+    def datasets(self) -> set[str]:
+        files = (*self._levels(layout.VIEWS, 2), *self._levels(layout.SCHEMAS, 2))
+        in_parsed = {levels[1] for levels in self._levels(layout.PARSED, 4) if levels[2].startswith("batch=")}
+        return in_parsed | {levels[1].removesuffix(".json") for levels in files}
+
+    def were_made_under_rules(self) -> bool:
+        """Whether the newest report says so. Only a catalog records what the rules were."""
+        newest = max(self._reports(), key=lambda name: self.objects[name].generation, default=None)
+        report = self._read(newest) if newest else None
+        return report is not None and report.rule_set != _NO_RULES
+
+    def with_old_rows(self, folder: str, draft: Draft) -> Draft:
+        """The draft, with the version 1 outputs of each file that fails now, or failed then."""
+        shared = Result()
+
+        def adopt(candidate: Candidate) -> Candidate:
+            stored = self.objects.get(layout.report(folder, candidate.file.path))
+            if not (stored and candidate.readings) or version_of(stored) or candidate.file.valid_from:
+                return candidate
+            if not candidate.readings[0].error and stored.metadata.get("status") == "success":
+                return candidate
+            return replace(candidate, last_good=self._old_reading(folder, candidate, stored.name, shared))
+
+        candidates = in_parallel(adopt, draft.candidates, 8)
+        results = {**draft.results, "": shared}
+        return replace(draft, candidates=candidates, results=results, outputs=draft.outputs | shared.outputs)
+
+    def hand_over_to(self, first: Catalog) -> None:
+        """Have the first commit clear away the datasets and the reports that it does not give."""
+        for name in sorted(self.datasets - first.datasets.keys()):
+            has_view = layout.view(name) in self.objects
+            first.datasets[name] = Dataset(
+                version=first.version, changed_at=datetime.now(UTC), has_view=has_view
+            )
+            first.changes.datasets.append(name)
+        current = {
+            layout.report(name, each.file.path)
+            for name, folder in first.folders.items()
+            for each in folder.files
+        }
+        orphans = [name for name in self._reports() if name not in current]
+        for report in filter(None, in_parallel(self._read, orphans)):
+            if report.folder in first.folders:
+                first.changes.reports[report.folder].append(report.path)
+            first.events += [  # Version 1 kept the rows of removed files.
+                drop_event(
+                    first.version, report.folder, report.path, table.dataset, table.rows_written, REMOVED
+                )
+                for table in report.tables
+            ]
+
+    def _reports(self) -> list[str]:
+        return [
+            name
+            for name, each in self.objects.items()
+            if name.startswith(layout.REPORTS) and "key" in each.metadata
+        ]
+
+    def _old_reading(self, folder: str, candidate: Candidate, report: str, shared: Result) -> Reading | None:
+        found = self._read(report)
+        names = [name for name in found.outputs if name.startswith(layout.PARSED)] if found else []
+        cannot_be_opened = candidate.readings[0].retry is not None
+        tables = [
+            self._old_table(folder, candidate, self.objects[name], shared, cannot_be_opened)
+            for name in names
+            if name in self.objects
+        ]
+        return Reading(key=layout.digest(ascii(names)), md5="", tables=tuple(tables)) if tables else None
+
+    def _old_table(
+        self, folder: str, candidate: Candidate, stored: StoredObject, shared: Result, is_pinned: bool
+    ) -> Table:
+        _, dataset, _, own_name = stored.name.split("/", 3)
+        name = layout.fit(f"{layout.outputs(folder)}v1-{own_name}")
+        with suppress(PreconditionError):  # An earlier try has copied it.
+            self.bucket.copy(stored, name, if_generation=0)
+        copy = self.bucket.stat(name) or stored
+        shared.outputs[name] = Output(copy.size, copy.generation)
+        columns, rows = (
+            ((), 0) if "/" in own_name else self._columns_and_rows(dataset, copy)
+        )  # A dump has none.
+        if is_pinned:
+            columns = _pinned(columns)
+        if columns:
+            shared.typings[typing_id(columns)] = columns
+        return Table(
+            dataset=dataset,
+            path=candidate.file.drive_path,
+            member=own_name,
+            series=series_of(candidate.file.drive_path),
+            rows=rows,
+            typing=typing_id(columns) if columns else None,
+            slices=(Slice(name, 0, rows),),
+        )
+
+    def _columns_and_rows(self, dataset: str, stored: StoredObject) -> tuple[Schema, int]:
+        with self.bucket.open(stored) as stream:
+            if stored.name.endswith(".parquet"):
+                from extractor.publish.old_parquet import columns_and_rows
+
+                return columns_and_rows(stream)
+            schema = self.bucket.read(layout.schema(dataset))
+            return from_bigquery(json.loads(schema.data) if schema else []), sum(1 for _ in stream)
+
+    def _read(self, name: str) -> Report | None:
+        with suppress(DamagedObjectError):
+            found = self.bucket.read(name)
+            return found and Report.from_bytes(found.data, found.uri)
+        return None
+
+    def _levels(self, prefix: str, count: int) -> Iterator[list[str]]:
+        levels = (name.split("/") for name in self.objects if name.startswith(prefix))
+        return (each for each in levels if len(each) >= count)
+
+
+def _pinned(columns: Schema) -> Schema:
+    """Text that cannot be read again keeps its column text."""
+    return tuple(
+        replace(column, pinned=column.type == "STRING", fields=_pinned(column.fields)) for column in columns
+    )

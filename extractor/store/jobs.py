@@ -1,0 +1,99 @@
+"""What the stages hand each other: a job for `parse`, and the result that `publish` takes."""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+from pydantic import Field, TypeAdapter
+
+from extractor.base.models import Failure, Model
+from extractor.base.triggers import Parameters
+from extractor.store import layout
+from extractor.store.catalog import File, Output, Reading
+from extractor.store.manifest import Versioned
+from extractor.store.reports import PartReport, SkippedMember
+from extractor.tables.evidence import Evidence
+from extractor.tables.schema import Schema
+
+
+@dataclass(frozen=True, slots=True)
+class Typing:
+    """The types that one table of a file must be written in."""
+
+    member: str
+    dataset: str
+    tab: str | None
+    columns: Schema
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """A file to read: for the first time, or again in the types that the vote has chosen."""
+
+    file: File
+    typings: tuple[Typing, ...] = ()
+
+
+class Job(Parameters):
+    """A pack of files of one folder. It carries all that `parse` needs, but for the rules."""
+
+    folder: str
+    revision: int
+    tasks: tuple[Task, ...] = Field(min_length=1)
+    hints: dict[str, Schema] = Field(default_factory=dict)
+    """The types that the files' likely datasets have now. Writing in them mostly spares a second reading."""
+    round: str = ""
+    number: int = 0
+    jobs_in_round: int = 1
+    """The jobs that are sent together make a round. Whoever ends the last one publishes."""
+    scope: tuple[str, ...] | None = None
+    """The folders that wait for the round. None stands for all."""
+
+
+class Details(Model):
+    """What a file's report holds beyond the catalog. It may quote cells."""
+
+    parts: list[PartReport] = Field(default_factory=list)
+    skipped: list[SkippedMember] = Field(default_factory=list)
+    error: Failure | None = None
+
+
+class FileResult(Model):
+    file_id: str
+    reading: Reading
+    details: Details = Field(default_factory=Details)
+
+
+class Result(Versioned):
+    """Written once, after every output that it names."""
+
+    files: list[FileResult] = Field(default_factory=list)
+    outputs: dict[str, Output] = Field(default_factory=dict)
+    evidence: dict[str, Evidence] = Field(default_factory=dict)
+    typings: dict[str, Schema] = Field(default_factory=dict)
+
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
+
+
+@lru_cache(maxsize=256)
+def evidence_id(evidence: Evidence) -> str:
+    return _id_of(Evidence, evidence)
+
+
+@lru_cache(maxsize=256)
+def typing_id(columns: Schema) -> str:
+    return _id_of(Schema, columns)
+
+
+def tasks_id(tasks: tuple[Task, ...]) -> str:
+    return _id_of(tuple[Task, ...], tasks)
+
+
+def _id_of(kind: Any, value: object) -> str:
+    return layout.digest(_adapter(kind).dump_json(value, exclude_defaults=True).decode())
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

@@ -1,0 +1,100 @@
+"""The rules in force, and the key that says whether a file must be read again under them."""
+
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+from extractor.config.matching import Applied, Rules
+from extractor.config.rules import DatasetRule
+from extractor.store import layout
+from extractor.store.catalog import Catalog, File
+from extractor.tables.readers.user_code import code_digest
+from extractor.tables.results import ENGINE_VERSION
+from extractor.unwrap.by_rule import paths_of
+from extractor.unwrap.detect import named_step
+
+DEFAULT_METADATA_COLUMNS = ("path", "row", "tab")
+
+# These choose among rows that have been read, and change none of them.
+_NOT_FOR_READING = {"pattern", "folder", "on_removed", "mode", "order_by", "delete_when", "history"}
+
+
+class Rulebook:
+    """The rules, with a hash of the code of each user's reader that they name."""
+
+    def __init__(self, rules: Rules, reader_code: Mapping[str, str] = {}) -> None:
+        """`reader_code` stands in for the readers whose code cannot be found here."""
+        self.rules = rules
+        readers = {
+            rule.reader for rule in (*rules.dataset, *rules.file) if rule.reader and ":" in rule.reader
+        }
+        self.reader_code = {name: code_digest(name) or reader_code.get(name, "") for name in sorted(readers)}
+        self._options: dict[tuple[int | None, tuple[int, ...]], str] = {}
+
+    @classmethod
+    def recorded_in(cls, catalog: Catalog) -> Self:
+        return cls(Rules.model_validate(catalog.rules), catalog.reader_code)
+
+    @cached_property
+    def stored_rules(self) -> dict[str, Any]:
+        return {
+            kind: [rule.model_dump(mode="json", exclude_unset=True) for rule in rules]
+            for kind, rules in (("dataset", self.rules.dataset), ("file", self.rules.file))
+            if rules
+        }
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return layout.digest(ascii((ENGINE_VERSION, self.stored_rules, self.reader_code)))
+
+    def dataset_rule(self, index: int | None) -> DatasetRule:
+        return self._no_rule if index is None else self.rules.dataset[index]
+
+    def apply(self, folder: str, file: File, part: str | None = None) -> Applied:
+        """The options for a file, or for a part inside it, which its archive's rule covers too."""
+        paths = paths_of(file.drive_path)[::-1]
+        return self.rules.apply([folder], paths if part is None else [part, *paths])
+
+    def may_concern(self, folder: str, file: File, is_set: Callable[[DatasetRule], bool]) -> bool:
+        """Whether a rule of some kind applies to the file or, for all that its name tells, to a member."""
+        if not any(map(is_set, self.rules.dataset)):
+            return False
+        is_archive = any(named_step(path) in ("zip", "tar") for path in paths_of(file.drive_path))
+        return is_archive or is_set(self.apply(folder, file).rule)
+
+    def key(self, folder: str, file: File, parts: Iterable[str]) -> str:
+        """A hash of all that a reading depends on: bytes, name, engine, and the options of each part."""
+        facts, inputs = facts_of(folder, file), []
+        for part in (None, *parts):
+            applied = self.apply(folder, file, part)
+            shown = [facts.get(name) for name in applied.rule.metadata_columns or ()]
+            inputs.append((self._options_hash(applied), applied.captured, shown))
+        content_type = file.export_mime_type or file.mime_type
+        return layout.digest(ascii((ENGINE_VERSION, file.md5, file.drive_path, content_type, inputs)))
+
+    def _options_hash(self, applied: Applied) -> str:
+        """Defaults are left out, so that a release with a new option reads nothing again."""
+        rules = applied.dataset_index, applied.file_indexes
+        if rules not in self._options:
+            options = applied.rule.model_dump_json(exclude_defaults=True, exclude=_NOT_FOR_READING)
+            self._options[rules] = layout.digest(
+                options + self.reader_code.get(applied.rule.reader or "", "")
+            )
+        return self._options[rules]
+
+    @cached_property
+    def _no_rule(self) -> DatasetRule:
+        return DatasetRule()
+
+
+def facts_of(folder: str, file: File) -> dict[str, str]:
+    """What `metadata_columns` can add to a file's rows."""
+    return {
+        "name": file.drive_path.rpartition("/")[2],
+        "path": file.drive_path,
+        "folder": folder,
+        "drive_id": file.drive_id,
+        "mime_type": file.mime_type,
+        "created_time": file.created_time.isoformat(),
+        "modified_time": file.modified_time.isoformat(),
+    }
