@@ -12,10 +12,11 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from benchmarks.measure import Measurement, RunFailedError, measure
-from benchmarks.parse_inputs import CSV_ROW_BYTES, generate
+from benchmarks.parse_inputs import CSV_ROW_BYTES, LEDGER_ROW_BYTES, generate
 
 OURS = "drive-extractor"
 _SLOW_SECONDS = 8
+_LINEAGE = 'metadata_columns=["path", "row"]'
 
 
 @dataclass(frozen=True)
@@ -27,23 +28,32 @@ class Case:
     option: str | None = None
 
 
+EXACT = ("pandas, exact", "DuckDB, exact")
+PLAIN = ("pandas, plain", "DuckDB, no options")
 CASES = (
-    Case("CSV", "orders.csv", 200_000_000 // CSV_ROW_BYTES, ("pandas", "DuckDB")),
-    Case("xlsx", "orders.xlsx", 200_000, ("pandas",)),
-    Case("JSON Lines", "orders.jsonl", 600_000, ("pandas", "DuckDB")),
-    Case("CSV, small", "orders.csv", 1000, ("pandas", "DuckDB")),
+    Case(
+        "CSV of codes, amounts, dates and quoted notes", "ledger.csv", 170_000_000 // LEDGER_ROW_BYTES, PLAIN
+    ),
+    Case("CSV of orders", "orders.csv", 200_000_000 // CSV_ROW_BYTES, (*PLAIN, *EXACT)),
+    Case(
+        "CSV of orders, with `_path` and `_row`", "orders.csv", 200_000_000 // CSV_ROW_BYTES, PLAIN, _LINEAGE
+    ),
+    Case("CSV of 200 numbers a row", "wide.csv", 70_000, PLAIN),
+    Case("xlsx", "orders.xlsx", 200_000, EXACT[:1]),
+    Case("JSON Lines", "orders.jsonl", 600_000, (*PLAIN, *EXACT)),
+    Case("CSV, small", "orders.csv", 1000, PLAIN),
     Case("CSV, decimal commas and day-first dates", "europe.csv", 500_000),
     Case("CSV, widened by its last row", "late.csv", 500_000),
     Case("CSV to JSON Lines", "orders.csv", 500_000, option="output_format=jsonl"),
-    Case("JSON Lines, nested", "nested.jsonl", 300_000),
-    Case("JSON array", "orders.json", 300_000),
-    Case("Avro", "orders.avro", 300_000),
+    Case("JSON Lines, nested", "nested.jsonl", 300_000, PLAIN[1:]),
+    Case("JSON array", "orders.json", 300_000, PLAIN[1:]),
+    Case("Avro", "orders.avro", 300_000, PLAIN[:1]),
     Case("Parquet", "orders.parquet", 1_000_000),
     Case("text", "orders.txt", 500_000),
     Case("blob", "orders.txt", 500_000, option="reader=blob"),
     Case("dump", "orders.txt", 500_000, option="reader=dump"),
 )
-HUGE = Case("CSV, huge", "orders.csv", 2_000_000_000 // CSV_ROW_BYTES, ("pandas", "DuckDB"))
+HUGE = Case("CSV, huge", "orders.csv", 2_000_000_000 // CSV_ROW_BYTES, PLAIN)
 
 
 def main() -> None:
@@ -70,8 +80,8 @@ def _method(repeats: int) -> str:
     return (
         f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}, {versions}. "
         f"Generated orders on local disk, to Parquet. Whole process; median of {repeats} runs, or one run "
-        f"if it takes over {_SLOW_SECONDS} s. The peers are told the types, and their output is checked "
-        "to equal ours."
+        f"if it takes over {_SLOW_SECONDS} s. The exact peers are told the types, and their output is "
+        "checked to equal ours. The plain ones give floats for amounts, and only their rows are counted."
     )
 
 
@@ -87,7 +97,8 @@ def _run(case: Case, scratch: Path, repeats: int) -> None:
         output = scratch / f"{peer}.parquet"
         script = Path(__file__).with_name("parse_peers.py")
         theirs = _median([sys.executable, script, peer, path, output], scratch, repeats)
-        if _fingerprint(output) != _fingerprint(scratch / "ours" / f"{path.stem}.parquet"):
+        summary = _fingerprint if peer in EXACT else _row_count
+        if summary(output) != summary(scratch / "ours" / f"{path.stem}.parquet"):
             raise RunFailedError(f"{peer} and {OURS} gave different tables for {case.title}")
         print("| | | " + _cells(peer, theirs, ours), flush=True)
 
@@ -99,6 +110,10 @@ def _median(command: list[str | Path], scratch: Path, repeats: int) -> Measureme
     return sorted(runs, key=lambda run: run.wall)[len(runs) // 2]
 
 
+def _row_count(path: Path) -> object:
+    return duckdb.read_parquet(str(path)).aggregate("count(*)").fetchall()
+
+
 def _fingerprint(path: Path) -> object:
     table = duckdb.read_parquet(str(path))
     sums = table.aggregate(f"count(*), sum(hash({', '.join(table.columns)}))").fetchall()
@@ -107,7 +122,7 @@ def _fingerprint(path: Path) -> object:
 
 def _cells(program: str, run: Measurement, ours: Measurement) -> str:
     return (
-        f"| {program} | {run.wall:.2f} | {run.cpu:.2f} | {run.peak_mib:,.0f} | {run.wall / ours.wall:.1f} |"
+        f"| {program} | {run.wall:.2f} | {run.cpu:.2f} | {run.peak_mib:,.0f} | {run.wall / ours.wall:.2f} |"
     )
 
 

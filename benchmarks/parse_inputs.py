@@ -9,6 +9,7 @@ import fastavro
 import openpyxl
 
 CSV_ROW_BYTES = 116
+LEDGER_ROW_BYTES = 80
 
 _ORDERS = """
 SELECT i + 1 AS order_id,
@@ -39,7 +40,17 @@ _LATE_SURPRISE = """
 SELECT * REPLACE (CASE WHEN order_id = {rows} THEN '1.5' ELSE quantity::VARCHAR END AS quantity)
 FROM ({orders})
 """
+_LEDGER = """
+SELECT account, lpad((hash(order_id, 9) % 99999)::VARCHAR, 5, '0') AS zip, country, amount,
+    (amount * -0.19)::DECIMAL(12, 2) AS tax, ordered AS booked,
+    ['"rush", said ', 'paid, thanks ', E'call first\\n'][1 + order_id % 3]
+        || customer || ' #' || order_id AS note
+FROM ({orders})
+"""
+_READINGS = ", ".join(f"(hash(i, {n}) % 100000 / 100)::DECIMAL(8, 2) AS sensor_{n}" for n in range(200))
 _COPIES = {
+    "ledger.csv": (_LEDGER, "FORMAT csv"),
+    "wide.csv": (f"SELECT i AS id, {_READINGS} FROM range({{rows}}) AS numbers(i)", "FORMAT csv"),
     "orders.csv": ("{orders}", "FORMAT csv"),
     "orders.txt": ("{orders}", "FORMAT csv"),
     "europe.csv": (_AS_IN_EUROPE, "FORMAT csv, DELIMITER ';'"),

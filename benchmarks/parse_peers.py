@@ -1,6 +1,11 @@
-"""The alternatives, each told the types that drive-extractor has to find: `parse_peers PEER FILE OUTPUT`."""
+"""The alternatives to `drive-extractor parse`: `parse_peers PEER FILE OUTPUT`.
+
+The exact ones are told the types that drive-extractor has to find. The plain ones are written as most people
+would write them, and so give floats for amounts.
+"""
 
 import sys
+from pathlib import Path
 
 SQL_TYPES = {
     "order_id": "BIGINT",
@@ -13,6 +18,11 @@ SQL_TYPES = {
     "shipped": "TIMESTAMP",
     "paid": "BOOLEAN",
     "note": "VARCHAR",
+}
+_PLAIN_CSV = {
+    "orders.csv": {"dtype": {"account": "str"}, "parse_dates": ["ordered", "shipped"]},
+    "ledger.csv": {"dtype": {"account": "str", "zip": "str"}, "parse_dates": ["booked"]},
+    "wide.csv": {},
 }
 
 
@@ -42,5 +52,36 @@ def with_duckdb(path: str, output: str) -> None:
     duckdb.execute(query, {"path": path, "output": output})
 
 
+def with_plain_pandas(path: str, output: str) -> None:
+    import pandas as pd
+
+    if path.endswith(".avro"):
+        import fastavro
+
+        with Path(path).open("rb") as stream:
+            frame = pd.DataFrame.from_records(list(fastavro.reader(stream)))
+    elif path.endswith(".jsonl"):
+        frame = pd.read_json(path, lines=True, dtype={"account": "str"}, convert_dates=["ordered", "shipped"])
+    else:
+        frame = pd.read_csv(path, **_PLAIN_CSV[Path(path).name])
+    frame.to_parquet(output, index=False)
+
+
+def with_plain_duckdb(path: str, output: str) -> None:
+    import duckdb
+
+    reader = "read_csv" if path.endswith(".csv") else "read_json"
+    duckdb.execute(
+        f"COPY (FROM {reader}($path)) TO $output (FORMAT parquet)", {"path": path, "output": output}
+    )
+
+
+PEERS = {
+    "pandas, exact": with_pandas,
+    "DuckDB, exact": with_duckdb,
+    "pandas, plain": with_plain_pandas,
+    "DuckDB, no options": with_plain_duckdb,
+}
+
 if __name__ == "__main__":
-    {"pandas": with_pandas, "DuckDB": with_duckdb}[sys.argv[1]](*sys.argv[2:])
+    PEERS[sys.argv[1]](*sys.argv[2:])

@@ -57,8 +57,8 @@ def _first_rows(parsed: "Parsed", result: "TableResult", count: int) -> Rows:
 
     if not count or not result.rows_written:
         return []
-    with pq.ParquetFile(parsed.files[result.outputs[0]]) as file:
-        batch = next(file.iter_batches(count))
+    with parsed.files[result.outputs[0]].open("rb") as stream:
+        batch = next(pq.ParquetFile(stream, pre_buffer=False).iter_batches(count, use_threads=False))
     columns = [as_text(column).to_pylist() for column in batch.columns]
     return [dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
 

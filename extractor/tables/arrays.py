@@ -2,6 +2,7 @@
 
 import base64
 import json
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +24,7 @@ ARROW_TYPES = {
 }
 
 
+@lru_cache(maxsize=256)
 def arrow_schema(schema: Schema) -> pa.Schema:
     return pa.schema(
         pa.field(column.name, arrow_type(column), column.mode != "REQUIRED") for column in schema
@@ -104,7 +106,10 @@ def _join(*parts: pa.Array | str) -> pa.Array:
 
 def conform(arrays: dict[str, pa.Array], size: int, schema: pa.Schema) -> pa.RecordBatch:
     """Match columns by name, with nulls for missing ones."""
-    columns = [widen(arrays.get(field.name, pa.nulls(size)), field.type) for field in schema]
+    columns = [
+        widen(arrays[name], kind) if name in arrays else pa.nulls(size, kind)
+        for name, kind in zip(schema.names, schema.types, strict=True)
+    ]
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 
 

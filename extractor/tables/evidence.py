@@ -6,6 +6,7 @@ that are alike have equal evidence. This module needs no pyarrow.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 from extractor.tables.schema import NUMBER_TYPES, Column, ColumnType, Schema, widenings
@@ -106,6 +107,7 @@ def kind_of(column: Column) -> Kind:
     return "LIST" if column.mode == "REPEATED" else column.type
 
 
+@lru_cache(maxsize=256)
 def typing_of(columns: tuple[ColumnEvidence, ...], wanted: Schema | None) -> Schema:
     """A table's own columns, each in the wanted type if it can take that without loss, or else in its own.
 

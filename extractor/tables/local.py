@@ -1,6 +1,7 @@
 """Parses files on this machine into a directory. Outputs appear only once their whole file has succeeded."""
 
 import glob
+import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -122,12 +123,14 @@ class LocalRun:
 
     def _parse_file(self, file: Path, staging: Path) -> list[Parsed]:
         parsed: list[Parsed] = []
-        current = Parsed(file.as_posix())
+        current = Parsed(_logical_path(file))
         try:
             with TemporaryDirectory() as scratch:
                 for source in self._sources(file, Path(scratch)):
                     current = Parsed(source.path)
-                    applied = self._rules.apply(file.resolve().parent.parts, [source.path, file.as_posix()])
+                    applied = self._rules.apply(
+                        file.resolve().parent.parts, [source.path, _logical_path(file)]
+                    )
                     source = replace(source, captured=applied.captured)
                     current.result = _parse(source, applied.rule, _Sink(staging, current.files))
                     parsed.append(current)
@@ -140,7 +143,7 @@ class LocalRun:
 
     def _sources(self, file: Path, scratch: Path) -> list[Source]:
         """Members are set aside first: they may be read twice, and an archive's checksums come last."""
-        path = file.as_posix()
+        path = _logical_path(file)
         sources: list[Source] = []
 
         def options_for(inner: str) -> Options:
@@ -206,6 +209,11 @@ class LocalRun:
         return free
 
 
+def _logical_path(file: Path) -> str:
+    """Names are taken as UTF-8, so that a file makes the same dataset in every locale."""
+    return os.fsencode(file.as_posix()).decode(errors="replace")
+
+
 def _source(path: str, file: Path) -> Source:
     return Source(path, file.stat().st_size, lambda: file.open("rb"))
 
@@ -213,4 +221,4 @@ def _source(path: str, file: Path) -> Source:
 def _file_name(target: Target, stem: str) -> str:
     page = f"-{target.page:05}" if target.page else ""
     marks = {"table": page, "rejected": ".rejected", "dump": PurePosixPath(target.name or "").suffix}
-    return stem + marks[target.kind] + target.extension
+    return os.fsdecode((stem + marks[target.kind] + target.extension).encode())

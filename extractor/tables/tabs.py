@@ -71,8 +71,8 @@ def write_as_one(
     writer = TableWriter(outputs, target, layout, rule.output_format, rule.rows_per_file)
     try:
         for table in tables:
-            with pq.ParquetFile(files[table.outputs[0]], pre_buffer=False) as file:
-                for batch in file.iter_batches(use_threads=False):
+            with files[table.outputs[0]].open("rb") as stream:
+                for batch in pq.ParquetFile(stream, pre_buffer=False).iter_batches(use_threads=False):
                     arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
                     arrays.setdefault(_TAB.name, pa.repeat(table.tab, len(batch)))
                     writer.write(rows := conform(arrays, len(batch), layout))

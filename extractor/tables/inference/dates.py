@@ -113,10 +113,19 @@ def _clock(parts: dict[str, pa.Array]) -> pa.Array:
 
 
 def _form(kind: ColumnType, format: str, pattern: str, *includes: Form) -> Form:
-    start = re.sub(
-        "%(.)|.", lambda match: _ROUGH_CODES.get(match[1], ".*") if match[1] else re.escape(match[0]), format
+    return Form(
+        kind, format, pattern, by_distinct_value(partial(_convert, pattern, kind)), includes, _start(format)
     )
-    return Form(kind, format, pattern, by_distinct_value(partial(_convert, pattern, kind)), includes, start)
+
+
+@cache
+def _start(format: str) -> str:
+    def roughly(part: re.Match[str]) -> str:
+        if part[1]:
+            return _ROUGH_CODES.get(part[1], ".*")
+        return r"\d" if part[0].isdigit() else re.escape(part[0])
+
+    return re.sub("%(.)|.", roughly, format)
 
 
 def _iso_form(kind: ColumnType, pattern: str, usual_length: int, *includes: Form) -> Form:

@@ -24,7 +24,7 @@ class Form:
     includes: tuple["Form", ...] = ()
     """Narrower forms: whatever they read, this one reads as the same value."""
     start: str = ""
-    """A short pattern for how a value begins. It spares compiling the long one."""
+    """A short pattern for how a value begins. It spares compiling the long one, and names no digit."""
     surely_matches: Callable[[pa.Array], bool] = lambda text: False
     """A quicker test than the pattern for the usual case. It may leave faults for `convert` to find."""
 

@@ -1,8 +1,8 @@
 """A column without a declared type. It keeps every form that all its values have fitted, or is text."""
 
+import re
 from collections.abc import Sequence
-from functools import cache, partial
-from itertools import groupby
+from functools import cache, lru_cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,6 +20,8 @@ from extractor.tables.inference.values import Text, Values
 from extractor.tables.objection import Example
 from extractor.tables.schema import NUMBER_TYPES, Column
 
+_LONGEST_START = 40
+_SHAPE = str.maketrans("123456789", "0" * 9)
 _NO_CELLS = Cells(pa.nulls(0))
 
 
@@ -32,8 +34,19 @@ def all_forms(date_format: str | None) -> list[Form]:
 
 
 @cache
-def _by_start(date_format: str | None) -> list[list[Form]]:
-    return [list(forms) for _, forms in groupby(all_forms(date_format), lambda form: form.start)]
+def _any_start(date_format: str | None) -> re.Pattern[str]:
+    return re.compile("|".join({form.start for form in all_forms(date_format)}))
+
+
+@lru_cache(maxsize=1024)
+def _starting_like(shape: str, date_format: str | None) -> list[Form]:
+    return [form for form in all_forms(date_format) if form.might_start(shape)]
+
+
+def _forms_for(value: str, date_format: str | None) -> list[Form]:
+    """The forms that start as the value does. A start does not tell digits apart, so few shapes recur."""
+    start = _any_start(date_format).match(value)
+    return _starting_like(value[:_LONGEST_START].translate(_SHAPE), date_format) if start else []
 
 
 class InferredLeaf(FormLeaf):
@@ -94,8 +107,7 @@ class InferredLeaf(FormLeaf):
         """The forms that are left; for a column's first value, those that start as it does."""
         if self.has_values:
             return self.eligible(self._forms)
-        groups = _by_start(self.place.date_format)
-        return self.eligible([form for forms in groups if forms[0].might_start(value) for form in forms])
+        return self.eligible(_forms_for(value, self.place.date_format))
 
     def _cells(self, text: Text) -> Cells:
         """Most batches fit a form as they stand, or plainly fit none, and need no search for nulls."""

@@ -27,7 +27,7 @@ class Remarks:
         """The value that made the column text, or left its format open."""
         self._path, self._twins = path, twins
         self._first = ""
-        self._sample: pa.Array = pa.nulls(0)
+        self._sample: pa.Array | None = None
         self._is_padded: bool | None = None
         self._could_be_serials = True
 
@@ -45,7 +45,7 @@ class Remarks:
     def see_text(self, text: pa.Array) -> pa.Array:
         """The first batch with any text is enough to show a habit of padding."""
         if self._is_padded is None and text.null_count < len(text):
-            self._is_padded = bool(pc.starts_with(text, " ").true_count or pc.ends_with(text, " ").true_count)
+            self._is_padded = not pc.ascii_trim_whitespace(text).equals(text)
         return text
 
     def notes(self, column: Column, readings: Sequence[Reading]) -> list[str]:
@@ -91,5 +91,6 @@ class Remarks:
         return [f"{start} because of {quoted(value)}{hint}.{advice}"]
 
     def _looks_typed(self) -> bool:
-        sample = [value[:60] for value in self._sample.to_pylist() if value] or [self._first]
+        values = self._sample.to_pylist() if self._sample else ()
+        sample = [value[:60] for value in values if value] or [self._first]
         return 2 * sum(bool(_NEARLY_TYPED.fullmatch(value)) for value in sample) >= len(sample)

@@ -11,6 +11,7 @@ from extractor.tables.inference.leaves import RowOf
 
 # Codes come from a list. A column with more different values than this holds amounts.
 _MOST_CODES = 10_000
+_NOTHING = pa.nulls(0, pa.string())
 _FRACTION = re.compile(r".*[1-9].*[.,]\d+|.*[.,]\d*[1-9]\d*")
 
 
@@ -25,7 +26,7 @@ class Twins:
 
     def __init__(self) -> None:
         self.pair: Pair | None = None
-        self._seen: pa.Array | None = pa.nulls(0, pa.string())
+        self._seen: pa.Array | None = _NOTHING
         self._compared = 0
         self._spellings: dict[str, str] = {}
         self._mark = "."
