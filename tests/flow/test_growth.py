@@ -41,9 +41,7 @@ def test_one_more_file_costs_at_most_twice_what_it_did_at_the_start(flow, world,
 
     late, (job,) = one_more(flow, "day0", "orders 2026-01-02.csv", csv(2, extra="a new column"))
 
-    print(
-        f"One more file: {len(early)} requests, then {len(late)} ({folders} folders, {files} files)"
-    )
+    print(f"One more file: {len(early)} requests, then {len(late)} ({folders} folders, {files} files)")
     assert len(late) <= 2 * len(early) and len(job.data) < 2000
     rows = [
         call for call in late if call.name.startswith(("outputs/", "parsed/")) and call.operation != "list"
