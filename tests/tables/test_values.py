@@ -55,6 +55,9 @@ from tests.tables.files import MemorySink, column, refusal, run
             [datetime(2026, 1, 31, 9, tzinfo=UTC), datetime(2026, 1, 31, 9, 0, 0, 500000, UTC)],
         ),
         (["10:05:09", ""], "TIME", [time(10, 5, 9), None]),
+        (["09:30", "17:05:01", "3:45 pm"], "TIME", [time(9, 30), time(17, 5, 1), time(15, 45)]),
+        (["05/05/2026"], "DATE", [date(2026, 5, 5)]),
+        (["0.0", "0.00", "5", "5.00", "2.5"], "NUMERIC", [0, 0, 5, 5, D("2.5")]),
     ],
 )
 def test_typed(cells, kind, values):
@@ -87,6 +90,9 @@ def test_typed(cells, kind, values):
         ["yes", "no"],
         ["true", "1"],
         ["3:45"],
+        ["09:30", "25:30"],
+        ["4010.1", "4010.2", "4010.10"],
+        ["4010,1", "4010,10"],
         ["2026-01-31", "2026-02-30"],
         ["2026-01-31", "0000-01-01"],
         ["31/01/2026", "01/31/2026"],
@@ -148,6 +154,23 @@ def test_the_value_that_keeps_a_column_text_is_named():
     assert "v stays text because of 'about 3'" in column("1", "2.5", "about 3", "4").notes
 
 
+def test_codes_that_look_like_fractions_are_pointed_out():
+    assert "'4010.1' and '4010.10' would become one number" in column("4010.1", "4010.10").notes
+    assert "'1.10' loses its last zero" in column("1.9", "1.10").notes
+    assert column("1.90", "1.10", "5").notes == ""
+    assert column("5.5", "5.50", types={"v": "decimal"}).values["v"] == [D("5.5")] * 2
+    amounts = column("0.50", *(f"{number}.5" for number in range(10_001)))
+    assert amounts.types["v"] == "NUMERIC"
+
+
+def test_a_column_follows_the_format_that_the_rest_of_its_file_shows():
+    assert run("due,v\n04/30/2026,03/04/2026\n").values["v"] == [date(2026, 3, 4)]
+    assert run("price,v\n19.99,1.249\n").values["v"] == [D("1.249")]
+    assert run("price;v\n19,99;1.249\n").values["v"] == [1249]
+    assert run("version;v\n2.5;1.249\n").values["v"] == ["1.249"]
+    assert run("a,b,v\n04/30/2026,30/04/2026,03/04/2026\n").values["v"] == ["03/04/2026"]
+
+
 MANY = 120_000
 
 
@@ -161,6 +184,9 @@ def long_file(usual, last):
         ("100", "19.99", [100, D("19.99")]),
         ("100", "abc", ["100", "abc"]),
         ("1.50", "00123", ["1.50", "00123"]),
+        ("4010.1", "4010.10", ["4010.1", "4010.10"]),
+        ("1.5", '"1.55555555555;2.6666666666666666"', ["1.5", "1.55555555555;2.6666666666666666"]),
+        ("1.5", "01.5", ["1.5", "01.5"]),
         ("NA", "7", [None, 7]),
         ("", "7", [None, 7]),
         ("1.234", "0,5", [1234, D("0.5")]),
@@ -214,6 +240,19 @@ def test_a_value_not_of_its_declared_type_rejects_its_row(kind, good, bad):
     assert (error.code, bad in error.detail, bad in error.message) == ("rejected_rows", True, False)
     assert [(row["line"], row["row"]) for row in sink.rejected()] == [(5, f'{{"n":"c","v":"{bad}"}}')]
     assert run(text, types={"v": kind}, max_rejected_rows=1).values["n"] == ["a\nb", "d"]
+
+
+def test_a_failure_names_every_kind_of_problem_with_its_rows():
+    text = "n,v,day\na,1,2026-01-31\nb,x,soon\nc,y,2026-01-31\nd,1,2026-01-31,extra\ne,2,2026-01-31\n"
+    detail = refusal(text, types={"v": "integer", "day": "date"}).detail
+    assert "line 3: v is declared INTEGER, but holds 'x' (likewise line 4). Line 3: day is declared" in detail
+    assert "Line 5: it has 4 field" in detail
+
+
+@pytest.mark.parametrize("allowed", [0, 10])
+def test_a_table_without_a_readable_row_fails_and_is_not_told_to_allow_more(allowed):
+    error = refusal("n,v\n1,x\n2,y\n", types={"v": "integer"}, max_rejected_rows=allowed)
+    assert (error.code, "max_rejected_rows" in error.message) == ("rejected_rows", False)
 
 
 def test_a_declared_type_does_not_guess_either():

@@ -14,6 +14,7 @@ from extractor.tables.inference.leaves import Faults, Part, first_index, no_key,
 from extractor.tables.inference.values import Text
 from extractor.tables.schema import NUMBER_TYPES
 
+_HEAD = 500
 _PADDINGS: dict[Padding, str] = {"padded": r"^(?:\d\d?\D)?0\d\D", "bare": r"^(?:\d\d?\D)?\d\D"}
 
 
@@ -29,6 +30,10 @@ class Cells:
         self._read: dict[Form, pa.Array | None] = {}
 
     @cached_property
+    def head(self) -> "Cells | None":
+        return Cells(self.values[:_HEAD]) if len(self.values) > 4 * _HEAD else None
+
+    @cached_property
     def longest(self) -> int:
         return longest(self.values)
 
@@ -39,6 +44,9 @@ class Cells:
         return self._read[form]
 
     def fits(self, form: Form) -> bool:
+        """A form that is new to a large batch is tried on its head first, where most fail."""
+        if form not in self._read and self.head and not self.head.fits(form):
+            return False
         return self.read(form) is not None
 
     def read_each(self, form: Form) -> pa.Array:

@@ -117,7 +117,7 @@ class InferredLeaf(FormLeaf):
                 (form for form in self._candidates(cells.first) if form.might_read(cells.first)), None
             )
             is_text = form is None and not text.fractions
-            if is_text or (form and not context.rule.null_values and cells.fits(form)):
+            if is_text or (form and not context.rule.null_values and cells.read(form) is not None):
                 return cells
         return self.without_nulls(text)
 
@@ -193,6 +193,13 @@ def _fitting(forms: Sequence[Form], cells: Cells) -> list[Form]:
 
 def _last_straw(forms: Sequence[Form], cells: Cells) -> int:
     """Where the last of the forms gave out."""
+    head = cells.head
+    if (
+        head
+        and head.first_index is not None
+        and not any(form.might_read(head.first) and head.fits(form) for form in forms)
+    ):
+        cells = head
     typed = (form.read_each(cells.values) for form in forms if form.might_read(cells.first))
     misfits = (pc.and_(values.is_null(), cells.values.is_valid()) for values in typed)
     return max([cells.first_index or 0, *(pc.index(misfit, True).as_py() for misfit in misfits)])

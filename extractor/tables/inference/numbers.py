@@ -16,6 +16,7 @@ _SAFE_LENGTH = 28
 _NINE_DECIMALS = r"[-+]?\d*(?:\.\d{0,9}0*)?"
 
 _PLAIN = r"(?:0|[1-9]\d*)"
+_POINTED = rf"-?{_PLAIN}(?:\.\d+)?"
 _GAP = "['’\u00a0\u202f\u2009]"
 _INFINITY = "[-+]?(?:inf|Inf|Infinity)"
 _CURRENCY = "(?:[$€£¥₹] ?)?"
@@ -50,6 +51,15 @@ def _is_plain_digits(text: pa.Array) -> bool:
         return False
     from_zero = pc.starts_with(text, "0")
     return not from_zero.true_count or longest(text.filter(from_zero)) <= 1
+
+
+def _is_all_pointed(text: pa.Array) -> bool:
+    """One match over many values is quicker than one for each."""
+    if len(text) < 1000 or text.null_count == len(text) or b";" in text.buffers()[2].to_pybytes():
+        return False
+    values = text.drop_null()
+    joined = pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), ";")
+    return bool(matches(joined, rf"(?:{_POINTED};)*{_POINTED}").true_count)
 
 
 def _from_floated(text: pa.Array) -> pa.Array:
@@ -156,10 +166,11 @@ def _inferred_forms() -> tuple[Form, ...]:
     point = Form(
         "NUMERIC",
         ".",
-        rf"-?{_PLAIN}(?:\.\d+)?",
+        _POINTED,
         partial(_to_inferred_decimal, convert=_to_short_decimal),
         (plain, floated),
         _START,
+        surely_matches=_is_all_pointed,
     )
     spaced = Form(
         "INTEGER", None, f"-?(?:{_SPACED})", partial(_normalised, ".", _to_integer), (plain,), _START
