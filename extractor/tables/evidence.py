@@ -93,6 +93,10 @@ class Evidence:
             self.__dict__["_hash"] = hash((self.columns, self.delimiter))
         return int(self.__dict__["_hash"])
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Without the kept hash, which is wrong in any other process."""
+        return Evidence, (self.columns, self.delimiter)
+
 
 def leaves(columns: tuple[ColumnEvidence, ...], prefix: str = "") -> Iterator[tuple[str, ColumnEvidence]]:
     """The columns that have no fields, at every depth, with their dotted paths."""

@@ -10,6 +10,7 @@ from extractor.tables.failures import ParseError
 from extractor.tables.schema import NUMBER_TYPES, widenings
 
 _NAMES_SHOWN = 30
+_REMEDIES: dict[str, set[Kind]] = {"float": {*NUMBER_TYPES}, "timestamp": {"DATE", "DATETIME", "TIMESTAMP"}}
 
 
 class Example(TypedDict):
@@ -69,7 +70,8 @@ class Conflict:
 
     def _cures(self) -> str:
         kinds = {self.found, self.wanted}
-        remedy = "json" if kinds & {"LIST", "RECORD"} else "float" if kinds <= {*NUMBER_TYPES} else "string"
+        remedy = next((name for name, holds in _REMEDIES.items() if kinds <= holds), "string")
+        remedy = "json" if kinds & {"LIST", "RECORD"} else remedy
         is_word = self.found == "STRING" and remedy == "string"
         return (
             f"Correct it{', or list the word in `null_values`' * is_word}; or declare the column with "
