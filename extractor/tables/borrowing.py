@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from extractor.tables.evidence import ColumnEvidence, Evidence, Padding, Reading, leaves
@@ -63,42 +63,43 @@ class Lenders:
     """The formats that a dataset's tables show, by series."""
 
     def __init__(self, tables: Iterable[tuple[str, Evidence]]) -> None:
-        self._by_series: defaultdict[tuple[str, str | None], list[Evidence]] = defaultdict(list)
-        self._loans: dict[tuple[str, str | None, str], set[_Loan]] = {}
+        by_series: defaultdict[str, set[Evidence]] = defaultdict(set)
         for series, evidence in tables:
-            self._by_series[series, evidence.delimiter].append(evidence)
+            by_series[series].add(evidence)
+        self._by_series = {series: frozenset(found) for series, found in by_series.items()}
 
     def settled(self, series: str, evidence: Evidence) -> Evidence:
         """The evidence, with those open columns settled on which all alike files of the series agree."""
+        return _borrowed(evidence, self._by_series.get(series, frozenset()))
 
-        def format_for(path: str, column: ColumnEvidence) -> str | None:
-            possible = {reading.format for reading in column.readings}
-            senses = _senses(evidence, column.readings[0].setting)
-            alike = [
-                loan
-                for loan in self._loans_for(series, evidence.delimiter, path)
-                if loan.format in possible
-                and _pad_alike(column.padding, loan.padding)
-                and senses <= loan.senses
-            ]
-            # A format that a rule sets for some files is not lent to others, but it can disagree.
-            is_agreed = len({loan.format for loan in alike}) == 1 and not all(loan.is_set for loan in alike)
-            return alike[0].format if is_agreed else None
 
-        return _settled(evidence, format_for)
+@lru_cache(maxsize=256)
+def _borrowed(evidence: Evidence, lenders: frozenset[Evidence]) -> Evidence:
+    def format_for(path: str, column: ColumnEvidence) -> str | None:
+        possible = {reading.format for reading in column.readings}
+        senses = _senses(evidence, column.readings[0].setting)
+        alike = [
+            loan
+            for loan in _loans(lenders, evidence.delimiter, path)
+            if loan.format in possible and _pad_alike(column.padding, loan.padding) and senses <= loan.senses
+        ]
+        # A format that a rule sets for some files is not lent to others, but it can disagree.
+        is_agreed = len({loan.format for loan in alike}) == 1 and not all(loan.is_set for loan in alike)
+        return alike[0].format if is_agreed else None
 
-    def _loans_for(self, series: str, delimiter: str | None, path: str) -> set[_Loan]:
-        if (key := (series, delimiter, path)) not in self._loans:
-            self._loans[key] = {
-                _Loan(
-                    reading.format, column.padding, _senses(evidence, reading.setting), column.is_format_set
-                )
-                for evidence in self._by_series[series, delimiter]
-                for its_path, column in leaves(evidence.columns)
-                if its_path == path and _shows_format(column)
-                for reading in column.readings
-            }
-        return self._loans[key]
+    return _settled(evidence, format_for)
+
+
+@lru_cache(maxsize=256)
+def _loans(lenders: frozenset[Evidence], delimiter: str | None, path: str) -> set[_Loan]:
+    return {
+        _Loan(reading.format, column.padding, _senses(evidence, reading.setting), column.is_format_set)
+        for evidence in lenders
+        if evidence.delimiter == delimiter
+        for its_path, column in leaves(evidence.columns)
+        if its_path == path and _shows_format(column)
+        for reading in column.readings
+    }
 
 
 def _shows_format(column: ColumnEvidence) -> bool:
