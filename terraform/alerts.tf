@@ -18,7 +18,7 @@ locals {
       advice = "New files may not be noticed. See \"Nothing arrives\" in docs/runbook.md."
       filter = <<-FILTER
         resource.type="cloud_scheduler_job"
-        resource.labels.job_id=("${var.name}-monitor" OR "${var.name}-daily-extract")
+        resource.labels.job_id=("${var.name}-monitor" OR "${var.name}-daily-extract" OR "${var.name}-sweep")
         severity>=ERROR
       FILTER
     }

@@ -3,7 +3,7 @@ locals {
   pipeline_bucket = one(concat(google_storage_bucket.pipeline[*].name, data.google_storage_bucket.pipeline[*].name))
 
   # What a run that died leaves behind. The monitor's memory is under state/ too, and must stay.
-  expiring_prefixes = ["state/leases/", "state/sessions/", "state/staged/", "state/shares/", "prepared/"]
+  expiring_prefixes = ["state/leases/", "state/sessions/", "state/staged/", "state/shares/", "prepared/", "work/", "rounds/"]
 }
 
 resource "google_storage_bucket" "archival" {
@@ -83,7 +83,7 @@ data "google_storage_bucket" "pipeline" {
       error_message = "The retention policy of gs://${self.name} would keep leases from being renewed or released. Use a bucket without one."
     }
     postcondition {
-      condition = length(local.secrets.preprocess) == 0 || !anytrue(concat(
+      condition = length(local.secrets.parse) == 0 || !anytrue(concat(
         self.versioning[*].enabled, [for policy in self.soft_delete_policy : policy.retention_duration_seconds > 0],
       ))
       error_message = "The pipeline bucket would keep decrypted files after they are deleted. Run: gcloud storage buckets update gs://${self.name} --no-versioning --clear-soft-delete"

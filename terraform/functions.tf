@@ -32,7 +32,7 @@ locals {
     }
     parse = {
       account     = "parser", cpu = 2, memory = "4Gi", max_instances = 10
-      environment = {}
+      environment = { PARSE_TOPIC = google_pubsub_topic.work["parse"].id }
     }
   }
 
@@ -103,16 +103,16 @@ resource "google_cloudfunctions2_function" "this" {
   depends_on = [time_sleep.grants]
 }
 
-check "preprocess_has_gpg" {
-  data "google_cloud_run_v2_service" "preprocess" {
-    name     = google_cloudfunctions2_function.this["preprocess"].name
+check "parse_has_gpg" {
+  data "google_cloud_run_v2_service" "parse" {
+    name     = google_cloudfunctions2_function.this["parse"].name
     location = var.region
 
     depends_on = [google_cloudfunctions2_function.this]
   }
 
   assert {
-    condition     = can(regex("/google-[0-9]+-full/", data.google_cloud_run_v2_service.preprocess.template[0].containers[0].base_image_uri))
-    error_message = "preprocess does not report a -full base image, so it may lack gpg. See \"Encrypted files\" in docs/deployment.md."
+    condition     = can(regex("/google-[0-9]+-full/", data.google_cloud_run_v2_service.parse.template[0].containers[0].base_image_uri))
+    error_message = "parse does not report a -full base image, so it may lack gpg. See \"Encrypted files\" in docs/deployment.md."
   }
 }

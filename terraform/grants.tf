@@ -13,6 +13,11 @@ locals {
       account  = "parser", bucket = "pipeline", role = "objectUser",
       prefixes = ["prepared/", "parsed/", "schemas/", "reports/", "rejected/", "status/"]
     }
+    # A grant of its own: changing the prefixes above would replace that grant, and leave a gap.
+    parser_commits_tables = {
+      account  = "parser", bucket = "pipeline", role = "objectUser",
+      prefixes = ["catalog/", "tables/", "outputs/", "work/", "rounds/"]
+    }
   }
   buckets = { archival = local.archival_bucket, pipeline = local.pipeline_bucket }
 

@@ -1,4 +1,4 @@
-# Both jobs wait for the marker's notification: a batch committed before it exists would never be parsed.
+# The first two jobs wait for the marker's notification: a batch committed before it exists would never be parsed.
 
 resource "google_cloud_scheduler_job" "monitor" {
   count = var.monitor_schedule == null ? 0 : 1
@@ -41,4 +41,27 @@ resource "google_cloud_scheduler_job" "daily_extract" {
   }
 
   depends_on = [google_storage_notification.marker]
+}
+
+# Compares every folder with the tables, so that a lost message, a rollout or a deleted object heals unasked.
+resource "google_cloud_scheduler_job" "sweep" {
+  count = var.sweep_schedule == null ? 0 : 1
+
+  name             = "${var.name}-sweep"
+  description      = "Brings the tables up to date with the archive and the rules"
+  schedule         = var.sweep_schedule
+  time_zone        = coalesce(var.timezone, "Etc/UTC")
+  attempt_deadline = "${local.timeout_seconds}s"
+
+  http_target {
+    uri         = "${local.urls.preprocess}/"
+    http_method = "POST"
+    body        = base64encode(jsonencode({ sweep = true }))
+    oidc_token {
+      service_account_email = local.accounts.invoker
+      audience              = local.urls.preprocess
+    }
+  }
+
+  depends_on = [google_pubsub_subscription.push]
 }

@@ -12,7 +12,7 @@ locals {
       for setting, secret in var.secrets : setting => {
         name    = split(":", secret)[0]
         version = try(split(":", secret)[1], "latest")
-      } if(startswith(setting, "DRIVE_") ? function.account == "mirror" : name == "preprocess")
+      } if(startswith(setting, "DRIVE_") ? function.account == "mirror" : name == "parse")
     }
   }
 }

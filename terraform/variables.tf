@@ -200,6 +200,17 @@ variable "sizes" {
   }
 }
 
+variable "sweep_schedule" {
+  description = "When the tables are compared with the archive and the rules, in cron form. null turns it off."
+  type        = string
+  default     = "*/15 * * * *"
+
+  validation {
+    condition     = var.sweep_schedule == null || can(regex("^\\S+( +\\S+){4}$", var.sweep_schedule))
+    error_message = "Give a cron schedule of five fields, or null."
+  }
+}
+
 variable "timezone" {
   description = "Time zone of the schedules and of dates in folder names (TIMEZONE). Unset, schedules run in UTC."
   type        = string

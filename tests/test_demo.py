@@ -5,7 +5,7 @@ from extractor.sandbox.functions import isolated_environment
 from tests.harness import COMMAND
 
 
-def test_the_demo_goes_from_drive_to_typed_tables_and_leaves_nothing(tmp_path):
+def test_the_demo_goes_from_drive_to_a_sql_answer_and_leaves_nothing(tmp_path):
     env = isolated_environment({"COLUMNS": "120"})
     shown = subprocess.run(
         [COMMAND, "demo"], env=env, cwd=tmp_path, capture_output=True, text=True, check=True
@@ -18,5 +18,9 @@ def test_the_demo_goes_from_drive_to_typed_tables_and_leaves_nothing(tmp_path):
         "scans",
         "warehouse_sites",
         "warehouse_stock",
+        "orders",
     ]
+    corrected, answer = shown.partition("5. Order 1002")[2].split("$ drive-extractor query")
+    assert "orders: 4 rows" in corrected and "119.9" in corrected and " 19.99" not in corrected
+    assert re.search(r"DE +2 +1559.90*\s+FR +1 +75.50*\s+NA +2 +139.90*\s", answer)
     assert list(tmp_path.iterdir()) == []

@@ -107,8 +107,8 @@ class _Screen:
             out.print(plain(event.message, "yellow"), soft_wrap=True)
         if (more := len(outcome.events) - MAX_NOTES_SHOWN) > 0:
             out.print(plain(f"There are {more:,} more such changes.", "yellow"))
-        for dataset, message in outcome.warehouse_failures.items():
-            print_status("failed", f"BigQuery table {dataset}", message)
+        for dataset, failure in outcome.warehouse_failures.items():
+            print_status("failed", f"BigQuery table {dataset}", failure.message)
         counts = Counter(_OUTCOMES.get(reply.status, reply.status) for reply in outcome.replies)
         tally = ", ".join(f"{count:,} {name}" for name, count in counts.items())
         if not tally:

@@ -16,6 +16,7 @@ from extractor.base.errors import (
     PreconditionError,
 )
 from extractor.base.logs import log, log_context
+from extractor.base.models import Failure
 from extractor.base.replies import Reply
 from extractor.base.threads import in_background, in_parallel
 from extractor.base.triggers import Parameters, Trigger
@@ -31,6 +32,7 @@ from extractor.store.catalog import Event
 from extractor.store.commits import require_marker
 from extractor.store.jobs import Job
 from extractor.store.rulebook import Rulebook
+from extractor.warehouse.sync import catch_up
 
 ANNOUNCEMENTS_AT_ONCE = 16
 
@@ -52,7 +54,7 @@ class Outcome:
     replies: list[ProcessReply]
     """About the folders that were asked for, and then about others that this run has changed."""
     events: list[Event]
-    warehouse_failures: dict[str, str]
+    warehouse_failures: dict[str, Failure]
 
 
 def on_trigger(cloud: Cloud, trigger: Trigger) -> Reply:
@@ -175,8 +177,16 @@ def _try_announcing(cloud: Cloud, folder: str) -> ExtractorError | None:
     return None
 
 
-def _update_warehouse(run: Run, *, everything: bool) -> dict[str, str]:
-    return {}
+def _update_warehouse(run: Run, *, everything: bool) -> dict[str, Failure]:
+    """Bring BigQuery along. The last commit counts even if another run made it, as that may have died."""
+    catalog = run.catalog
+    changed = {name for commit in (*run.publisher.commits, catalog) for name in commit.changes.datasets}
+    versions = {
+        name: dataset.version
+        for name, dataset in catalog.datasets.items()
+        if dataset.has_view and (everything or name in changed)
+    }
+    return catch_up(run.publisher.cloud, versions)
 
 
 def _guarded(folder: str, work: Callable[[], ProcessReply]) -> ProcessReply:

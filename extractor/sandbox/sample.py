@@ -8,6 +8,7 @@ from extractor.sandbox.drive.items import Item
 from extractor.sandbox.drive.tree import Drive
 
 FOLDER = "operations_2026_03_14"
+NEXT_FOLDER = "operations_2026_03_15"
 
 # From a German Excel: a byte order mark, a title, semicolons, decimal commas, and blank rows.
 _ORDERS = """\ufeffOrders, week 11;;;;;
@@ -19,6 +20,26 @@ Order No.;Customer ID;Country;Order Date;Net Amount;Paid
 1003;00815;FR;14.03.2026;n/a;FALSE
 1004;00042;DE;14.03.2026;310,00;TRUE
 """.replace("\n", "\r\n")
+
+_CORRECTED = _ORDERS.replace("19,99", "119,90")
+# The next day's file holds only what has changed, and comes from another program.
+_CHANGES = """Order No.,Customer ID,Country,Order Date,Net Amount,Paid
+1003,00815,FR,2026-03-14,75.50,true
+1005,00007,NA,2026-03-15,20.00,false
+"""
+
+RULES = [{"pattern": "orders*", "mode": "merge", "primary_key": ["Order No."]}]
+
+
+def send_again(drive: Drive, folder: Item) -> str:
+    """Trash the orders and upload them corrected, under the name that a browser gives. Returns that name."""
+    (orders,) = (item for item in folder.children.values() if item.name.startswith("Orders"))
+    drive.update(orders, trashed=True)
+    return drive.add_file(folder, "Orders 2026-03-14 (1).CSV", _CORRECTED.encode()).name
+
+
+def add_next_day(drive: Drive) -> None:
+    drive.add_file(drive.add_folder(NEXT_FOLDER), "orders 2026-03-15.csv", _CHANGES.encode())
 
 
 def add_sample(drive: Drive) -> Item:

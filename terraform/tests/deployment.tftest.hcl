@@ -41,7 +41,7 @@ variables {
 }
 
 run "defaults" {
-  expect_failures = [check.preprocess_has_gpg] # The mock reports no base image, which must be noticed.
+  expect_failures = [check.parse_has_gpg] # The mock reports no base image, which must be noticed.
 
   # Functions
 
@@ -99,6 +99,15 @@ run "defaults" {
   }
 
   assert {
+    condition = (
+      google_cloudfunctions2_function.this["parse"].service_config[0].environment_variables.PARSE_TOPIC == google_pubsub_topic.work["parse"].id
+      && jsondecode(base64decode(google_cloud_scheduler_job.sweep[0].http_target[0].body)) == { sweep = true }
+      && google_cloud_scheduler_job.sweep[0].http_target[0].oidc_token[0].audience == local.urls.preprocess
+    )
+    error_message = "parse queues second readings itself, and a schedule has preprocess sweep."
+  }
+
+  assert {
     condition = alltrue([
       for file in local.source_files :
       can(regex("^(requirements\\.txt|extractor\\.toml|.*\\.py)$", file)) && !can(regex("^(tests|extractor/(cli|sandbox))/", file))
@@ -134,6 +143,7 @@ run "defaults" {
       "serviceAccount:parser@example.com roles/storage.legacyBucketReader pipeline",
       "serviceAccount:parser@example.com roles/storage.objectViewer pipeline raw/",
       "serviceAccount:parser@example.com roles/storage.objectUser pipeline prepared/ parsed/ schemas/ reports/ rejected/ status/",
+      "serviceAccount:parser@example.com roles/storage.objectUser pipeline catalog/ tables/ outputs/ work/ rounds/",
     ])
     error_message = "The parsers cannot write the archive or raw/, nor read state/; the mirror cannot read decrypted files."
   }
@@ -257,7 +267,7 @@ run "defaults" {
       google_storage_bucket.pipeline[0].soft_delete_policy[0].retention_duration_seconds == 0
       && one(one(google_storage_bucket.pipeline[0].lifecycle_rule).condition).age == 7
       && toset(one(one(google_storage_bucket.pipeline[0].lifecycle_rule).condition).matches_prefix) == toset([
-        "state/leases/", "state/sessions/", "state/staged/", "state/shares/", "prepared/",
+        "state/leases/", "state/sessions/", "state/staged/", "state/shares/", "prepared/", "work/", "rounds/",
       ])
     )
     error_message = "Only leftovers expire, and a deleted file is gone."
@@ -283,7 +293,7 @@ run "defaults" {
 }
 
 run "every_option" {
-  expect_failures = [check.preprocess_has_gpg]
+  expect_failures = [check.parse_has_gpg]
 
   variables {
     alert_emails     = ["team@example.com"]
@@ -309,10 +319,10 @@ run "every_option" {
       extract    = "DRIVE_REFRESH_TOKEN=drive-token:latest"
       transfer   = "DRIVE_REFRESH_TOKEN=drive-token:latest"
       monitor    = "DRIVE_REFRESH_TOKEN=drive-token:latest"
-      preprocess = "ACME_PASSPHRASE=acme:latest GPG_PRIVATE_KEY=gpg-key:3"
-      parse      = ""
+      preprocess = ""
+      parse      = "ACME_PASSPHRASE=acme:latest GPG_PRIVATE_KEY=gpg-key:3"
     }
-    error_message = "Drive credentials reach only the mirror, and keys only preprocess."
+    error_message = "Drive credentials reach only the mirror, and keys only parse."
   }
 
   assert {
@@ -397,7 +407,7 @@ run "every_option" {
 }
 
 run "existing_buckets" {
-  expect_failures = [check.preprocess_has_gpg]
+  expect_failures = [check.parse_has_gpg]
 
   variables {
     archival_bucket = { name = "old-archive", create = false }

@@ -47,7 +47,7 @@ def bare_python(directory):
 
 
 class Deployment(ExitStack):
-    """`own_files` stand for the user's: extractor.toml and readers. `secrets` go to preprocess."""
+    """`own_files` stand for the user's: extractor.toml and readers. `secrets` go to parse."""
 
     def __init__(self, box, directory, python, own_files, secrets):
         super().__init__()
@@ -94,5 +94,5 @@ class Deployment(ExitStack):
             "EXTRACTOR_CONFIG": str(self._source / "extractor.toml"),  # There, the source is the directory.
             "PYTHONPATH": "",
         }
-        secrets = self._secrets if name == "preprocess" else {}
+        secrets = self._secrets if name == "parse" else {}
         return {key: values[key] for key in (*environment_names(name), *LOCAL)} | platform | secrets

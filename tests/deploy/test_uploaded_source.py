@@ -70,7 +70,8 @@ def tick(deployment):
 
 def rows(deployment, dataset):
     (content,) = deployment.world.contents("pipeline", f"parsed/{dataset}/batch=daily/").values()
-    return parquet.read_table(io.BytesIO(content)).to_pylist()
+    table = parquet.read_table(io.BytesIO(content))
+    return table.select([name for name in table.column_names if not name.startswith("_")]).to_pylist()
 
 
 def accesses(call):

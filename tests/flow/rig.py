@@ -171,6 +171,8 @@ class GlobReader:
             self._note(self._storage.get("pipeline", name))
 
     def _note(self, stored):
+        if not stored.name.endswith(".parquet"):
+            return
         table = read_parquet(stored.content.read())
         keys = [
             (row["n"], stored.name.split("/")[2], row.get("_path"), row.get("_name"))

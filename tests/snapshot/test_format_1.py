@@ -3,18 +3,16 @@
 import base64
 import io
 import json
-from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 from extractor.monitor.memory import Memory
-from extractor.sandbox.content import Content
-from extractor.sandbox.storage.objects import StoredObject
 from extractor.store.manifest import Manifest
 from extractor.store.reports import Report
+from tests.snapshot.buckets import read_snapshot, restore
 
-OBJECTS = [json.loads(line) for line in Path(__file__).with_name("format_1.jsonl").read_text().splitlines()]
+OBJECTS = read_snapshot("format_1.jsonl")
 STOCK = base64.b64decode("H4sIAAAAAAACAyvOLtUpLKnkMjAw1zHmAgBDhAXQDgAAAA==")
 
 
@@ -30,11 +28,7 @@ def fill_drive(world):
 
 @pytest.fixture
 def folder(world):
-    for each in OBJECTS:
-        content = Content(base64.b64decode(each["base64"]) if "base64" in each else each["text"].encode())
-        world.storage.restore(
-            StoredObject(each["bucket"], each["name"], each["generation"], content, each["properties"])
-        )
+    restore(world, OBJECTS)
     return fill_drive(world)
 
 
@@ -58,7 +52,6 @@ def test_everything_is_found_done(world, folder):
     assert (shown["state"], len(shown["batches"])) == ("parsed", 2)
 
     assert world.extract(folder.id)["status"] == world.extract("monday", refresh=True)["status"] == "skipped"
-    assert world.function("preprocess")("monday")["status"] == "skipped"
     assert world.function("monitor", SETTLE_SECONDS=0)()["started"] == 0
     assert {name.split("/")[0] for _, _, name, _ in world.storage.history} == {"state"}
 
@@ -84,7 +77,7 @@ def test_a_new_batch_builds_on_it(world, folder):
         ("008", "2026-03-14", "250.00"),
         ("009", "2026-04-01", "19.99"),
     ]
-    assert tables[0].schema == tables[1].schema
+    assert len({table.schema for table in tables}) == 1
 
 
 @pytest.mark.parametrize(
