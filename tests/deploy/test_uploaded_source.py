@@ -130,9 +130,10 @@ def test_the_grants_allow_every_call_that_was_made(deployed):
 def test_nothing_that_stays_would_expire(deployed):
     kept = deployed.box.storage.names("pipeline")
     assert any(name.startswith("state/") for name in kept)
-    assert [
-        name for name in kept if name.startswith(tuple(LOCALS["expiring_prefixes"])) and "broken" not in name
-    ] == []
+    expiring = {
+        name.partition("/")[0] for name in kept if name.startswith(tuple(LOCALS["expiring_prefixes"]))
+    }
+    assert expiring <= {"work", "rounds"}  # They only spare a repeated delivery its work.
 
 
 def test_the_alert_matches_the_failed_batch_and_no_other(deployed):

@@ -69,7 +69,9 @@ def test_leftovers_expire():
         layout.session("f"),
         layout.staged("f"),
         layout.share("f"),
-        layout.prepared("f"),
+        layout.spool("f"),
+        layout.work("f"),
+        layout.round_mark("f"),
     ]
     assert {name.removesuffix("/").removesuffix("f") for name in leftovers} == set(
         LOCALS["expiring_prefixes"]

@@ -64,6 +64,7 @@ def test_files_that_can_no_longer_be_decrypted_keep_their_rows(world):
     check_tables(flow)
     assert flow.report("monday", "pay.csv.gpg")["error"]["code"] == "wrong_passphrase"
 
+    world.drive.add_folder("later", id="1LaterLaterLaterLaterLater")
     flow.run("later", {"pay.csv": b"n,code,amount\n3,9,19.99\n"})
     assert flow.column("pay", "amount") == [5, 6, Decimal("19.99")]
 

@@ -1,0 +1,63 @@
+"""Times the deployed flow from a marker to `.parsed`: real functions, pushes, and one write a second.
+
+One process stands for each function, and takes as many pushes at once as Cloud Run would start instances.
+The first batch finds the processes cold.
+"""
+
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from datetime import date, timedelta
+from pathlib import Path
+
+from benchmarks.measure import RunFailedError, measure
+from benchmarks.mirror.cases import Case
+from benchmarks.mirror.rig import Rig, open_rig
+from benchmarks.parse_inputs import CSV_ROW_BYTES, generate
+from extractor.sandbox.functions import serve_function
+from extractor.store import layout
+
+COMMAND = Path(sys.executable).with_name("drive-extractor")
+FILES, FILE_BYTES, INSTANCES = 300, 20_000, 4
+
+
+def timed_batch(rig: Rig, name: str, table: Path) -> str:
+    box, folder = rig.box, rig.box.drive.add_folder(name)
+    for number in range(FILES):
+        box.drive.add_file(folder, f"orders {date(2020, 1, 1) + timedelta(number)}.csv", table)
+    time.sleep(1)  # Batches that come within a second of each other would have to wait for the catalog.
+    rig.start_counting()
+    measure([COMMAND, "extract", name], rig.env(), rig.scratch)
+    box.pubsub.wait_until_idle(300)
+    marker = box.storage.get("archival", layout.marker(name))
+    if not (marker and (parsed := box.storage.get("pipeline", layout.parsed_marker(name)))):
+        raise RunFailedError(f"{name} was not parsed.")
+    calls = [call for call in box.requests if call.instance in ("preprocess", "parse")]
+    refused = sum(call.status == 429 for call in calls)
+    return (
+        f"| {name} | {(parsed.updated - marker.updated).total_seconds():.1f} | {len(calls):,} | {refused} |"
+    )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch, open_rig(Case("deployed")) as rig, ExitStack() as stack:
+        generate(table := Path(scratch, "orders.csv"), FILE_BYTES // CSV_ROW_BYTES)
+        box = rig.box
+        box.storage.one_write_per_second = True
+        topics = {target: box.pubsub.create_topic(target) for target in ("preprocess", "parse")}
+        box.storage.notify("archival", topics["preprocess"])
+        for target, topic in topics.items():
+            function = stack.enter_context(
+                serve_function(target, rig.env(target) | {"PARSE_TOPIC": topics["parse"]})
+            )
+            box.pubsub.subscribe(topic, function.url, concurrency=INSTANCES)
+        print(
+            f"\n| {FILES} × 20 kB, deployed | Seconds from marker to `.parsed` | Requests | 429s |\n|---|--:|--:|--:|"
+        )
+        for name in ("cold", "warm"):
+            print(timed_batch(rig, name, table), flush=True)
+
+
+if __name__ == "__main__":
+    main()
