@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from extractor.store import layout
-from extractor.store.catalog import Entry, File, Folder, Output, Reading
+from extractor.store.catalog import Entry, File, Folder, Output, Reading, Receipts
 from extractor.store.jobs import Result
 from extractor.store.rulebook import Rulebook
 
@@ -37,6 +37,8 @@ class Draft:
     """Every output that its readings may name."""
     former_datasets: set[str] = field(default_factory=set)
     """Those in whose vote the folder has taken part so far."""
+    receipts: Receipts | None = None
+    """Only if its batch is not the committed one."""
 
     @classmethod
     def of(cls, folder: Folder) -> "Draft":

@@ -1,7 +1,7 @@
 """Reads what a plan is made from: markers, manifests, and the results that no commit has taken yet."""
 
 from collections.abc import Callable, Collection, Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from threading import Lock
 
@@ -11,8 +11,9 @@ from extractor.cloud.clients import Cloud
 from extractor.publish.drafts import Draft, Drafter
 from extractor.publish.files import past_versions, present_files
 from extractor.publish.inventory import WHOLE_LISTING_FROM, Inventory, discard
+from extractor.publish.receipts import receipts_after
 from extractor.store import layout
-from extractor.store.catalog import Catalog, Entry, File, Reading
+from extractor.store.catalog import Catalog, Entry, File, Reading, Receipts
 from extractor.store.commits import Marker, list_markers, read_manifest, read_marker
 from extractor.store.jobs import Details, Result
 from extractor.store.manifest import DamagedObjectError
@@ -32,6 +33,7 @@ class Survey:
     errors: dict[str, ExtractorError] = field(default_factory=dict)
     """The folders whose manifests cannot be read. They stay as they are committed."""
     _files: dict[tuple[str, str, str | None], list[File]] = field(default_factory=dict)
+    _receipts: dict[tuple[str, str], Receipts] = field(default_factory=dict)
 
     def read_all_markers(self) -> None:
         self.markers |= {marker.folder: marker for marker in list_markers(self.cloud.archive)}
@@ -86,7 +88,8 @@ class Survey:
                 lost,
                 lambda reading: is_retried(name, reading),
             )
-            return drafter.draft(batch.execution_id, batch.committed_at, files)
+            drafted = drafter.draft(batch.execution_id, batch.committed_at, files)
+            return replace(drafted, receipts=self._receipts.get((name, batch.execution_id)))
 
         names = sorted(folders)
         found = zip(names, in_parallel(draft, names, FOLDERS_AT_ONCE), strict=True)
@@ -136,6 +139,10 @@ class Survey:
                 manifest = read_manifest(self.cloud.archive, name, execution_id)
                 past = past_versions(self.cloud.archive, manifest, rulebook, known, key[2])
                 self._files[key] = present_files(manifest, rulebook) + past
+                if marker := self._newer_marker(catalog, name):
+                    self._receipts[name, execution_id] = receipts_after(
+                        self.cloud.archive, manifest, marker.committed_at, catalog.folders.get(name)
+                    )
         except ExtractorError as error:
             if error.code not in ("missing_manifest", "damaged_manifest"):
                 raise

@@ -20,7 +20,7 @@ from pydantic import Field, PrivateAttr
 from extractor.base.models import Failure, Model
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
-from extractor.store.manifest import FORMAT_VERSION, Versioned, require_known_format
+from extractor.store.manifest import FORMAT_VERSION, SkippedEntry, Versioned, require_known_format
 from extractor.store.reports import DatasetProblem
 from extractor.store.views import Shape
 from extractor.tables.evidence import Evidence
@@ -176,6 +176,24 @@ class Entry:
         return self.error is not None and not self.file.is_removed and not self.file.valid_from
 
 
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A file, and the commit that brought its bytes or its name."""
+
+    drive_path: str
+    time: datetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Receipts:
+    """What `status` needs to know of a folder's batches besides their files. No table depends on it."""
+
+    first_batch_at: datetime | None = None
+    arrivals: dict[str, Arrival] = field(default_factory=dict)
+    """The latest of each series and extension, even if that file has left the folder since."""
+    shortcuts: tuple[SkippedEntry, ...] = ()
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Folder:
     execution_id: str
@@ -188,6 +206,7 @@ class Folder:
     outputs: dict[str, Output] = field(default_factory=dict)
     problems: tuple[DatasetProblem, ...] = ()
     """What is wrong with the batch as a whole."""
+    receipts: Receipts = field(default_factory=Receipts)
 
     @property
     def files(self) -> list[Entry]:
