@@ -51,10 +51,9 @@ def main() -> None:
             function = stack.enter_context(
                 serve_function(target, rig.env(target) | {"PARSE_TOPIC": topics["parse"]})
             )
-            box.pubsub.subscribe(topic, function.url, concurrency=INSTANCES)
-        print(
-            f"\n| {FILES} × 20 kB, deployed | Seconds from marker to `.parsed` | Requests | 429s |\n|---|--:|--:|--:|"
-        )
+            box.pubsub.subscribe(topic, function.url, concurrency=INSTANCES, ack_deadline=600)
+        print(f"\n| {FILES} × 20 kB, deployed | Seconds from marker to `.parsed` | Requests | 429s |")
+        print("|---|--:|--:|--:|")
         for name in ("cold", "warm"):
             print(timed_batch(rig, name, table), flush=True)
 
