@@ -7,7 +7,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-READERS = ("delimited", "excel", "json", "jsonl", "avro", "parquet", "text", "blob", "dump")
+READERS = (
+    *("delimited", "fixed_width", "excel", "html", "json", "jsonl", "xml", "avro", "parquet"),
+    *("text", "blob", "dump"),
+)
 
 Preprocessor = Literal["gzip", "bzip2", "zstd", "zip", "tar", "gpg"]
 OutputFormat = Literal["parquet", "jsonl"]
@@ -78,6 +81,9 @@ class FileRule(BaseModel):
     delimiter: str | None = Field(
         None, pattern=r"^[^\r\n]+$", description="What separates fields. Default: detected."
     )
+    widths: tuple[Annotated[int, Field(ge=1)], ...] | None = Field(
+        None, min_length=1, description="The characters in each column of a file with fixed widths."
+    )
     quote: Character = Field('"', description="The quote character.")
     escape: Character | None = Field(None, description="The escape character. Default: quotes are doubled.")
     quoting: bool = Field(True, description="If false, quote characters are ordinary text.")
@@ -105,7 +111,7 @@ class FileRule(BaseModel):
     )
 
     data_field: str | None = Field(
-        None, description="Dotted path to the rows in JSON or Avro, such as `results.0.items`."
+        None, description="Dotted path to the rows in JSON, XML or Avro, such as `results.0.items`."
     )
     total_count_field: str | None = Field(
         None, description="Path to the number of rows that all API pages of a batch must add up to."

@@ -5,8 +5,16 @@ from extractor.tables.failures import ParseError
 MIB = 2**20
 GIB = 2**30
 
-FILE_BYTES = {"excel": 256 * MIB, "json": 2 * GIB, "avro": 1 * GIB, "jsonl": 4 * GIB}
+FILE_BYTES = {
+    "excel": 256 * MIB,
+    "html": 256 * MIB,
+    "fixed_width": 1 * GIB,
+    "json": 2 * GIB,
+    "avro": 1 * GIB,
+    "jsonl": 4 * GIB,
+}
 OTHER_FILE_BYTES = 8 * GIB
+XML_BYTES = 1 * GIB  # Checked once a table is found: a file with none is passed through.
 WORKBOOK_EXPANDED_BYTES = 2 * GIB
 SHEET_CELLS = 20_000_000
 ROW_BYTES = 32 * MIB

@@ -187,6 +187,7 @@ def xlsb(last_row=1, last_column=0):
         record(0, struct.pack("<I", last_row) + bytes(13)),
         record(5, struct.pack("<IId", last_column, 0, 1.234)),
         record(0x92),
+        record(0x82),
     ]
     book = record(0x9C, bytes(8) + wide("rId1") + wide("Sheet1")) + record(0x90) + record(0x84)
     links = '<Relationships><Relationship Id="rId1" Type="{}" Target="{}"/></Relationships>'
@@ -227,7 +228,7 @@ def test_a_stray_cell_in_ods_is_refused():
 
 
 @pytest.mark.parametrize(
-    "data", [b"", b"a,b\n1,2\n", workbook(["a"], [1])[:-300]], ids=["empty", "csv", "cut"]
+    "data", [b"", b"Access denied", workbook(["a"], [1])[:-300]], ids=["empty", "text", "cut"]
 )
 def test_what_is_no_workbook(data):
     assert refusal(data, "t.xlsx").code == "bad_workbook"

@@ -148,7 +148,8 @@ def page(rows, total=5, **facts):
     document = {"data": [{"id": row} for row in rows], "meta": {"total": total, **facts}}
     fields = {"total_count": "total", "session_key": "key", "cursor": "next", "offset": "offset"}
     options = {f"{setting}_field": f"meta.{key}" for setting, key in fields.items()}
-    return run(json.dumps(document), "users.json", data_field="data", **options).table
+    table = run(json.dumps(document), "users.json", data_field="data", **options).table
+    return table.dataset, table.page, table.rows_read
 
 
 def test_pages_that_add_up():

@@ -1,6 +1,7 @@
 import io
+import json
 import uuid
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal as D
 
 import fastavro
@@ -9,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from extractor.base.errors import SettingsError
-from tests.tables.files import refusal, run
+from tests.tables.files import jsonl, refusal, run
 
 
 def avro(fields, records, codec="null"):
@@ -22,8 +23,8 @@ def avro(fields, records, codec="null"):
     return buffer.getvalue()
 
 
-def parquet(**columns):
-    pq.write_table(pa.table(columns), buffer := io.BytesIO())
+def parquet(row_group_size=None, **columns):
+    pq.write_table(pa.table(columns), buffer := io.BytesIO(), row_group_size=row_group_size)
     return buffer.getvalue()
 
 
@@ -41,6 +42,58 @@ def test_avro_keeps_its_types(codec):
     values = ["123", 2**53 + 1, 0.1, D("19.99"), datetime(2026, 1, 2, tzinfo=UTC), b"\xff", {"a": 1}]
     record = dict(zip(fields, values, strict=True))
     assert run(avro(fields, [record], codec), "t.avro").rows == [record]
+
+
+@pytest.mark.parametrize("has_list", [False, True])
+def test_avro_logical_types_are_what_fastavro_gives(has_list):
+    def logical(stored, name, **more):
+        return ["null", {"type": stored, "logicalType": name, **more}]
+
+    money = {
+        "type": "fixed",
+        "name": "money",
+        "size": 16,
+        "logicalType": "decimal",
+        "precision": 30,
+        "scale": 4,
+    }
+    columns = {
+        "day": (logical("int", "date"), date(1, 1, 1)),
+        "clock": (logical("int", "time-millis"), time(1, 2, 3, 4000)),
+        "fine_clock": (logical("long", "time-micros"), time(1, 2, 3, 4)),
+        "at": (logical("long", "timestamp-millis"), datetime(9999, 12, 31, tzinfo=UTC)),
+        "local": (logical("long", "local-timestamp-micros"), datetime.fromisoformat("1969-01-02 03:04")),
+        "small": (logical("bytes", "decimal", precision=4, scale=2), D("-0.05")),
+        "large": ([money, "null"], D("-12345678901234567890123456.7891")),
+        "kind": (["null", {"type": "enum", "name": "kind", "symbols": ["a"]}], "a"),
+    } | ({"more": (["null", {"type": "array", "items": "money"}], [D("1.5")])} if has_list else {})
+    records = [dict.fromkeys(columns), {name: value for name, (_, value) in columns.items()}]
+    assert run(avro({name: kind for name, (kind, _) in columns.items()}, records), "t.avro").rows == records
+
+
+@pytest.mark.parametrize("name", ["t.avro", "t.parquet", "t.json", "t.jsonl"])
+def test_row_counts_records(name):
+    records = [{"n": n} for n in range(1, 20_001)]
+    data = {
+        "t.avro": lambda: avro({"n": "long"}, records),
+        "t.parquet": lambda: parquet(n=range(1, 20_001), row_group_size=7000),
+        "t.json": lambda: json.dumps(records, indent=1),
+        "t.jsonl": lambda: "// export\n" + jsonl(*records).replace('{"n": 5}', '\n{"n": 5}'),
+    }[name]()
+    values = run(data, name, metadata_columns=["row"]).values
+    assert values["_row"] == values["n"] == list(range(1, 20_001))
+
+
+def test_int96_times_keep_their_years_and_their_nanoseconds():
+    moments = [datetime.fromisoformat(text) for text in ("9999-12-31 23:59:59.999999", "0001-01-01")]
+    fine = pa.array([-1, None], pa.timestamp("ns"))
+    table = pa.table({"at": moments, "deep": [[{"at": each}] for each in moments], "fine": fine})
+    pq.write_table(table, buffer := io.BytesIO(), use_deprecated_int96_timestamps=True, store_schema=False)
+    assert run(buffer.getvalue(), "t.parquet").values == {
+        "at": moments,
+        "deep": [[{"at": each}] for each in moments],
+        "fine": ["1969-12-31 23:59:59.999999999", None],
+    }
 
 
 def test_avro_unions_and_uuids_become_text():

@@ -1,6 +1,7 @@
-"""A module for each format. Each is imported only when a file needs it."""
+"""A module for each format, and the choice among them. Each is imported only when a file needs it."""
 
 from collections.abc import Iterator
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
@@ -12,10 +13,11 @@ if TYPE_CHECKING:
     from extractor.tables.readers.table import Table
 
 _EXTENSIONS = {
-    "delimited": (".csv", ".tsv", ".tab", ".psv"),
+    "delimited": (".csv", ".tsv", ".tab", ".psv", ".dat"),
     "excel": (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"),
     "json": (".json",),
     "jsonl": (".jsonl", ".ndjson"),
+    "xml": (".xml",),
     "avro": (".avro",),
     "parquet": (".parquet", ".pq"),
     "text": (".txt", ".log"),
@@ -26,19 +28,50 @@ _CONTENT_TYPES = {
     "application/json": "json",
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "excel",
 }
+_MODULES = {"jsonl": "json"}
 
 
 def reader_name(path: str, rule: DatasetRule, content_type: str | None = None) -> str | None:
-    """The reader for a file, or None if it is to be passed through."""
-    if rule.reader or rule.delimiter:
-        return rule.reader or "delimited"
-    extension = PurePosixPath(path).suffix.lower().strip()
-    by_extension = (name for name, extensions in _EXTENSIONS.items() if extension in extensions)
+    """The reader that a file's rule or name calls for, or None if it is to be passed through.
+
+    For some extensions, the content has the last word: see `FileTables`.
+    """
+    if named := _named_by(rule):
+        return named
+    by_extension = (name for name, extensions in _EXTENSIONS.items() if _extension(path) in extensions)
     return next(by_extension, None) or _CONTENT_TYPES.get(content_type or "")
 
 
-def read_tables(reader: str, source: Source, rule: DatasetRule, notes: list[str]) -> Iterator["Table"]:
-    """The file's tables. What concerns none of them goes to `notes`."""
-    module = "custom" if ":" in reader else "json" if reader == "jsonl" else reader
-    tables: Iterator[Table] = import_module(f"{__name__}.{module}").tables(source, rule, notes)
-    return tables
+class FileTables:
+    """A file's tables, each valid until the next is asked for."""
+
+    def __init__(self, reader: str, source: Source, rule: DatasetRule, notes: list[str]) -> None:
+        self._source, self._rule, self._notes = source, rule, notes
+        self.reader: str | None = reader
+        """Once the tables are read, the reader that was really used. None if the file is passed through."""
+
+    def __iter__(self) -> Iterator["Table"]:
+        from extractor.tables.readers import sniffing
+
+        source, rule, named = self._source, self._rule, self.reader
+        is_any_text = _extension(source.path) in (".txt", ".dat") and not _named_by(rule)
+        with ExitStack() as stack:
+            if is_any_text or named in ("excel", "xml"):
+                head, source = stack.enter_context(sniffing.peeked(source))
+                self.reader = sniffing.reader_for(head, named or "", rule, self._notes)
+            if self.reader:
+                module = "custom" if ":" in self.reader else _MODULES.get(self.reader, self.reader)
+                yield from import_module(f"{__name__}.{module}").tables(source, rule, self._notes)
+
+
+def read_tables(reader: str, source: Source, rule: DatasetRule, notes: list[str]) -> FileTables:
+    """`reader` is what `reader_name` gave. What concerns none of the tables goes to `notes`."""
+    return FileTables(reader, source, rule, notes)
+
+
+def _named_by(rule: DatasetRule) -> str | None:
+    return rule.reader or ("fixed_width" if rule.widths else "delimited" if rule.delimiter else None)
+
+
+def _extension(path: str) -> str:
+    return PurePosixPath(path).suffix.lower().strip()

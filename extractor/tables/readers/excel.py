@@ -1,24 +1,12 @@
-"""Workbooks: xlsx, xlsm, xls, xlsb and ods. Cells become text, so that each column is typed as in a CSV."""
+"""Workbooks: xlsx, xlsm, xls, xlsb and ods, and the XML spreadsheets of 2003. Each tab is a table."""
 
-import datetime
-import io
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from decimal import Decimal
-from typing import Any
-from xml.etree import ElementTree
+from typing import TYPE_CHECKING, Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    PasswordError,
     SheetMetadata,
     SheetTypeEnum,
     SheetVisibleEnum,
@@ -26,47 +14,53 @@ from python_calamine import (
 
 from extractor.config.patterns import name_key, name_matches
 from extractor.config.rules import DatasetRule
-from extractor.tables.arrays import as_text
+from extractor.tables import limits
 from extractor.tables.failures import ParseError
-from extractor.tables.inference.values import Text, kinds_of, spell
-from extractor.tables.readers.display import Masks, merged_down, with_zeros, zero_masks
-from extractor.tables.readers.extent import Extent, check_before_opening, measure
-from extractor.tables.readers.grid import GridTable, Row, Spans
+from extractor.tables.inference.values import Text
+from extractor.tables.readers.display import (
+    corrected,
+    corrections,
+    hours_from_dates,
+    hours_from_text,
+    merged_down,
+)
+from extractor.tables.readers.extent import Extent, measure
+from extractor.tables.readers.grid import Row, Spans
+from extractor.tables.readers.sheet_cells import CellTable
+from extractor.tables.readers.sniffing import is_xml_workbook
 from extractor.tables.readers.table import Table
+from extractor.tables.readers.workbook import Workbook, opened
 from extractor.tables.source import Source
 
-_LARGEST_EXACT = 2**53
+if TYPE_CHECKING:
+    from extractor.tables.readers.xml_workbook import XmlSheet
+
+_HOURS_PAST_24 = {"xls": hours_from_dates, "xlsb": hours_from_dates, "ods": hours_from_text}
 
 
 def tables(source: Source, rule: DatasetRule, notes: list[str]) -> Iterator[Table]:
     with source.open() as stream:
-        data = stream.read()
-    try:
-        archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
-        if archive:
-            check_before_opening(archive)
-        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
-            for tab in _chosen(workbook.sheets_metadata, rule.sheet, notes):
-                extent = measure(archive, tab.name) if archive else Extent()
-                if archive and rule.require_formula_results:
-                    _check_formulas(archive, tab.name, extent)
-                has_merged_cells = not archive or "merged cells" in extent.signs
-                sheet = workbook.get_sheet_by_name(tab.name, load_merged_cells=has_merged_cells)
-                Extent(sheet.height, sheet.width).check(tab.name)
-                masks = zero_masks(archive, tab.name) if archive else {}
-                with closing(SheetTable(source, rule, sheet, masks, _remarks(tab, extent))) as table:
-                    del sheet
-                    yield table
-    except PasswordError:
-        raise ParseError("password_protected", "The workbook has a password. Save it without one.") from None
-    except (CalamineError, zipfile.BadZipFile, zlib.error, ElementTree.ParseError) as error:
-        raise ParseError(
-            "bad_workbook",
-            "The file is not a whole workbook: {}. Save it again from a spreadsheet program or, if it is "
-            "really "
-            'text, set reader = "delimited".',
-            error if data else "it is empty",
-        ) from None
+        data = stream.read(limits.FILE_BYTES["excel"] + 1)
+    if len(data) > limits.FILE_BYTES["excel"]:
+        raise limits.too_large("For the excel reader, the file", limits.FILE_BYTES["excel"])
+    if is_xml_workbook(data, rule):
+        yield from _xml_tables(data, source, rule, notes)
+        return
+    with opened(data) as workbook:
+        for tab in _chosen(workbook.book.sheets_metadata, rule.sheet, notes):
+            with closing(SheetTable(source, rule, workbook, tab)) as table:
+                yield table
+
+
+def _xml_tables(data: bytes, source: Source, rule: DatasetRule, notes: list[str]) -> Iterator[Table]:
+    from extractor.tables.readers.xml_workbook import read_sheets
+
+    sheets = read_sheets(data, rule)
+    tabs = [SheetMetadata(sheet.name, SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible) for sheet in sheets]
+    chosen = _chosen(tabs, rule.sheet, notes)
+    return (
+        XmlSheetTable(source, rule, sheet) for sheet, tab in zip(sheets, tabs, strict=True) if tab in chosen
+    )
 
 
 def _chosen(tabs: Sequence[SheetMetadata], wanted: int | str | None, notes: list[str]) -> list[SheetMetadata]:
@@ -110,14 +104,20 @@ def _remarks(tab: SheetMetadata, extent: Extent) -> list[str]:
     return [remark for remark, applies in remarks.items() if applies]
 
 
-class SheetTable(GridTable):
-    """A tab's cells, decoded. `GridTable` finds the table among them."""
+class SheetTable(CellTable):
+    """A tab that calamine has loaded."""
 
-    def __init__(
-        self, source: Source, rule: DatasetRule, sheet: CalamineSheet, masks: Masks, remarks: list[str]
-    ) -> None:
-        super().__init__(source, rule, sheet.name)
-        self._sheet, self._masks, self.remarks = sheet, masks, remarks
+    def __init__(self, source: Source, rule: DatasetRule, workbook: Workbook, tab: SheetMetadata) -> None:
+        super().__init__(source, rule, tab.name)
+        archive = workbook.archive
+        extent = measure(archive, tab.name) if archive else Extent()
+        if archive and rule.require_formula_results:
+            _check_formulas(archive, tab.name, extent)
+        has_merged_cells = not archive or "merged cells" in extent.signs or workbook.extension == "xlsb"
+        self._sheet = workbook.book.get_sheet_by_name(tab.name, load_merged_cells=has_merged_cells)
+        Extent(self._sheet.height, self._sheet.width).check(tab.name)
+        self._corrections = corrections(archive, tab.name) if archive else {}
+        self._workbook, self.remarks = workbook, _remarks(tab, extent)
 
     def close(self) -> None:
         """Free the sheet before the next is loaded."""
@@ -128,66 +128,27 @@ class SheetTable(GridTable):
         if not (start := self._sheet.start):
             return iter(())
         rows = self._sheet.iter_rows(preserve_errors=True, empty_as_none=True)
-        return with_zeros(rows, self._masks, start[1]) if self._masks else rows
+        rows = self._workbook.long_strings.put_back(rows)
+        return corrected(rows, self._corrections, start[1]) if self._corrections else rows
 
     def merged_down(self, first_row: int) -> Spans:
         return merged_down(self._sheet, first_row)
 
-    def spell(self, cell: object) -> str | None:
-        return _spell(cell)
+    def column(self, name: str, cells: list[Any]) -> Text:
+        repair = _HOURS_PAST_24.get(self._workbook.extension)
+        return super().column(name, repair(cells) if repair else cells)
+
+
+class XmlSheetTable(CellTable):
+    def __init__(self, source: Source, rule: DatasetRule, sheet: "XmlSheet") -> None:
+        super().__init__(source, rule, sheet.name)
+        self._sheet = sheet
+
+    def rows(self) -> Iterator[Row]:
+        return (row + [None] * (self._sheet.width - len(row)) for row in self._sheet.rows)
+
+    def merged_down(self, first_row: int) -> Spans:
+        return {top: spans for top, spans in self._sheet.spans.items() if top >= first_row}
 
     def column(self, name: str, cells: list[Any]) -> Text:
-        kinds = kinds_of(cells)
-        if kinds <= {str}:
-            array = pa.array(cells, pa.string())
-            return Text(pc.if_else(pc.equal(array, ""), None, array))
-        if kinds == {datetime.date, datetime.datetime}:  # calamine gives midnight as a date.
-            cells = [
-                datetime.datetime.combine(c, datetime.time()) if type(c) is datetime.date else c
-                for c in cells
-            ]
-            kinds = {datetime.datetime}
-        if kinds in ({bool}, {int}, {datetime.date}, {datetime.datetime}):
-            return Text(as_text(pa.array(cells)), has_literals=True)
-        numbers = cells if kinds == {float} else [cell if type(cell) is float else None for cell in cells]
-        floats = pa.array(numbers, pa.float64())
-        fractions = pc.not_equal(floats, pc.floor(floats)).fill_null(False)
-        if is_huge := pc.greater(pc.abs(floats), _LARGEST_EXACT).true_count:
-            note = f"Column {name} has numbers of 16 digits or more, which a spreadsheet rounds."
-            self.notes += [note] * (note not in self.notes)
-        if kinds != {float} or is_huge:
-            array = pa.array([_spell(cell) for cell in cells], pa.string())
-        else:
-            array = _spell_floats(floats) if fractions.true_count else as_text(floats.cast(pa.int64()))
-        return Text(array, fractions if fractions.true_count else None, has_literals=True)
-
-
-def _spell_floats(floats: pa.Array) -> pa.Array:
-    """As `_spell` would give them. Arrow's cast does, for all that are short and have no exponent."""
-    text = floats.cast(pa.string())
-    odd = pc.or_(pc.greater(pc.binary_length(text), 15), pc.match_substring(text, "e")).fill_null(False)
-    if not odd.true_count:
-        return text
-    return pc.replace_with_mask(
-        text, odd, pa.array(map(_spell_float, floats.filter(odd).to_pylist()), pa.string())
-    )
-
-
-def _spell(cell: object) -> str | None:
-    if isinstance(cell, float):
-        return _spell_float(cell)
-    if isinstance(cell, CellError):
-        return cell.value
-    if isinstance(cell, datetime.timedelta):
-        minutes, seconds = divmod(abs(cell).total_seconds(), 60)
-        clock = f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
-        return f"-{clock}" if cell < datetime.timedelta() else clock
-    return None if cell is None or cell == "" else spell(cell)
-
-
-def _spell_float(number: float) -> str:
-    """A spreadsheet shows 15 digits: what it calls 59.97 may be stored as 59.970000000000006."""
-    if number.is_integer():
-        return format(Decimal(repr(number)), "f").removesuffix(".0") if abs(number) < 1e29 else repr(number)
-    shown = f"{number:.15g}"
-    return shown if shown == f"{number:.12g}" and "e+" not in shown else repr(number)
+        return super().column(name, hours_from_dates(cells))

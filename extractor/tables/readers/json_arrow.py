@@ -15,11 +15,12 @@ _RISKY_VALUES = {
     DECIMAL: rf'"|{_MANY_DIGITS}|[-\d.]+[eE][-+]?0*[1-9]\d',
     pa.float64(): rf"{_MANY_DIGITS}|[-\d.]+[eE][-+]?\d{{3}}",
 }
+_FEW_KEYS = 5
 _KEY_WITH_ESCAPED_ASCII = r'\\u00(?:2[0dD]|[3-7][0-9a-fA-F])[^"]*"\s*:'
 
 
-def decode_lines(block: Block, expected: Expected) -> pa.RecordBatch | None:
-    kind, left_out = expected()
+def decode_lines(block: Block, kind: pa.StructType, left_out: list[str]) -> pa.RecordBatch | None:
+    """Takes what `Expected` gives. It may run on any thread."""
     table = _read(block, pa.schema(kind), kind, left_out)
     return _known(table.to_struct_array().combine_chunks(), kind, left_out) if table else None
 
@@ -36,7 +37,7 @@ def _read(block: Block, schema: pa.Schema, kind: pa.StructType, left_out: list[s
     if not kind.num_fields or _would_misread(data, kind):
         return None
     is_one_value = schema != pa.schema(kind)
-    reading = pyarrow.json.ReadOptions(block_size=len(data) + 1 if is_one_value else len(data) // 2 + 2**16)
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
     parsing = pyarrow.json.ParseOptions(
         explicit_schema=schema,
         newlines_in_values=is_one_value,
@@ -56,13 +57,23 @@ def _known(rows: pa.StructArray, kind: pa.StructType, left_out: list[str]) -> pa
 
 
 def _would_misread(data: pa.Buffer, kind: pa.StructType) -> bool:
-    """Arrow reads the string "007" as a decimal, and rounds or wraps a number of many digits."""
-    hazards = {
-        rf'"{_any_spelling(key)}"\s*:\s*(?:\[(?:[^\]]*[,\[])?\s*)?(?:{_RISKY_VALUES[leaf]})'
-        for key, leaf in _leaves(kind, "")
-        if leaf in _RISKY_VALUES
-    }
-    return bool(hazards) and occurs("|".join([*sorted(hazards), _KEY_WITH_ESCAPED_ASCII]), data)
+    """Arrow reads the string "007" as a decimal, and rounds or wraps a number of many digits.
+
+    A search that starts with a key's letters is many times quicker than one that starts with its quote. So
+    where the keys are few, each is first looked for without it.
+    """
+    hazards = sorted(
+        {
+            rf'{_any_spelling(key)}"\s*:\s*(?:\[(?:[^\]]*[,\[])?\s*)?(?:{_RISKY_VALUES[leaf]})'
+            for key, leaf in _leaves(kind, "")
+            if leaf in _RISKY_VALUES
+        }
+    )
+    if not hazards or occurs(_KEY_WITH_ESCAPED_ASCII, data):
+        return bool(hazards)
+    if len(hazards) <= _FEW_KEYS:
+        hazards = [hazard for hazard in hazards if occurs(hazard, data)]
+    return bool(hazards) and occurs(f'"(?:{"|".join(hazards)})', data)
 
 
 def _any_spelling(key: str) -> str:

@@ -2,11 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from extractor.base.threads import Pool
 from extractor.tables import limits
 from extractor.tables.readers.decoding import Block, count_lines
 from extractor.tables.readers.json_arrow import decode_lines
@@ -16,29 +22,76 @@ from extractor.tables.readers.table import (
     Expected,
     Rejected,
     RowBlock,
-    arrow_batch,
     record_batch,
 )
 
 _FIRST_LINES = 1000
+_DECODING_THREADS = 2
+_SHORT_LINE_BYTES = 16  # Lines are counted only if there could be too many, at this length.
 # Rows with few keys each, out of thousands, take far more room as columns than as text.
 _BATCH_CELLS = 4_000_000
 
 
+@dataclass
+class LineBlock(RowBlock):
+    """`lines` counts records, and `file_lines` the lines that they are on, blank ones included."""
+
+    file_lines: Callable[[], Sequence[int]] | None = None
+
+
+class _Piece(NamedTuple):
+    """Lines that Arrow may be decoding already, as the types that were expected when they were read."""
+
+    block: Block
+    expected: tuple[pa.StructType, list[str]]
+    rows: Future[pa.RecordBatch | None] | None
+
+
 def line_batches(blocks: Iterator[Block], expected: Expected, *, of_records: bool) -> Iterator[RowBlock]:
-    for block in blocks:
-        if block.line == 1:
-            first, block = block.split(_FIRST_LINES)
-            yield _by_python(first, of_records=of_records)
-        while block.data:
-            most = _BATCH_CELLS // _count_fields(expected()[0])
-            piece, block = block.split(most) if count_lines(block.data) > most else (block, Block(b"", 0))
-            if of_records and (quick := _by_arrow(piece, expected)):
-                yield quick
-                continue
-            while piece.data:
-                part, piece = piece.split(BATCH_RECORDS)
-                yield _by_python(part, of_records=of_records)
+    record = 1
+    with closing(_pieces(blocks, expected, of_records=of_records)) as pieces:
+        for block, rows in pieces:
+            quick = [_by_arrow(rows, block.line, record)] if rows else None
+            for batch in quick or _by_python_in_parts(block, record, of_records=of_records):
+                record += batch.size + len(batch.rejected)
+                yield batch
+
+
+def _pieces(
+    blocks: Iterator[Block], expected: Expected, *, of_records: bool
+) -> Generator[tuple[Block, pa.RecordBatch | None], None, None]:
+    """The lines in pieces, each with its rows if Arrow could decode them. It works a few pieces ahead."""
+    pool, coming = Pool(_DECODING_THREADS), deque[_Piece]()
+
+    def next_piece() -> tuple[Block, pa.RecordBatch | None]:
+        piece, now = coming.popleft(), expected()
+        rows = piece.rows.result() if piece.rows else None
+        return piece.block, _decoded(piece.block, *now) if piece.rows and now != piece.expected else rows
+
+    try:
+        for block in blocks:
+            if block.line == 1:
+                first, block = block.split(_FIRST_LINES)
+                yield first, None
+            types = expected()
+            for part in _split(block, _BATCH_CELLS // _count_fields(types[0])):
+                coming.append(
+                    _Piece(part, types, pool.submit(_decoded, part, *types) if of_records else None)
+                )
+                if len(coming) > _DECODING_THREADS:
+                    yield next_piece()
+        while coming:
+            yield next_piece()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _split(block: Block, most_lines: int) -> Iterator[Block]:
+    while len(block.data) > _SHORT_LINE_BYTES * most_lines and count_lines(block.data) > most_lines:
+        part, block = block.split(most_lines)
+        yield part
+    if block.data:
+        yield block
 
 
 def _count_fields(kind: pa.DataType) -> int:
@@ -49,17 +102,29 @@ def _is_filler(line: str) -> bool:
     return line.isspace() or line.lstrip().startswith("//")
 
 
-def _by_python(block: Block, *, of_records: bool) -> RowBlock:
+def _by_python_in_parts(block: Block, record: int, *, of_records: bool) -> Iterator[RowBlock]:
+    for part in _split(block, BATCH_RECORDS):
+        yield (batch := _by_python(part, record, of_records=of_records))
+        record += batch.size + len(batch.rejected)
+
+
+def _by_python(block: Block, first_record: int, *, of_records: bool) -> RowBlock:
+    """A line that is rejected counts as a record, so that mending it moves no other row's number."""
     records: list[Any] = []
-    numbers, rejected = [], []
+    numbers: list[int] = []
+    lines: list[int] = []
+    rejected: list[Rejected] = []
     for number, line in enumerate(block.lines(), block.line):
         try:
             records.append(_decode(line, of_records))
-            numbers.append(number)
         except ValueError as error:
             if not _is_filler(line):
                 rejected.append(Rejected(number, _reason(error, line), line.rstrip("\r\n")))
-    return record_batch(records, numbers, rejected)
+        else:
+            numbers.append(first_record + len(numbers) + len(rejected))
+            lines.append(number)
+    batch = record_batch(records, numbers, rejected)
+    return LineBlock(batch.names, batch.columns, batch.size, batch.lines, rejected, file_lines=lambda: lines)
 
 
 def _decode(line: str, of_records: bool) -> Any:
@@ -80,9 +145,13 @@ def _reason(error: ValueError, line: str) -> str:
     return f"it is not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.pos + 1}"
 
 
-def _by_arrow(block: Block, expected: Expected) -> RowBlock | None:
-    rows = decode_lines(block, expected)
+def _decoded(block: Block, kind: pa.StructType, left_out: list[str]) -> pa.RecordBatch | None:
+    rows = decode_lines(block, kind, left_out)
     # Arrow also takes several objects on a line, and one over several lines.
-    if rows is None or len(rows) != block.data.count(b"\n") + (not block.data.endswith(b"\n")):
-        return None
-    return arrow_batch(rows, block.line)
+    is_one_a_line = rows and len(rows) == block.data.count(b"\n") + (not block.data.endswith(b"\n"))
+    return rows if is_one_a_line else None
+
+
+def _by_arrow(rows: pa.RecordBatch, first_line: int, first_record: int) -> RowBlock:
+    records, lines = (partial(range, first, first + len(rows)) for first in (first_record, first_line))
+    return LineBlock(rows.schema.names, rows.columns, len(rows), records, file_lines=lines)
