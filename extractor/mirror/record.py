@@ -46,6 +46,7 @@ class Recorder:
             started_at=self.started_at,
             finished_at=datetime.now(UTC),
             error=error and Failure.of(error),
+            erased=self.previous.erased if self.previous else [],
         )
         if self.plan:
             self._describe(manifest, self.plan)

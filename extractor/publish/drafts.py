@@ -8,6 +8,7 @@ from datetime import datetime
 from extractor.store import layout
 from extractor.store.catalog import Entry, File, Folder, Output, Reading, Receipts
 from extractor.store.jobs import Result
+from extractor.store.manifest import ErasedVersion
 from extractor.store.rulebook import Rulebook
 
 
@@ -49,6 +50,20 @@ class Draft:
     @property
     def unread(self) -> list[File]:
         return [candidate.file for candidate in self.candidates if not candidate.readings]
+
+    def without(self, erased: Sequence[ErasedVersion]) -> "Draft":
+        """The draft with no last good rows that come from these versions.
+
+        Rows of format version 1 have no MD5, and may come from any version that their path has held.
+        """
+        gone = {(each.path, md5) for each in erased for md5 in (each.md5, "")}
+        candidates = [
+            replace(each, last_good=None)
+            if each.last_good and (each.file.path, each.last_good.md5) in gone
+            else each
+            for each in self.candidates
+        ]
+        return replace(self, candidates=candidates)
 
 
 @dataclass(frozen=True)

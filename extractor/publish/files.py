@@ -1,7 +1,7 @@
 """Which files, and which earlier versions of them, the tables need from a folder."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -69,7 +69,10 @@ def past_versions(
     """
     if not any(rule.history for rule in rulebook.rules.dataset):
         return []
-    batches = [*_batches_since(archive, latest, rulebook, known_until)]
+    erased = {(each.path, each.archival_generation) for each in latest.erased}
+    if any((file.path, file.archival_generation) in erased for file in known):
+        known, known_until = [], None  # A copy of an erased file may count in its place.
+    batches = [*_batches_since(archive, latest, rulebook, known_until, erased)]
     ended = [file for file in known if file.valid_to]
     live = {file.path: file for file in known if not file.valid_to}
     for committed_at, files in reversed(batches):
@@ -86,14 +89,20 @@ def past_versions(
 
 
 def _batches_since(
-    archive: Bucket, manifest: Manifest, rulebook: Rulebook, known_until: str | None
+    archive: Bucket,
+    manifest: Manifest,
+    rulebook: Rulebook,
+    known_until: str | None,
+    erased: Container[tuple[str, int]],
 ) -> Iterator[tuple[datetime, list[File]]]:
     """Each batch's time and its files that have a history, newest first."""
     while manifest.execution_id != known_until:
         files = [
             file
             for file in map(file_of, manifest.files)
-            if not file.is_removed and rulebook.may_concern(manifest.folder, file, lambda rule: rule.history)
+            if not file.is_removed
+            and (file.path, file.archival_generation) not in erased
+            and rulebook.may_concern(manifest.folder, file, lambda rule: rule.history)
         ]
         copies = copies_among(files)
         yield manifest.finished_at, [file for file in files if file.path not in copies]

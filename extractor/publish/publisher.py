@@ -103,6 +103,7 @@ class Publisher:
             drafts = self.survey.drafts(catalog, self.scope, self.rulebook, self.lost, self._is_retried)
             if leftovers and not self.survey.is_dry_run:
                 drafts = self._with_old_rows(leftovers, drafts)
+            drafts = {name: draft.without(self.survey.erased.get(name, ())) for name, draft in drafts.items()}
             plan = make_plan(catalog, drafts, self.rulebook, together & drafts.keys())
             if plan.tasks.keys() <= self.scope:
                 return plan

@@ -16,7 +16,7 @@ from extractor.store import layout
 from extractor.store.catalog import Catalog, Entry, File, Reading, Receipts
 from extractor.store.commits import Marker, list_markers, read_manifest, read_marker
 from extractor.store.jobs import Details, Result
-from extractor.store.manifest import DamagedObjectError
+from extractor.store.manifest import DamagedObjectError, ErasedVersion
 from extractor.store.rulebook import Rulebook
 
 FOLDERS_AT_ONCE = 16
@@ -32,6 +32,8 @@ class Survey:
     results: dict[str, Result] = field(default_factory=dict)
     errors: dict[str, ExtractorError] = field(default_factory=dict)
     """The folders whose manifests cannot be read. They stay as they are committed."""
+    erased: dict[str, list[ErasedVersion]] = field(default_factory=dict)
+    """For each folder whose manifest has been read, what that says is erased."""
     _files: dict[tuple[str, str, str | None], list[File]] = field(default_factory=dict)
     _receipts: dict[tuple[str, str], Receipts] = field(default_factory=dict)
 
@@ -137,6 +139,7 @@ class Survey:
         try:
             if key not in self._files:
                 manifest = read_manifest(self.cloud.archive, name, execution_id)
+                self.erased[name] = manifest.erased
                 past = past_versions(self.cloud.archive, manifest, rulebook, known, key[2])
                 self._files[key] = present_files(manifest, rulebook) + past
                 if marker := self._newer_marker(catalog, name):

@@ -12,6 +12,7 @@ STATUS = "status/"
 FOLDERS = "folders/"
 MANIFESTS = "manifests/"
 SUPERSEDED = "superseded/"
+ERASURES = "erasures/"
 LEASES = "state/leases/"
 STAGED = "state/staged/"
 VIEWS = "tables/"
@@ -25,6 +26,8 @@ RESULT_SUFFIX = ".json"
 ROUNDS = "rounds/"
 CATALOG = "catalog/catalog.json.gz"
 EXPOSED = "catalog/exposed"
+OLD_SCHEMAS = "status/.schemas/"
+"""Where format version 1 kept the earlier schemas of each dataset."""
 MONITOR = "state/monitor/memory.json"
 
 _ILLEGAL = re.compile("[/\x00-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -103,6 +106,10 @@ def binding(drive_id: str) -> str:
 
 def superseded(folder: str, path: str, generation: int) -> str:
     return fit(f"{SUPERSEDED}{folder}/{generation}/{path}")
+
+
+def erasure(erasure_id: str) -> str:
+    return f"{ERASURES}{erasure_id}.json"
 
 
 def lease(folder: str) -> str:

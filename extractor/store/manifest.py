@@ -98,6 +98,14 @@ class WatchMatch(Model):
     paths: list[str]
 
 
+class ErasedVersion(Model):
+    """A version of a file that earlier manifests list, and whose bytes `erase` has destroyed."""
+
+    path: str
+    archival_generation: int
+    md5: str | None
+
+
 class Manifest(Versioned):
     if_damaged = "damaged_manifest", "Restore it from the bucket's earlier versions."
 
@@ -117,6 +125,8 @@ class Manifest(Versioned):
     skipped: list[SkippedEntry] = Field(default_factory=list)
     subfolders: list[SubfolderEntry] = Field(default_factory=list)
     watches: list[WatchMatch] = Field(default_factory=list)
+    erased: list[ErasedVersion] = Field(default_factory=list)
+    """All that has ever been erased from the folder, so that the latest manifest alone tells."""
 
 
 def require_known_format(version: object, uri: str) -> None:
