@@ -1,4 +1,8 @@
-"""Times `monitor` and `batches` over many committed folders: python -m benchmarks.monitor [--folders N]."""
+"""Time and peak memory of `monitor` and `batches` over committed folders: python -m benchmarks.monitor.
+
+Three years of dated folders are `--folders 1100 --subfolders 0 --files 12`, and a folder at the limit of
+100,000 items is `--folders 1 --subfolders 99 --files 999`.
+"""
 
 import argparse
 import sys
@@ -15,6 +19,7 @@ from extractor.store import layout
 from extractor.store.manifest import FileEntry, Manifest
 
 COMMAND = Path(sys.executable).with_name("drive-extractor")
+GENERATION = 1_773_446_400_000_000
 STEPS = {
     "first tick, with no memory": ["monitor"],
     "idle tick": ["monitor"],
@@ -24,15 +29,19 @@ STEPS = {
 }
 
 
-def commit_many(box: Sandbox, count: int, subfolders: int) -> list[Item]:
-    """Folders with a file in each directory, a manifest and a marker. Neither command reads `raw/`."""
+def commit_many(box: Sandbox, count: int, subfolders: int, files_each: int = 1) -> list[Item]:
+    """Folders with files in each directory, a manifest and a marker. Neither command reads `raw/`."""
     folders = [box.drive.add_folder(f"day {number}") for number in range(count)]
+    names = ["a.csv", *(f"sales_2026-03-14_shop_{number:05}.csv" for number in range(1, files_each))]
     for folder in folders:
-        files = {"a.csv": box.drive.add_file(folder, "a.csv", b"1")}
-        for name in map(str, range(subfolders)):
-            files[f"{name}/a.csv"] = box.drive.add_file(box.drive.add_folder(name, folder), "a.csv", b"1")
+        directories = {f"{name}/": box.drive.add_folder(str(name), folder) for name in range(subfolders)}
+        files = {
+            prefix + name: box.drive.add_file(directory, name, b"1")
+            for prefix, directory in ({"": folder} | directories).items()
+            for name in names
+        }
         now, ids = datetime.now(UTC), {"execution_id": str(uuid.uuid4()), "folder_id": folder.id}
-        entries = [_entry(path, file) for path, file in files.items()]
+        entries = [_entry(folder.name, path, file) for path, file in files.items()]
         manifest = Manifest(
             **ids, folder=folder.name, status="success", started_at=now, finished_at=now, files=entries
         )
@@ -41,7 +50,7 @@ def commit_many(box: Sandbox, count: int, subfolders: int) -> list[Item]:
     return folders
 
 
-def _entry(path: str, file: Item) -> FileEntry:
+def _entry(folder: str, path: str, file: Item) -> FileEntry:
     return FileEntry(
         name=file.name,
         path=path,
@@ -53,7 +62,12 @@ def _entry(path: str, file: Item) -> FileEntry:
         version=str(file.version),
         created_time=file.created_time,
         modified_time=file.modified_time,
+        uploader=f"{file.modifier_name} <{file.modifier_email}>",
         status="new",
+        archival_uri=f"gs://archival/{layout.raw(folder, path)}",
+        archival_generation=GENERATION,
+        pipeline_uri=f"gs://pipeline/{layout.raw(folder, path)}",
+        pipeline_generation=GENERATION,
     )
 
 
@@ -61,13 +75,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folders", type=int, default=1000)
     parser.add_argument("--subfolders", type=int, default=3)
+    parser.add_argument("--files", type=int, default=1, help="in each directory")
+    parser.add_argument("--only", default="", help="run the steps whose names hold this, such as tick")
     options = parser.parse_args()
     with Sandbox() as box, tempfile.TemporaryDirectory() as directory:
-        commit_many(box, options.folders, options.subfolders)
+        commit_many(box, options.folders, options.subfolders, options.files)
         box.network.drive_latency, box.network.storage_latency = 0.2, 0.05
         print("| Step | Seconds | CPU seconds | Peak MiB | Drive calls | Cloud Storage calls |")
         print("|---|---|---|---|---|---|")
         for name, arguments in STEPS.items():
+            if options.only not in name:
+                continue
             box.requests.clear()
             run = measure([COMMAND, *arguments], isolated_environment(box.env()), Path(directory))
             services = [call.service for call in box.requests]

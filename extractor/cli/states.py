@@ -56,5 +56,6 @@ def some(names: Iterable[str], count: int) -> str:
 def show_loose_files(files: "list[LooseFile]", count: int) -> None:
     if files:
         names = some((each.name for each in files), count)
-        text = f"Not taken, since directly in the parent folder: {names}. Files belong in a child folder."
+        text = f"Not taken, since directly in the parent folder: {names}. "
+        text += "Move them into a child folder, or set LOOSE_FILES_FOLDER."
         out.print(plain("Warning:", "yellow"), plain(text), soft_wrap=True)

@@ -138,6 +138,8 @@ class Drive:
         if not folder.can_list:  # Listing it would give an empty page, not an error.
             raise FileError("folder_unlistable", f"Access to {subject} is limited: {self.share_advice()}.")
         query = f"{literal(folder.id)} in parents" + (f" and ({narrowed_by})" if narrowed_by else "")
+        if folder.files_only:
+            query += f" and mimeType != '{formats.FOLDER}'"
         return self._list(query, _keys(folder.id, folder.resource_key), subject)
 
     @contextmanager

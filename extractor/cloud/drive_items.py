@@ -32,6 +32,8 @@ class DriveItem:
     """Who last changed it. Drive names nobody for an anonymous edit, and may withhold the address."""
     parents: tuple[str, ...] = ()
     """Filled by `Drive.item` alone."""
+    files_only: bool = False
+    """This folder stands for the files directly in it, without its subfolders: see LOOSE_FILES_FOLDER."""
     metadata: dict[str, Any] = field(default_factory=dict, compare=False)
     """The fields that DRIVE_METADATA_FIELDS asks for."""
 
@@ -68,11 +70,16 @@ class DriveItem:
 
     @property
     def link(self) -> str:
-        return f"https://drive.google.com/{'drive/folders' if self.is_folder else 'file/d'}/{self.id}"
+        return f"https://drive.google.com/drive/folders/{self.id}" if self.is_folder else file_link(self.id)
 
     @property
     def age_order(self) -> tuple[datetime, str]:
+        """A sort key that puts the oldest first, and is the same in every run."""
         return self.created_time, self.id
+
+
+def file_link(file_id: str) -> str:
+    return f"https://drive.google.com/file/d/{file_id}"
 
 
 def _person(user: dict[str, str]) -> str | None:

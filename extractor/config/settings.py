@@ -167,6 +167,7 @@ class Settings(CredentialSettings):
     archival_bucket: BucketName
     pipeline_bucket: BucketName
 
+    loose_files_folder: str | None = Field(None, pattern=r"\S")
     target_child_folder: str | None = None
     timezone: ZoneInfo = ZoneInfo("UTC")
     ready_file: str | None = None

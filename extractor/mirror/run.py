@@ -31,7 +31,7 @@ from extractor.mirror.planner import Planner
 from extractor.mirror.record import Recorder
 from extractor.mirror.reply import ExtractReply, Tally, describe, log_outcome, warnings_of
 from extractor.source.extract_request import ExtractRequest
-from extractor.source.home import Home, find_home, require_heir
+from extractor.source.home import Home, find_home, require_free_name
 from extractor.source.listing import Lister
 from extractor.source.scope import Scope, file_reference
 from extractor.source.selection import Selection
@@ -86,7 +86,7 @@ class _Run:
                 marker, "Already mirrored; Drive was not asked. Use `refresh` to take later changes."
             )
 
-        scope = Scope.read(self._cloud.drive, self._settings.parent_folder)
+        scope = Scope.read(self._cloud.drive, self._settings.parent_folder, self._settings.loose_files_folder)
         folder = self.drive_folder = self._find(scope, target, marker)
         with Lister(self._cloud.drive, Selection(self._settings, self._now, self._file_id), folder) as lister:
             lister.ask_ahead()
@@ -159,7 +159,7 @@ class _Run:
         with self._lease(recorder) as lease:
             inventory = in_background(lambda: Inventory.take(self._cloud, home.name))
             marker = read_marker(self._cloud.archive, home.name)  # Another run may have committed meanwhile.
-            require_heir(scope, recorder.drive_folder, marker)
+            require_free_name(scope, recorder.drive_folder, marker)
             if marker and self._once:
                 return self._skip(marker, "Another run has just mirrored it.")
             try:

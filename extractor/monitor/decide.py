@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from extractor.base.models import Failure
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
+from extractor.cloud.storage import Bucket
 from extractor.monitor.memory import LONGEST_PAUSE, Attempt, FolderRecord
 from extractor.monitor.survey import Survey
 from extractor.source.listing import Listing
@@ -26,10 +27,11 @@ class Decision:
     def make(self) -> bool:
         """Sets the record's state. True if a run should start now."""
         record, attempt = self._record, self._record.attempt
-        if self._rests():
-            record.pending_since = record.attempt = None
+        if self._needs_no_run():
+            record.forget_runs()
             return False
         record.pending_since = record.pending_since or self._now
+        record.behind_since = record.behind_since or self._now
         if record.folder in self._survey.running:
             if attempt and attempt.heard_at:
                 attempt.heard_at = self._now
@@ -40,7 +42,7 @@ class Decision:
             return False
         return self._start_if_due(attempt)
 
-    def _rests(self) -> bool:
+    def _needs_no_run(self) -> bool:
         """True, with the state set, if no run could commit anything."""
         record, ready_file = self._record, self._settings.ready_file
         is_committed = record.folder in self._survey.markers
@@ -59,7 +61,10 @@ class Decision:
         return True
 
     def _is_under_way(self, attempt: Attempt) -> bool:
-        """A run that a message started can be heard of only through its lease and its manifest."""
+        """Whether a queued run may still commit. If it has failed or gone missing, the attempt is ended.
+
+        A run that a message started can be heard of only through its lease and its manifest.
+        """
         if not attempt.heard_at:
             return False
         if (latest := self._latest_manifest()) and latest.name != attempt.last_manifest:
@@ -69,11 +74,14 @@ class Decision:
                 attempt.error = manifest.error
                 if manifest.error and manifest.status != "incomplete":
                     attempt.fail(manifest.error, self._now)
+                    self._record.note_failure(manifest.error, manifest)
         elif self._is_lost(attempt.heard_at):
             attempt.fail(attempt.error or NO_BATCH, self._now)
+            self._record.note_failure(attempt.error or NO_BATCH)
         return attempt.heard_at is not None
 
     def _is_lost(self, heard_at: datetime) -> bool:
+        """Whether a run has been silent for longer than waiting behind other runs would explain."""
         patience, silence = timedelta(seconds=2 * self._settings.deadline_seconds), self._now - heard_at
         return silence >= patience and (
             silence >= LONGEST_PAUSE or not self._survey.is_busy(since=self._now - patience)
@@ -100,6 +108,7 @@ class Decision:
     def _begin(self, earlier: Attempt | None) -> None:
         latest = self._latest_manifest()
         self._record.become("queued")
+        self._record.queued_at = self._now
         self._record.attempt = Attempt(
             fingerprint=self._record.fingerprint,
             started_at=earlier.started_at if earlier else None,
@@ -108,5 +117,10 @@ class Decision:
         )
 
     def _latest_manifest(self) -> StoredObject | None:
-        manifests = self._archive.list(layout.manifests(self._record.folder or ""))
-        return max(manifests, key=lambda each: (each.updated, each.generation), default=None)
+        return latest_manifest(self._archive, self._record.folder or "")
+
+
+def latest_manifest(archive: Bucket, folder: str) -> StoredObject | None:
+    """The manifest of the last run over a folder, whether or not it committed."""
+    manifests = archive.list(layout.manifests(folder))
+    return max(manifests, key=lambda each: (each.updated, each.generation), default=None)

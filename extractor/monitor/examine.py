@@ -11,10 +11,11 @@ from extractor.base.replies import unexpected
 from extractor.cloud.clients import Cloud
 from extractor.cloud.drive_items import DriveItem
 from extractor.monitor.decide import Decision
+from extractor.monitor.hints import hash_items
 from extractor.monitor.memory import MAX_NAMES, FolderRecord
 from extractor.monitor.survey import Survey
 from extractor.source.absences import check_absences
-from extractor.source.home import find_home, require_heir
+from extractor.source.home import find_home, require_free_name
 from extractor.source.listing import Found, Lister, Listing
 from extractor.source.plan import make_plan
 from extractor.source.selection import UNFINISHED, Selection
@@ -49,7 +50,7 @@ class Examiner:
         record = record.model_copy(update={"listed_at": now}, deep=True)
         try:
             self.cloud.deadline.check()
-            self.survey.require_own_name(folder)
+            self.survey.require_no_namesake(folder)
             with Lister(self.cloud.drive, self.selection, folder) as lister:
                 listing = lister.walk()
             self._compare(record, folder, listing)
@@ -68,14 +69,15 @@ class Examiner:
             # Quiet is counted from the end of one listing to the start of another.
             record.quiet_since = self.clock() if self.cloud.settings.settle_seconds else record.listed_at
         if seen[1] != record.batch:
-            record.pending_since = record.attempt = None
+            record.forget_runs()
         is_recheck_due = record.recheck_at is not None and record.recheck_at <= record.listed_at
         if is_recheck_due or seen != (record.fingerprint, record.batch, record.name):
             record.folder = self._home(folder, listing)
             self._count_changes(record, folder, listing)
         record.fingerprint, record.batch, record.name = seen
+        record.item_hashes = hash_items(listing)
         record.directories = 1 + len(listing.subfolders)
-        require_heir(self.survey.scope, folder, self.survey.markers.get(record.folder or ""))
+        require_free_name(self.survey.scope, folder, self.survey.markers.get(record.folder or ""))
 
     def _home(self, folder: DriveItem, listing: Listing) -> str | None:
         if marker := self.survey.own_marker(folder):

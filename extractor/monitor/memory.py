@@ -9,15 +9,39 @@ from pydantic import Field
 from extractor.base.errors import PreconditionError
 from extractor.base.logs import log
 from extractor.base.models import Failure, Model
+from extractor.cloud.drive_items import file_link
 from extractor.cloud.storage import JSON, Bucket
 from extractor.store import layout
-from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Versioned
+from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Manifest, Versioned
 
 State = Literal["waiting", "settling", "queued", "running", "failed", "mirrored"]
+DepartureReason = Literal["trashed", "moved", "deleted_or_unshared", "loose_files_off"]
 
 MAX_NAMES = 20
 FIRST_PAUSE = timedelta(minutes=5)
 LONGEST_PAUSE = timedelta(hours=6)
+
+
+class FailedFile(Model):
+    """A file that a run could not download."""
+
+    name: str
+    drive_path: str
+    drive_id: str
+    link: str
+    uploader: str | None = None
+    error: Failure
+
+
+class FolderFailure(Model):
+    """Why a folder gets no batch."""
+
+    error: Failure
+    since: datetime
+    """When the first of the failures in a row was noticed."""
+    files: list[FailedFile] = Field(default_factory=list)
+    """The first `MAX_NAMES` of them. Empty if no single file is to blame."""
+    file_count: int = 0
 
 
 class Attempt(Model):
@@ -35,12 +59,15 @@ class Attempt(Model):
     retry_at: datetime | None = None
 
     def fail(self, error: Failure, now: datetime) -> None:
+        """End this attempt, and put off the next for twice as long as the last time."""
         pause = min(FIRST_PAUSE * 2 ** min(self.failures, 10), LONGEST_PAUSE)
         self.failures += 1
         self.heard_at, self.error, self.retry_at = None, error, now + pause
 
 
 class FolderRecord(Model):
+    """What the monitor knows of one folder in scope."""
+
     name: str
     """In Drive."""
     folder: str | None = None
@@ -48,21 +75,34 @@ class FolderRecord(Model):
     state: State = "waiting"
     note: str | None = None
     error: Failure | None = None
+    """Set while the state is `failed`."""
+    failure: FolderFailure | None = None
+    """Unlike `error`, it stays while a retry is queued or running, and goes once the trouble is over."""
     due_at: datetime | None = None
     """When a run starts if nothing changes."""
+    behind_since: datetime | None = None
+    """Since when the folder has needed a run. Retries leave it alone; a batch ends it."""
+    queued_at: datetime | None = None
+    """When the latest run was asked for, while the state is `queued` or `running`."""
 
     listed_at: datetime
     directories: int = 1
     fingerprint: str | None = None
+    """Of the last listing. None if that failed."""
     quiet_since: datetime
     batch: str | None = None
     changes: int = 0
-    """How many files of the listing with that fingerprint are not in that batch, or the reverse."""
+    """How many files that listing and that batch differ in: by content, by name, or in being there."""
     changed_paths: list[str] = Field(default_factory=list)
     recheck_at: datetime | None = None
     """When to count the changes again even if the listing is the same, since it does not show every file."""
     pending_since: datetime | None = None
+    """Since when changes have waited for quiet. MAX_SETTLE_SECONDS counts from here."""
     attempt: Attempt | None = None
+    item_hashes: str = ""
+    """Short hashes of the IDs in the last listing, by which the changes feed is matched to this folder."""
+    hinted_at: datetime | None = None
+    """When the changes feed last pointed at this folder."""
 
     def become(
         self,
@@ -71,11 +111,59 @@ class FolderRecord(Model):
         error: Failure | None = None,
         due_at: datetime | None = None,
     ) -> None:
+        """Enter a state, and drop what belonged to the last one."""
         self.state, self.note, self.error, self.due_at = state, note, error, due_at
+        if state not in ("queued", "running"):
+            self.queued_at = None
+        if error and not (self.failure and self.failure.error == error):
+            self.note_failure(error)
+        elif not error and not (self.attempt and self.attempt.failures):
+            self.failure = None
+
+    def note_failure(self, error: Failure, manifest: Manifest | None = None) -> None:
+        """Record why the folder fails, with the files that the failed run's manifest blames."""
+        failed = [(file, file.error) for file in manifest.files if file.error] if manifest else []
+        self.failure = FolderFailure(
+            error=error,
+            since=self.failure.since if self.failure else self.listed_at,
+            files=[
+                FailedFile(
+                    **file.model_dump(include={"name", "drive_path", "drive_id", "uploader"}),
+                    link=file_link(file.drive_id),
+                    error=cause,
+                )
+                for file, cause in failed[:MAX_NAMES]
+            ],
+            file_count=len(failed),
+        )
+
+    def forget_runs(self) -> None:
+        """Drop what is known of the runs so far, once a batch has come or none is needed any more."""
+        self.pending_since = self.behind_since = self.attempt = self.failure = None
+
+
+class DepartedFolder(Model):
+    """A committed folder that is no longer in PARENT_FOLDER. Its last batch stands."""
+
+    name: str
+    """In Drive, when it was last seen."""
+    folder: str
+    """In the buckets."""
+    reason: DepartureReason
+    noticed_at: datetime
+
+
+class FeedPosition(Model):
+    """How far Drive's changes feed has been read."""
+
+    parent_id: str
+    shared_drive_id: str | None = None
+    """Whose feed it is. None for the account's own."""
+    token: str
 
 
 class LooseFile(Model):
-    """An item directly in PARENT_FOLDER, where nothing is taken from."""
+    """An item directly in PARENT_FOLDER, where nothing is taken from without LOOSE_FILES_FOLDER."""
 
     name: str
     drive_id: str
@@ -86,12 +174,16 @@ class Memory(Versioned):
     ticked_at: datetime | None = None
     folders: dict[str, FolderRecord] = Field(default_factory=dict)
     """By Drive ID."""
+    departed: dict[str, DepartedFolder] = Field(default_factory=dict)
+    """By Drive ID."""
+    feed: FeedPosition | None = None
     loose_files: list[LooseFile] = Field(default_factory=list)
     loose_count: int = 0
     generation: int = Field(0, exclude=True)
 
 
 def recall(pipeline: Bucket) -> Memory:
+    """Read the memory. A missing or damaged one is as good as an empty one."""
     if not (found := pipeline.read(layout.MONITOR)):
         return Memory()
     try:
@@ -110,10 +202,12 @@ def _upgrade(memory: Memory) -> None:
     memory.format_version = FORMAT_VERSION
     for record in memory.folders.values():
         record.fingerprint = None
+        if record.error:
+            record.note_failure(record.error)
 
 
 def remember(pipeline: Bucket, memory: Memory) -> None:
-    """Where another tick has written meanwhile, the later look at each folder stands."""
+    """Write the memory. Where another tick has written meanwhile, the later look at each folder stands."""
     while True:
         data = memory.model_dump_json(exclude_none=True).encode()
         with suppress(PreconditionError):

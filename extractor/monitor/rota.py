@@ -13,10 +13,13 @@ RECENT = timedelta(hours=48)
 ALWAYS_NEWEST = 3
 ROUND = timedelta(hours=20)
 LONGEST_GAP = timedelta(hours=23)
+LISTING_LAG = timedelta(minutes=15)
+"""How long a hinted folder is listed at every tick. A listing has shown an old MD5 for ten minutes after an
+edit: https://github.com/googleapis/google-api-go-client/issues/906"""
 
 
 def choose(survey: Survey, memory: Memory, now: datetime, queried: bool) -> list[DriveItem]:
-    """Those listed longest ago come first, so that ticks that run out of time still get round."""
+    """The folders to list now, those listed longest ago first, so that ticks cut short still get round."""
     records, folders = memory.folders, survey.scope.folders
     unseen = [folder for folder in folders.values() if folder.id not in records]
     known = sorted((each for each in folders if each in records), key=lambda each: records[each].listed_at)
@@ -29,9 +32,12 @@ def choose(survey: Survey, memory: Memory, now: datetime, queried: bool) -> list
 
 
 def _is_active(record: FolderRecord, folder: DriveItem, survey: Survey, now: datetime) -> bool:
+    """Whether a folder must be listed at this tick, whatever that costs."""
     if (record.name, record.batch) != (folder.name, survey.batch(folder)):
         return True
     if record.state in ("settling", "queued", "running") or record.folder in survey.interrupted:
+        return True
+    if folder.files_only or (record.hinted_at and record.listed_at < record.hinted_at + LISTING_LAG):
         return True
     if record.fingerprint is None and record.state != "failed":  # It comes from an earlier format.
         return True

@@ -8,7 +8,7 @@ from extractor.cloud.clients import Cloud
 from extractor.cloud.drive_items import DriveItem
 from extractor.config.clutter import kind_of_clutter
 from extractor.config.patterns import name_key
-from extractor.source.scope import Scope, find_parent, same_name
+from extractor.source.scope import Scope, duplicate_folder, find_parent
 from extractor.store import layout
 from extractor.store.commits import Marker, list_markers
 from extractor.store.leases import is_live, list_leases
@@ -22,10 +22,14 @@ class Survey:
         parent = find_parent(cloud.drive, cloud.settings.parent_folder)
         children = sorted(cloud.drive.children(parent), key=lambda each: each.age_order)
 
-        self.scope = Scope(parent, {each.id: each for each in children if each.is_folder})
+        loose_files_folder = cloud.settings.loose_files_folder
+        self.scope = Scope.of(parent, (each for each in children if each.is_folder), loose_files_folder)
         self.loose_files = [
-            each for each in children if not each.is_folder and not kind_of_clutter(each.name)
+            each
+            for each in children
+            if not (loose_files_folder or each.is_folder or kind_of_clutter(each.name))
         ]
+        """What lies directly in the parent and is not taken."""
         self._namesakes: dict[str, list[DriveItem]] = defaultdict(list)
         for folder in self.scope.folders.values():
             self._namesakes[_key(folder.name)].append(folder)
@@ -50,11 +54,11 @@ class Survey:
         marker = self.own_marker(folder) or self._by_key.get(_key(folder.name))
         return marker.execution_id if marker else None
 
-    def require_own_name(self, folder: DriveItem) -> None:
+    def require_no_namesake(self, folder: DriveItem) -> None:
         """A folder that has committed is known by its ID, and goes on whatever others are named."""
         namesakes = self._namesakes[_key(folder.name)]
         if len(namesakes) > 1 and not self.own_marker(folder):
-            raise same_name(namesakes)
+            raise duplicate_folder(namesakes)
 
     def is_busy(self, since: datetime) -> bool:
         """Whether runs are being worked off, so that a silent one may just be waiting its turn."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -13,14 +14,17 @@ from extractor.base.replies import Reply
 from extractor.base.threads import in_background, in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.monitor import rota
-from extractor.monitor.decide import NO_BATCH
+from extractor.monitor.decide import NO_BATCH, latest_manifest
+from extractor.monitor.departures import note_departures
 from extractor.monitor.examine import Clock, Examiner, Look
-from extractor.monitor.memory import MAX_NAMES, LooseFile, Memory, recall, remember
+from extractor.monitor.hints import follow_feed
+from extractor.monitor.memory import MAX_NAMES, FolderRecord, LooseFile, Memory, recall, remember
 from extractor.monitor.reply import MonitorReply, log_news
 from extractor.monitor.survey import Survey
 from extractor.source.extract_request import ExtractRequest
 from extractor.source.selection import Selection
 from extractor.store.commits import read_marker
+from extractor.store.manifest import Manifest
 
 Extract = Callable[[Cloud, ExtractRequest, datetime, float | None], Reply]
 """Runs a folder in this process, within the given seconds."""
@@ -66,8 +70,17 @@ class _Tick:
         self._settings, self._clock, self._not_before = cloud.settings, clock, clock()
         memory = in_background(lambda: recall(self._cloud.pipeline))
         self._survey = Survey(self._cloud)
-        self._memory = self._in_step(memory.result())
+        self._memory = self._checked_against_clock(memory.result())
         self._note_loose_files()
+        hinted = in_background(
+            lambda: follow_feed(self._cloud, self._survey.scope, self._memory, self._now())
+        )
+        note_departures(self._cloud, self._survey, self._memory, self._now())
+        hinted.result()
+        in_scope = self._survey.scope.folders
+        self._memory.folders = {
+            each: record for each, record in self._memory.folders.items() if each in in_scope
+        }
         self._wait_out_jitter()
         self.reply = MonitorReply(status="success", time=self._now())
         selection = Selection(self._settings, self.reply.time)
@@ -122,14 +135,12 @@ class _Tick:
         """The clock's time, but none before the last tick, which another machine may have made."""
         return max(self._clock(), self._not_before)
 
-    def _in_step(self, memory: Memory) -> Memory:
+    def _checked_against_clock(self, memory: Memory) -> Memory:
         """Time never runs backwards, and a tick dated far ahead does not stop it either."""
         if memory.ticked_at and memory.ticked_at - self._now() > LONGEST_STANDSTILL:
             log.warning("The last tick is dated %s, so every folder is looked at afresh.", memory.ticked_at)
             return Memory(generation=memory.generation)
         self._not_before = max(self._not_before, memory.ticked_at or self._not_before)
-        in_scope = self._survey.scope.folders
-        memory.folders = {each: record for each, record in memory.folders.items() if each in in_scope}
         return memory
 
     def _wait_out_jitter(self) -> None:
@@ -144,7 +155,8 @@ class _Tick:
         newest = [LooseFile(name=each.name, drive_id=each.id, link=each.link) for each in items[-MAX_NAMES:]]
         if items and (newest, len(items)) != (memory.loose_files, memory.loose_count):
             log.warning(
-                "%d file(s) lie directly in PARENT_FOLDER and are not taken. Move them into a folder: %s",
+                "%d file(s) lie directly in PARENT_FOLDER and are not taken. "
+                "Move them into a folder, or set LOOSE_FILES_FOLDER: %s",
                 len(items),
                 ", ".join(each.name for each in newest),
                 extra={"fields": {"code": "loose_files"}},
@@ -178,7 +190,7 @@ class _Tick:
         )
         look = Look(look.folder, record)
         if reply.ok:
-            look = self._confirmed(look)
+            look = self._look_after_run(look)
         elif reply.status == "in_progress":
             record.become("running")
         elif reply.error and reply.error.code == "deadline":
@@ -187,7 +199,7 @@ class _Tick:
             self._fail(look, reply)
         return self._note(look)
 
-    def _confirmed(self, look: Look) -> Look:
+    def _look_after_run(self, look: Look) -> Look:
         """Files may have come during the run, so the folder is set against its new batch at once."""
         try:
             if marker := read_marker(self._closing.archive, look.record.folder or ""):
@@ -208,4 +220,13 @@ class _Tick:
         assert record.attempt
         record.attempt.fail(error, self._now())
         record.pending_since = None
+        record.note_failure(error, self._manifest_of_failure(record, error))
         record.become("failed", error=error, due_at=record.attempt.retry_at)
+
+    def _manifest_of_failure(self, record: FolderRecord, error: Failure) -> Manifest | None:
+        """The manifest of the run that has just failed so, if it wrote one and that can be read."""
+        with suppress(ExtractorError):
+            if latest := latest_manifest(self._closing.archive, record.folder or ""):
+                manifest = Manifest.from_bytes(self._closing.archive.download(latest), latest.uri)
+                return manifest if manifest.error == error else None
+        return None

@@ -8,7 +8,7 @@ A file's rows leave the tables with it, so each is looked up by its ID.
 from dataclasses import dataclass, field
 from functools import cache
 
-from extractor.base.errors import NotFoundError
+from extractor.base.errors import ConflictError, NotFoundError
 from extractor.base.threads import in_parallel
 from extractor.cloud.drive import Drive
 from extractor.cloud.drive_items import DriveItem
@@ -48,7 +48,18 @@ def check_absences(drive: Drive, folder: DriveItem, listing: Listing, committed:
     doubtful = [entry for entry in committed.files if entry.drive_id not in listed and is_in_doubt(entry)]
     if not doubtful:
         return Absences()
-    places = in_parallel(_Locator(drive, folder, listing).place_of, [entry.drive_id for entry in doubtful])
+    locator, is_successor = _Locator(drive, folder, listing), committed.folder_id != folder.id
+
+    def look_up(entry: FileEntry) -> Place | None:
+        item = drive.item(entry.drive_id)
+        if not item or item.trashed:
+            return None
+        place = locator.place_of(item)
+        if not place and is_successor and listing.files and entry.status != "removed":
+            raise _filed_away(folder, item)
+        return place
+
+    places = in_parallel(look_up, doubtful)
     held = {entry.drive_id: place for entry, place in zip(doubtful, places, strict=True) if place}
     if len(held) < len(doubtful):
         _require_still_there(drive, folder)
@@ -59,21 +70,31 @@ class _Locator:
     """Climbs from a file through its parents, until it meets a folder whose place the listing gave."""
 
     def __init__(self, drive: Drive, folder: DriveItem, listing: Listing) -> None:
-        self._drive, self._ancestor = drive, cache(drive.item)
+        self._folder, self._ancestor = folder, cache(drive.item)
         self._prefixes = {folder.id: ""} | {
             each.item.id: f"{each.drive_path}/" for each in listing.found if each.item.is_folder
         }
 
-    def place_of(self, file_id: str) -> Place | None:
-        """None if the file is deleted, in the trash, no longer shared, or outside the folder."""
-        item = self._drive.item(file_id)
+    def place_of(self, file: DriveItem) -> Place | None:
+        """None if the file is outside the folder."""
+        item: DriveItem | None = file
         names: list[str] = []
-        while item and not item.trashed and item.parents and len(names) <= MAX_DEPTH:
+        while item and item.parents and len(names) <= MAX_DEPTH:
             names.insert(0, item.name)
             if (prefix := self._prefixes.get(item.parents[0])) is not None:
                 return Place(names[-1], prefix + "/".join(names))
-            item = self._ancestor(item.parents[0])
+            item = None if self._folder.files_only else self._ancestor(item.parents[0])
         return None
+
+
+def _filed_away(folder: DriveItem, file: DriveItem) -> ConflictError:
+    """Last year's "January" was moved out and keeps its rows. This year's must not remove them unasked."""
+    return ConflictError(
+        "duplicate_folder",
+        f'"{folder.name}" ({folder.link}) has the name of a mirrored folder that was moved away, and would '
+        f'replace its files, such as "{file.name}" ({file.link}). To keep both, rename the new folder. '
+        "To replace the old files, put them in the trash.",
+    )
 
 
 def _require_still_there(drive: Drive, folder: DriveItem) -> None:

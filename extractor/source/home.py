@@ -7,19 +7,23 @@ from extractor.base.threads import in_background
 from extractor.cloud.drive_items import DriveItem
 from extractor.cloud.objects import StoredObject, generation_of
 from extractor.cloud.storage import Bucket
-from extractor.source.scope import Scope
+from extractor.config.patterns import name_key
+from extractor.source.scope import Scope, duplicate_folder
 from extractor.store import layout
 from extractor.store.commits import Marker, find_marker, read_marker
 
 
 @dataclass(frozen=True)
 class Home:
+    """A Drive folder's place in the buckets."""
+
     name: str
     marker: Marker | None
     """It may be that of an earlier folder of this name, which has left the scope."""
     binding: StoredObject | None
 
     def bind(self, archive: Bucket, folder: DriveItem) -> None:
+        """Record this place under the folder's Drive ID, so that the folder keeps it when it is renamed."""
         if not self.binding or self.binding.metadata["folder"] != self.name:
             archive.write(
                 layout.binding(folder.id),
@@ -31,6 +35,7 @@ class Home:
 
 
 def find_home(archive: Bucket, scope: Scope, folder: DriveItem) -> Home:
+    """The place that this Drive ID is bound to, or else the one that its name gives it."""
     by_name = in_background(lambda: find_marker(archive, folder.name))
     binding = archive.stat(layout.binding(folder.id))
     if binding:
@@ -39,15 +44,32 @@ def find_home(archive: Bucket, scope: Scope, folder: DriveItem) -> Home:
         if not marker or marker.folder_id == folder.id:
             return Home(binding.metadata["folder"], marker, binding)
     marker = by_name.result()
-    require_heir(scope, folder, marker)
+    require_free_name(scope, folder, marker)
     return Home(marker.folder if marker else layout.folder_name(folder.name), marker, binding)
 
 
-def require_heir(scope: Scope, folder: DriveItem, marker: Marker | None) -> None:
-    """A folder may continue another's batches only once that one is gone."""
-    if marker and marker.folder_id != folder.id and (owner := scope.folders.get(marker.folder_id)):
+def require_free_name(scope: Scope, folder: DriveItem, marker: Marker | None) -> None:
+    """Refuse a folder whose name in the buckets, where `marker` lies, belongs to another folder.
+
+    A folder may continue the batches of one that has left the scope, as when it was trashed and made again.
+    The loose files may not: they are not that folder, and their first batch would remove its files.
+    """
+    if marker and marker.folder_id == folder.id:
+        return
+    owner = scope.folders.get(marker.folder_id) if marker else None
+    if (loose := scope.folders.get(scope.parent.id)) and name_key(loose.name) == name_key(folder.name):
+        rivals = {each.id: each for each in (*scope.named(loose.name), *filter(None, [owner]))}
+        if len(rivals) > 1:
+            raise duplicate_folder([*rivals.values()])
+    if marker and owner:
         raise ConflictError(
             "duplicate_folder",
             f'Two folders claim the name "{marker.folder}": {owner.link} is stored under it, '
             f"and {folder.link} is now named so. Rename the second.",
+        )
+    if marker and folder.files_only:
+        raise ConflictError(
+            "duplicate_folder",
+            f'LOOSE_FILES_FOLDER clashes with "{marker.folder}", which holds the batches of a folder that '
+            "has left PARENT_FOLDER. Set another name.",
         )

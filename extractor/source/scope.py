@@ -1,11 +1,12 @@
-"""The scope: the child folders of PARENT_FOLDER.
+"""The scope: the child folders of PARENT_FOLDER, and its loose files if LOOSE_FILES_FOLDER is set.
 
 Targets are picked from one listing of the parent and never looked up by themselves. So no name, ID or link
 can lead outside, and Drive's name search, which lags by minutes, is not relied on.
 """
 
 import difflib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Self
 
 from extractor.base.errors import BadRequestError, ConflictError, NotFoundError, SettingsError
@@ -23,9 +24,15 @@ MAX_DEPTH = 100
 class Scope:
     parent: DriveItem
     folders: dict[str, DriveItem]
+    """By Drive ID. The folder of loose files has the parent's."""
 
     @classmethod
-    def read(cls, drive: Drive, parent_folder: str) -> Self:
+    def of(cls, parent: DriveItem, folders: Iterable[DriveItem], loose_files_folder: str | None) -> Self:
+        loose = [replace(parent, name=loose_files_folder, files_only=True)] if loose_files_folder else []
+        return cls(parent, {folder.id: folder for folder in (*folders, *loose)})
+
+    @classmethod
+    def read(cls, drive: Drive, parent_folder: str, loose_files_folder: str | None = None) -> Self:
         reference = parse_reference(parent_folder)
         early = in_background(lambda: drive.child_folders(*reference)) if reference else None
         parent = find_parent(drive, parent_folder)
@@ -33,20 +40,21 @@ class Scope:
             folders = early.result()
         else:
             folders = drive.child_folders(parent.id, parent.resource_key)
-        return cls(parent, {folder.id: folder for folder in folders})
+        return cls.of(parent, folders, loose_files_folder)
 
     def named(self, name: str) -> list[DriveItem]:
-        """By Drive's name or by the form that it is stored in, in any letter case."""
+        """The folders of this name, as Drive has it or as it is stored, in any letter case."""
         keys = _name_keys(name)
         return [each for each in self.folders.values() if keys & _name_keys(each.name)]
 
     def find(self, target: str) -> DriveItem:
+        """The one folder with this name, ID or link."""
         reference = parse_reference(target)
         if reference and reference.id in self.folders:
             return self.folders[reference.id]
         matches = self.named(target)
         if len(matches) > 1:
-            raise same_name(matches)
+            raise duplicate_folder(matches)
         if matches:
             return matches[0]
         close = difflib.get_close_matches(target[:200], [each.name for each in self.folders.values()], n=1)
@@ -64,16 +72,21 @@ class Scope:
         """The child folder that a file claims to lie under. Listing that folder is the proof."""
         item = drive.item(*file)
         for _ in range(MAX_DEPTH):
-            if not item or not item.parents or item.parents[0] == self.parent.id:
+            if not item or not item.parents:
                 break
             if item.parents[0] in self.folders:
                 return self.folders[item.parents[0]]
+            if item.parents[0] == self.parent.id:
+                break
             item = drive.item(item.parents[0])
         raise file_not_found(file.id)
 
 
 def find_parent(drive: Drive, parent_folder: str) -> DriveItem:
-    """Checked on every run: listing a folder that is gone or not shared gives an empty page, not an error."""
+    """Look PARENT_FOLDER up, and check that it can be listed.
+
+    Every run does so, because listing a folder that is gone or not shared gives an empty page, not an error.
+    """
     reference = parse_reference(parent_folder)
     parent = drive.item(*reference) if reference else None
     if not parent and not is_link(parent_folder):
@@ -111,7 +124,15 @@ def file_not_found(file_id: str) -> NotFoundError:
     )
 
 
-def same_name(folders: list[DriveItem]) -> ConflictError:
+def duplicate_folder(folders: list[DriveItem]) -> ConflictError:
+    """The error for folders in scope that want one name in the buckets."""
+    if loose := next((each for each in folders if each.files_only), None):
+        links = ", ".join(each.link for each in folders if not each.files_only)
+        return ConflictError(
+            "duplicate_folder",
+            f'LOOSE_FILES_FOLDER ("{loose.name}") clashes with the name of the folder {links}. '
+            "Rename that folder, or set another name.",
+        )
     count = "Two" if len(folders) == 2 else str(len(folders))
     links = ", ".join(each.link for each in sorted(folders, key=lambda each: each.age_order))
     return ConflictError(

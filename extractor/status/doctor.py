@@ -99,7 +99,7 @@ class _DriveChecks:
 
     @cached_property
     def _scope(self) -> Scope:
-        return Scope.read(self._drive, self._settings.parent_folder)
+        return Scope.read(self._drive, self._settings.parent_folder, self._settings.loose_files_folder)
 
     def _api(self) -> Verdict:
         return "ok", f"Drive knows you as {self._drive.account()}."

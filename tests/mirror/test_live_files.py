@@ -159,6 +159,27 @@ def test_an_empty_folder_of_a_departed_ones_name_removes_nothing(world, folder):
     assert (Monitor(world).settle()["day"]["state"], live(world)) == ("waiting", AT_FIRST)
 
 
+def test_a_folder_that_was_filed_away_is_replaced_by_a_namesake_only_once_it_is_trashed(world, folder):
+    world.drive.update(folder, parent=world.drive.root)
+    world.folder("day", {"a.csv": b"next year"})
+    monitor = Monitor(world)
+    for error in (world.extract("day", refresh=True)["error"], monitor.settle()["day"]["error"]):
+        assert error["code"] == "duplicate_folder" and "rename the new folder" in error["message"]
+    assert (world.mirrored("day"), live(world)) == (FILES, AT_FIRST)
+
+    world.drive.update(folder, trashed=True)
+    monitor.settle()
+    assert (world.mirrored("day")["a.csv"], live(world)) == (b"next year", {"a.csv": "a.csv"})
+
+
+def test_a_namesake_that_was_refused_is_stored_under_its_new_name(world, folder):
+    world.drive.update(folder, parent=world.drive.root)
+    namesake = world.folder("day", {"a.csv": b"next year"})
+    assert world.extract("day", refresh=True)["status"] == "failed"
+    world.drive.update(namesake, name="day 2")
+    assert world.extract("day 2")["folder"] == "day 2"
+
+
 def test_files_moved_into_a_folder_made_again_are_followed_there(world, folder, catch_up):
     again = world.folder("day")
     for item in list(folder.children.values()):

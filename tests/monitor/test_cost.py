@@ -71,6 +71,7 @@ def test_folders_that_were_abandoned_long_ago_join_the_rotation(world):
 
 
 def test_a_late_file_in_an_old_folder_is_found_within_a_day(world):
+    world.drive.reports_changes = False
     folders = commit_many(world.box, 130, subfolders=0)
     monitor = Monitor(world, queued=True)
     monitor.tick(after=30 * DAY)

@@ -6,6 +6,7 @@ from urllib.parse import parse_qsl
 
 from extractor.sandbox.calls import ApiError, Call, Json, Reply, json_reply, media_reply
 from extractor.sandbox.content import Content
+from extractor.sandbox.drive.changes import page_of_changes, start_token
 from extractor.sandbox.drive.formats import EXPORT_FORMATS
 from extractor.sandbox.drive.items import Item
 from extractor.sandbox.drive.listing import has_resource_key, not_found, paginate, search
@@ -16,7 +17,16 @@ from extractor.sandbox.fields import parse_mask, select
 from extractor.sandbox.network import Network
 from extractor.sandbox.tokens import Tokens
 
-UNITS = {"list": 100, "get": 5, "about": 5, "download": 200, "export": 200, "export_link": 200}
+UNITS = {
+    "list": 100,
+    "get": 5,
+    "about": 5,
+    "download": 200,
+    "export": 200,
+    "export_link": 200,
+    "changes": 100,
+    "changes_start": 5,
+}
 _SCOPE = "https://www.googleapis.com/auth/drive"
 _CONTENT_SCOPES = {_SCOPE, f"{_SCOPE}.readonly"}
 _METADATA_SCOPES = {*_CONTENT_SCOPES, f"{_SCOPE}.metadata", f"{_SCOPE}.metadata.readonly"}
@@ -42,6 +52,10 @@ class DriveApi:
                 call.operation, call.name = "download" if call.query.get("alt") == "media" else "get", file_id
             case "GET", ["drive", "v3", "files", file_id, "export"]:
                 call.operation, call.name = "export", file_id
+            case "GET", ["drive", "v3", "changes"]:
+                call.operation = "changes"
+            case "GET", ["drive", "v3", "changes", "startPageToken"]:
+                call.operation = "changes_start"
             case "GET", ["drive", "v3", "about"]:
                 call.operation = "about"
             case "GET", ["export"]:
@@ -65,7 +79,9 @@ class DriveApi:
         if not self._drive.api_enabled:
             message = "Google Drive API has not been used in project sandbox before or it is disabled."
             raise ApiError(403, "accessNotConfigured", message)
-        accepted = _METADATA_SCOPES if call.operation in ("list", "get", "about") else _CONTENT_SCOPES
+        accepted = (
+            _CONTENT_SCOPES if call.operation in ("download", "export", "export_link") else _METADATA_SCOPES
+        )
         if call.operation == "modify" or accepted.isdisjoint(grant.scopes):
             raise ApiError(403, "insufficientPermissions", "Request had insufficient authentication scopes.")
         if not self._network.spend(UNITS[call.operation]):
@@ -86,6 +102,17 @@ class DriveApi:
     def _get(self, exchange: Exchange) -> Reply:
         return _masked(
             exchange.call, self._resource(exchange, self._item(exchange.call)), "File", _FILE_FIELDS
+        )
+
+    def _changes_start(self, exchange: Exchange) -> Reply:
+        body = {"kind": "drive#startPageToken", "startPageToken": start_token(self._drive, exchange.call)}
+        return _masked(exchange.call, body, "StartPageToken", "*")
+
+    def _changes(self, exchange: Exchange) -> Reply:
+        body = page_of_changes(self._drive, exchange.call, lambda item: self._resource(exchange, item))
+        entry = f"kind,changeType,fileId,removed,file({_FILE_FIELDS})"
+        return _masked(
+            exchange.call, body, "ChangeList", f"kind,nextPageToken,newStartPageToken,changes({entry})"
         )
 
     def _about(self, exchange: Exchange) -> Reply:

@@ -32,6 +32,9 @@ class Drive:
         self.export_limit_status = 403
         self.export_link_sign_in = False
         self.export_link_origin: str | None = None
+        # False: the changes feed answers, but tells of nothing. What it covers in Drive is not documented.
+        self.reports_changes = True
+        self.changed: list[Item] = []
         self.lock = threading.RLock()
         self.items: dict[str, Item] = {}
         self._serial = itertools.count()
@@ -78,6 +81,7 @@ class Drive:
         if "content" in changes or "exports" in changes:
             changes = {"modified_time": now(), "revision": item.revision + 1, **changes}
         with self.lock:
+            self.changed.append(item)
             if "parent" in changes and item.parent:
                 changes["parent"].children[item.id] = item.parent.children.pop(item.id)
             for attribute, value in {"version": item.version + 1, **changes}.items():
@@ -89,6 +93,7 @@ class Drive:
         with self.lock:
             for child in list(item.children.values()):
                 self.delete(child)
+            self.changed.append(item)
             if self.items.pop(item.id, None) and item.parent:
                 del item.parent.children[item.id]
 
@@ -98,6 +103,7 @@ class Drive:
                 attrs.pop("id", None) or make_id(str(next(self._serial))), name, mime_type, folder, **attrs
             )
             self.items[item.id] = folder.children[item.id] = item
+            self.changed.append(item)
         return item
 
 
