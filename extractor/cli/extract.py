@@ -25,7 +25,7 @@ def extract(
         bool, typer.Option("--dry-run", help="Show what would be mirrored; write nothing.")
     ] = False,
     refresh: Annotated[
-        bool, typer.Option("--refresh", help="Commit what is new or changed since the marker.")
+        bool, typer.Option("--refresh", help="Commit what has come, changed, moved or gone since the marker.")
     ] = False,
     file: Annotated[
         str | None, typer.Option(help="Mirror only this file (ID or link), with no marker.")
@@ -98,7 +98,9 @@ def show_reply(reply: "ExtractReply", seconds: float) -> None:
 def _show_plan(reply: "ExtractReply") -> None:
     rows = table("Path", "Size", "Would be", right=("Size",))
     for file in reply.files or ():
-        rows.add_row(plain(file.path), "export" if file.size is None else decimal(file.size), file.status)
+        size = "export" if file.size is None else decimal(file.size)
+        outcome = f"{file.status}, now called {file.drive_path}" if file.moved_from else file.status
+        rows.add_row(plain(file.path), size, plain(outcome))
     for each in reply.skipped or ():
         rows.add_row(plain(each.drive_path), "", f"skipped: {each.reason}", style="dim")
     out.print(rows)

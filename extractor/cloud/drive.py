@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cache
@@ -47,6 +47,9 @@ _FILE_ADVICE = {
     "cannotDownloadAbusiveFile": "Drive flagged it as malware or spam. Remove it, or use EXCLUDE_FILES.",
     "downloadQuotaExceeded": "Its download allowance is used up. Try again tomorrow.",
 }
+
+OnPage = Callable[[int], None]
+"""Is told how many items each page of a listing adds. It may raise to end the listing."""
 
 _building = threading.Lock()
 
@@ -132,15 +135,17 @@ class Drive:
         query = f"{literal(parent_id)} in parents and mimeType = '{formats.FOLDER}'"
         return self._list(query, _keys(parent_id, resource_key), "PARENT_FOLDER")
 
-    def children(self, folder: DriveItem, narrowed_by: str | None = None) -> list[DriveItem]:
-        """One parent a query: with several, Drive drops results and does not say so."""
+    def children(
+        self, folder: DriveItem, narrowed_by: str | None = None, on_page: OnPage | None = None
+    ) -> list[DriveItem]:
+        """The items directly in a folder. A query over several folders would drop results without a word."""
         subject = f'the folder "{folder.name}" ({folder.link})'
         if not folder.can_list:  # Listing it would give an empty page, not an error.
             raise FileError("folder_unlistable", f"Access to {subject} is limited: {self.share_advice()}.")
         query = f"{literal(folder.id)} in parents" + (f" and ({narrowed_by})" if narrowed_by else "")
         if folder.files_only:
             query += f" and mimeType != '{formats.FOLDER}'"
-        return self._list(query, _keys(folder.id, folder.resource_key), subject)
+        return self._list(query, _keys(folder.id, folder.resource_key), subject, on_page=on_page)
 
     @contextmanager
     def download(self, item: DriveItem, offset: int = 0) -> Iterator[Iterator[bytes]]:
@@ -211,14 +216,22 @@ class Drive:
         )
 
     def _list(
-        self, query: str, headers: dict[str, str], subject: str, corpora: str | None = None
+        self,
+        query: str,
+        headers: dict[str, str],
+        subject: str,
+        corpora: str | None = None,
+        on_page: OnPage | None = None,
     ) -> list[DriveItem]:
         found: dict[str, DriveItem] = {}  # An ID can repeat across pages.
         for page in self._pages(f"{query} and trashed = false", headers, subject, corpora):
             if page.get("incompleteSearch"):
                 raise ServiceError("incomplete_listing", f"Drive listed only part of {subject}. Try again.")
+            before = len(found)
             found |= {each["id"]: DriveItem.from_api(each, self._extra) for each in page.get("files", ())}
             require_within_limit(len(found), subject)
+            if on_page:
+                on_page(len(found) - before)
         return list(found.values())
 
     def _pages(

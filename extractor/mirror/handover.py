@@ -8,17 +8,18 @@ from extractor.source.extract_request import ExtractRequest
 
 MAX_HOPS = 500
 """The largest object, 5 TiB, takes about 300 runs on one link."""
-MAX_RESTLESS_HOPS = 3
+MAX_HOPS_WHILE_CHANGING = 3
 
 
 def hand_over(
     cloud: Cloud, request: ExtractRequest, folder_id: str, reply: ExtractReply, progressed: bool
 ) -> ExtractReply:
-    restless = reply.error is not None and reply.error.code == STILL_CHANGING
+    """Have another run go on if this one advanced the work. The reply says whether one will."""
+    keeps_changing = reply.error is not None and reply.error.code == STILL_CHANGING
     topic = cloud.settings.extract_topic
     if not topic or request.dry_run:
         return reply.model_copy(update={"message": "What was verified is kept. Call again to go on."})
-    if not progressed or request.hop >= (MAX_RESTLESS_HOPS if restless else MAX_HOPS):
+    if not progressed or request.hop >= (MAX_HOPS_WHILE_CHANGING if keeps_changing else MAX_HOPS):
         message = "Not continued, as the work is not advancing. Look at the logs, or raise DEADLINE_SECONDS."
         return reply.model_copy(update={"message": message})
     continuation = request.model_copy(update={"target_child_folder": folder_id, "hop": request.hop + 1})

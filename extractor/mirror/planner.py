@@ -16,6 +16,8 @@ NO_DATA_FILES = "no_data_files"
 
 @dataclass(frozen=True)
 class Planner:
+    """Turns each of a run's listings into a plan."""
+
     drive: Drive
     drive_folder: DriveItem
     folder: str
@@ -39,6 +41,7 @@ class Planner:
         return Plan(alone, [file for file in plan.files if file.found.item.id == self.file_id], [])
 
     def require_sound(self, plan: Plan) -> None:
+        """Raise if this plan must not be committed. Only a folder's first batch needs a file."""
         if self.file_id:
             return self._require_one_free_path(plan, self.file_id)
         where = f'"{self.drive_folder.name}" ({self.drive_folder.link})'

@@ -35,6 +35,7 @@ class Recorder:
     """Paths of committed files that are neither in Drive nor in either bucket."""
 
     def manifest(self, error: ExtractorError | None = None) -> Manifest:
+        """The manifest as things stand: of a batch, or with `error`, of a run that stopped."""
         manifest = Manifest(
             execution_id=self.execution_id,
             previous_execution_id=self.previous.execution_id if self.previous else None,
@@ -100,6 +101,7 @@ class Recorder:
             **_names(file.found),
             **fields,
             path=file.path,
+            moved_from=file.moved_from,
             mime_type=item.mime_type,
             export_mime_type=file.export_mime_type,
             created_time=item.created_time,
@@ -113,6 +115,7 @@ class Recorder:
         return job.is_in(inventory.archived(job.path)) and job.is_in(inventory.landed(job.path))
 
     def _objects(self, path: str) -> dict[str, Any]:
+        """The entry's fields that describe its two objects. Empty unless both exist."""
         archived = self.inventory and self.inventory.archived(path)
         landed = self.inventory and self.inventory.landed(path)
         if not (archived and landed):

@@ -28,6 +28,8 @@ class Counts(Model):
     replaced: int = 0
     unchanged: int = 0
     removed: int = 0
+    moved: int = 0
+    """Renamed or moved since the last batch. These count under their status too."""
     pending: int = 0
     failed: int = 0
     skipped: int = 0
@@ -37,6 +39,7 @@ class Counts(Model):
     def of(cls, manifest: Manifest) -> Self:
         return cls(
             files=len(manifest.files),
+            moved=sum(file.moved_from is not None for file in manifest.files),
             skipped=len(manifest.skipped),
             bytes=sum(file.size or 0 for file in manifest.files),
             **Counter(str(file.status) for file in manifest.files),

@@ -50,7 +50,7 @@ class Decision:
             record.become("waiting", f"It has {self._listing.why_empty}.")
         elif is_committed and record.changes and not self._settings.monitor_refresh:
             record.become(
-                "mirrored", "Late files are not taken, as MONITOR_REFRESH is off. Use `extract --refresh`."
+                "mirrored", "Late changes are not taken, as MONITOR_REFRESH is off. Use `extract --refresh`."
             )
         elif not record.changes and record.folder not in self._survey.interrupted:
             record.become("mirrored")

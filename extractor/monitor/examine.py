@@ -13,6 +13,7 @@ from extractor.cloud.drive_items import DriveItem
 from extractor.monitor.decide import Decision
 from extractor.monitor.hints import hash_items
 from extractor.monitor.memory import MAX_NAMES, FolderRecord
+from extractor.monitor.sizes import LARGEST, OutgrownError, SizeClass
 from extractor.monitor.survey import Survey
 from extractor.source.absences import check_absences
 from extractor.source.home import find_home, require_free_name
@@ -26,10 +27,17 @@ Clock = Callable[[], datetime]
 
 PAUSE_PER_LOOKUP = timedelta(seconds=1)
 """Committed files that no listing shows are looked up one by one: the more there are, the less often."""
+NOT_COMPARED = frozenset(
+    {"archival_uri", "archival_generation", "pipeline_uri", "pipeline_generation", "superseded_uri"}
+    | {"uploader", "drive_metadata", "error", "skipped", "subfolders", "watches"}
+)
+"""The fields of a manifest that have no bearing on whether a batch is needed."""
 
 
 @dataclass(frozen=True)
 class Look:
+    """What came of examining a folder."""
+
     folder: DriveItem
     record: FolderRecord
     is_ready: bool = False
@@ -43,27 +51,34 @@ class Examiner:
     selection: Selection
     clock: Clock
 
-    def examine(self, folder: DriveItem, earlier: FolderRecord | None) -> Look | None:
-        """None if time ran out. Any other failure is this folder's alone."""
+    def examine(
+        self, folder: DriveItem, earlier: FolderRecord | None, size: SizeClass = LARGEST
+    ) -> Look | None:
+        """Look at a folder. None if time ran out; any other failure is recorded as this folder's alone.
+
+        Raises `OutgrownError` if the folder is larger than `size` allows.
+        """
         now = self.clock()
         record = earlier or FolderRecord(name=folder.name, listed_at=now, quiet_since=now)
         record = record.model_copy(update={"listed_at": now}, deep=True)
         try:
             self.cloud.deadline.check()
             self.survey.require_no_namesake(folder)
-            with Lister(self.cloud.drive, self.selection, folder) as lister:
+            with Lister(self.cloud.drive, self.selection, folder, size.threads, size.new_counter()) as lister:
                 listing = lister.walk()
             self._compare(record, folder, listing)
             return Look(folder, record, Decision(self.cloud, self.survey, record, listing).make())
         except DeadlineError:
             return None
+        except OutgrownError:
+            raise
         except Exception as error:
             if not isinstance(error, ExtractorError):
                 log.exception("The look at %s broke off.", folder.link)
             return Look(folder, self._blocked(record, folder, unexpected(error)))
 
     def _compare(self, record: FolderRecord, folder: DriveItem, listing: Listing) -> None:
-        """The buckets are asked only when the listing, the name or the batch is not the remembered one."""
+        """Count the changes. The buckets are asked only if the listing, the name or the batch is new."""
         seen = (fingerprint(listing), self.survey.batch(folder), folder.name)
         if seen[0] != record.fingerprint:
             # Quiet is counted from the end of one listing to the start of another.
@@ -87,7 +102,10 @@ class Examiner:
     def _count_changes(self, record: FolderRecord, folder: DriveItem, listing: Listing) -> None:
         home = record.folder or ""
         marker = self.survey.markers.get(home)
-        manifest = read_manifest(self.cloud.archive, home, marker.execution_id) if marker else None
+        manifest = (
+            read_manifest(self.cloud.archive, home, marker.execution_id, NOT_COMPARED) if marker else None
+        )
+        record.items = max(len(listing.found), len(manifest.files) if manifest else 0)
         absences = check_absences(self.cloud.drive, folder, listing, manifest)
         paths = make_plan(listing, manifest, home, absences.still_held).differences
         record.changes, record.changed_paths = len(paths), sorted(paths)[:MAX_NAMES]

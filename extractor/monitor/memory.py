@@ -87,6 +87,8 @@ class FolderRecord(Model):
 
     listed_at: datetime
     directories: int = 1
+    items: int = 0
+    """In the last listing, or in the batch if that has more."""
     fingerprint: str | None = None
     """Of the last listing. None if that failed."""
     quiet_since: datetime

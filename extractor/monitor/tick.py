@@ -20,6 +20,7 @@ from extractor.monitor.examine import Clock, Examiner, Look
 from extractor.monitor.hints import follow_feed
 from extractor.monitor.memory import MAX_NAMES, FolderRecord, LooseFile, Memory, recall, remember
 from extractor.monitor.reply import MonitorReply, log_news
+from extractor.monitor.sizes import by_size
 from extractor.monitor.survey import Survey
 from extractor.source.extract_request import ExtractRequest
 from extractor.source.selection import Selection
@@ -29,7 +30,6 @@ from extractor.store.manifest import Manifest
 Extract = Callable[[Cloud, ExtractRequest, datetime, float | None], Reply]
 """Runs a folder in this process, within the given seconds."""
 
-FOLDERS_AT_ONCE = 64
 RUNS_AT_ONCE = 8
 CLOSING_SECONDS = 80
 """After the deadline, for the last runs to wind up and the memory to be written."""
@@ -88,14 +88,18 @@ class _Tick:
         self._started: set[str] = set()
 
     def look(self) -> list[Look]:
-        """Returns the folders that are ready for a run."""
+        """Examine the folders whose turn it is, and return those that are ready for a run."""
         records, examiner = self._memory.folders, self._examiner
         due = rota.choose(self._survey, self._memory, self.reply.time, bool(self._settings.drive_query))
         if not self._settings.extract_topic:  # Half of the time is kept for the runs.
             examiner = replace(
                 examiner, cloud=self._cloud.until(Deadline(self._cloud.deadline.remaining / 2))
             )
-        found = in_parallel(lambda each: examiner.examine(each, records.get(each.id)), due, FOLDERS_AT_ONCE)
+        found = by_size(
+            lambda folder, size: examiner.examine(folder, records.get(folder.id), size),
+            due,
+            {folder_id: record.items for folder_id, record in records.items()},
+        )
         looks = [look for look in found if look]
         for look in looks:
             self._note(look)
@@ -105,7 +109,7 @@ class _Tick:
         return [look for look in looks if look.is_ready]
 
     def queue(self, topic: str, ready: list[Look]) -> None:
-        """Published before it is remembered: a crash repeats a message, and `extract` skips a repeat."""
+        """Publish a message for each folder. A crash before `save` repeats it, which `extract` skips."""
         requests = (self._request(look).model_dump(mode="json", exclude_defaults=True) for look in ready)
         try:
             self._closing.pubsub.publish(topic, requests)
@@ -119,7 +123,7 @@ class _Tick:
             self._started.add(look.folder.id)
 
     def run(self, extract: Extract, ready: list[Look]) -> None:
-        """Folders that have already had a turn go last, so that a big or a bad one holds up no other."""
+        """Mirror the folders here. Those that have had a turn go last, so a big or bad one holds up none."""
 
         def turn(look: Look) -> tuple[bool, float]:
             started_at = look.record.attempt and look.record.attempt.started_at
@@ -136,7 +140,7 @@ class _Tick:
         return max(self._clock(), self._not_before)
 
     def _checked_against_clock(self, memory: Memory) -> Memory:
-        """Time never runs backwards, and a tick dated far ahead does not stop it either."""
+        """The memory to go on from. One dated far ahead is dropped, or time would stand still until then."""
         if memory.ticked_at and memory.ticked_at - self._now() > LONGEST_STANDSTILL:
             log.warning("The last tick is dated %s, so every folder is looked at afresh.", memory.ticked_at)
             return Memory(generation=memory.generation)
@@ -144,7 +148,10 @@ class _Tick:
         return memory
 
     def _wait_out_jitter(self) -> None:
-        """Two five-minute ticks can be 299 seconds apart, which should not cost a folder a third."""
+        """Wait for a folder that is about to have settled, rather than leave it to the next tick.
+
+        Two five-minute ticks can be 299 seconds apart, a second short of the default quiet time.
+        """
         longest = min(self._settings.settle_seconds * JITTER, self._cloud.deadline.remaining / 10, 15)
         settling = (each.due_at for each in self._memory.folders.values() if each.state == "settling")
         waits = ((due_at - self._clock()).total_seconds() for due_at in settling if due_at)

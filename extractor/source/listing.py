@@ -9,7 +9,7 @@ from queue import SimpleQueue
 from typing import Self
 
 from extractor.base.threads import Pool
-from extractor.cloud.drive import Drive, require_within_limit
+from extractor.cloud.drive import Drive, OnPage, require_within_limit
 from extractor.cloud.drive_items import DriveItem
 from extractor.config import formats
 from extractor.source.selection import READY, Selection
@@ -23,6 +23,8 @@ Children = list[tuple[DriveItem, bool]]
 
 @dataclass(frozen=True, slots=True)
 class Found:
+    """A listed item, with its place in the folder and what is to be done with it."""
+
     item: DriveItem
     drive_path: str
     plain_path: str
@@ -50,7 +52,7 @@ class Listing:
 
     @property
     def why_empty(self) -> str:
-        """Words for a listing that has none, with what it has instead."""
+        """Says that there are no data files, and what was skipped instead."""
         reasons = Counter(each.skip_reason for each in self.skipped)
         counts = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
         return f"no data files (skipped: {counts})" if counts else "no data files"
@@ -61,9 +63,18 @@ class Listing:
 
 
 class Lister:
-    def __init__(self, drive: Drive, selection: Selection, root: DriveItem) -> None:
-        self._drive, self._selection, self._root = drive, selection, root
-        self._pool = Pool(THREADS)
+    """Lists one child folder, as often as asked."""
+
+    def __init__(
+        self,
+        drive: Drive,
+        selection: Selection,
+        root: DriveItem,
+        threads: int = THREADS,
+        on_page: OnPage | None = None,
+    ) -> None:
+        self._drive, self._selection, self._root, self._on_page = drive, selection, root, on_page
+        self._pool = Pool(threads)
         self._asked: dict[str, Future[Children]] = {}
 
     def __enter__(self) -> Self:
@@ -78,7 +89,7 @@ class Lister:
         self._asked = {folder.id: self._pool.submit(self._children, folder) for folder in folders}
 
     def walk(self, on_directory: Callable[[Listing], None] | None = None) -> Listing:
-        """`on_directory` gets each directory's own items as soon as they are complete, the root's first."""
+        """List the whole tree. `on_directory` gets each directory's items on arrival, the root's first."""
         answers: SimpleQueue[tuple[Found | None, Future[Children]]] = SimpleQueue()
         found: dict[str, Found] = {}
 
@@ -109,7 +120,7 @@ class Lister:
 
     def _children(self, folder: DriveItem) -> Children:
         """DRIVE_QUERY only marks items of the full listing, so it can add none and hide no subfolder."""
-        items = self._drive.children(folder)
+        items = self._drive.children(folder, on_page=self._on_page)
         if not self._selection.query:
             return [(item, True) for item in items]
         matching = {item.id for item in self._drive.children(folder, self._selection.query)}

@@ -26,12 +26,20 @@ class PlannedFile:
     """What the last batch has at this path."""
 
     @property
+    def moved_from(self) -> str | None:
+        """The last batch's Drive path for this file, if it has another now."""
+        earlier = self._own_entry.drive_path if self._own_entry else None
+        return earlier if earlier != self.found.drive_path else None
+
+    @property
     def export_mime_type(self) -> str | None:
-        """A committed path never moves, so neither does the format that its extension names."""
-        same_file = self.committed and self.committed.drive_id == self.found.item.id
-        return (
-            self.committed.export_mime_type if self.committed and same_file else self.found.export_mime_type
-        )
+        """The format to export in. A committed file keeps the one that its stored path names."""
+        return (self._own_entry or self.found).export_mime_type
+
+    @property
+    def _own_entry(self) -> FileEntry | None:
+        """`committed`, unless that is another file, which this one corrects."""
+        return self.committed if self.committed and self.committed.drive_id == self.found.item.id else None
 
 
 @dataclass(frozen=True)
@@ -57,6 +65,7 @@ class Plan:
         return [file.found.drive_path for file in self.changes] + self.amended
 
     def agrees_with(self, other: "Plan") -> bool:
+        """Whether two listings led to the same batch, which shows that the folder is holding still."""
         return self._outline() == other._outline()
 
     def _outline(self) -> set[tuple[str | None, ...]]:
@@ -88,7 +97,7 @@ def make_plan(
             files.append(PlannedFile(found, entry.path, "replaced", entry))
         else:
             fresh.append(found)
-    files += _named(fresh, {entry.path for entry in entries.values()}, layout.path_limit(folder))
+    files += _assign_paths(fresh, {entry.path for entry in entries.values()}, layout.path_limit(folder))
 
     statuses = {file.path: file.status for file in files}
     carried = [_carried(e, places.get(e.drive_id)) for e in entries.values() if e.path not in statuses]
@@ -116,11 +125,15 @@ def _committed_place(entry: FileEntry) -> Place | None:
 def _carried(entry: FileEntry, place: Place | None) -> FileEntry:
     """The next manifest's entry for a committed file that is not taken this time."""
     update = {"status": "unchanged", **asdict(place)} if place else {"status": "removed"}
-    return entry.model_copy(update={"superseded_uri": None, **update})
+    moved_from = entry.drive_path if place and place.drive_path != entry.drive_path else None
+    return entry.model_copy(update={"superseded_uri": None, "moved_from": moved_from, **update})
 
 
-def _named(oldest_first: list[Found], taken: set[str], limit: int) -> list[PlannedFile]:
-    """Plain names are handed out first, so that no tagged name can take one that a file really has."""
+def _assign_paths(oldest_first: list[Found], taken: set[str], limit: int) -> list[PlannedFile]:
+    """Give each new file a free path: its own name, or else that name tagged with its ID.
+
+    Plain names are handed out first, so that no tagged name can take one that a file really has.
+    """
     paths: dict[str, str] = {}
     tags = 0
     while waiting := [found for found in oldest_first if found.item.id not in paths]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -88,7 +89,7 @@ def write_marker(archive: Bucket, manifest: Manifest, replacing: Marker | None) 
     archive.write(layout.marker(manifest.folder), if_generation=generation, metadata=metadata)
 
 
-def read_manifest(archive: Bucket, folder: str, execution_id: str) -> Manifest:
+def read_manifest(archive: Bucket, folder: str, execution_id: str, without: Collection[str] = ()) -> Manifest:
     name = layout.manifest(folder, execution_id)
     if not (found := archive.read(name)):
         raise DamagedObjectError(
@@ -96,7 +97,7 @@ def read_manifest(archive: Bucket, folder: str, execution_id: str) -> Manifest:
             f"{archive.uri(name)} is missing. Restore it from the bucket's earlier versions, "
             f"or delete {archive.uri(layout.marker(folder))} to mirror the folder afresh.",
         )
-    return Manifest.from_bytes(found.data, found.uri)
+    return Manifest.from_bytes(found.data, found.uri, without)
 
 
 def write_manifest(archive: Bucket, manifest: Manifest) -> str:

@@ -1,6 +1,7 @@
 """The record of one run. A manifest that a marker has named is a batch, and describes its whole folder."""
 
 import json
+from collections.abc import Collection
 from datetime import datetime
 from typing import Any, ClassVar, Literal, Self
 
@@ -33,9 +34,14 @@ class Versioned(Model):
         return self.model_dump_json(indent=1).encode()
 
     @classmethod
-    def from_bytes(cls, data: bytes, uri: str) -> Self:
+    def from_bytes(cls, data: bytes, uri: str, without: Collection[str] = ()) -> Self:
+        """Read a stored object. Fields named in `without` are dropped at any depth, which saves memory."""
+
+        def kept(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+            return {name: value for name, value in pairs if name not in without}
+
         try:
-            fields = json.loads(data)
+            fields = json.loads(data, object_pairs_hook=kept if without else None)
             require_known_format(fields["format_version"], uri)
             return cls.model_validate(fields)
         except (ValueError, KeyError, TypeError):
@@ -50,6 +56,8 @@ class FileEntry(Model):
     """Below `raw/<folder>/`. It stays the same when the file is renamed or moved."""
     drive_path: str
     """Drive's own names from the child folder down, as of this batch."""
+    moved_from: str | None = None
+    """The last batch's `drive_path`, if the file has been renamed or moved since."""
     drive_id: str
     mime_type: str
     export_mime_type: str | None = None

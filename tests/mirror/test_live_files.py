@@ -86,6 +86,17 @@ def test_renames_and_moves_change_the_names_and_no_stored_path(world, folder, ca
     assert (world.calls("download"), catch_up()) == ([], 0)
 
 
+def test_the_command_tells_of_a_move_in_its_own_batch_only(world, folder):
+    world.drive.update(at(world, folder, "a.csv"), name="z.csv")
+    assert "unchanged, now called z.csv" in world.command("extract", "day", "--refresh", "--dry-run").stdout
+    assert world.extract("day", refresh=True)["counts"]["moved"] == 1
+    assert world.committed("day")["files"][0]["moved_from"] == "a.csv"
+
+    world.drive.update(at(world, folder, "z.csv"), trashed=True)
+    counts = world.extract("day", refresh=True)["counts"]
+    assert (counts["moved"], counts["removed"]) == (0, 1)
+
+
 def test_a_folder_may_be_emptied_and_its_files_come_back(world, folder, catch_up):
     for trashed, expected in ((True, {}), (False, AT_FIRST)):
         for item in folder.children.values():

@@ -1,10 +1,11 @@
 """Cost does not grow with history, and no folder is forgotten."""
 
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import pytest
 
 from benchmarks.monitor import commit_many
+from extractor.monitor import sizes
 from tests.monitor.ticks import DAY, HOUR, Monitor
 
 
@@ -82,3 +83,18 @@ def test_a_late_file_in_an_old_folder_is_found_within_a_day(world):
     assert {(each["target_child_folder"], each["refresh"]) for each in monitor.messages} == {
         (folders[-1].id, True)
     }
+
+
+def test_large_folders_are_examined_one_at_a_time(world, monkeypatch):
+    monkeypatch.setattr(sizes, "CLASSES", (sizes.SizeClass(3, folders_at_once=8, threads=2), sizes.LARGEST))
+    world.drive.awkward_pages = False
+    large = [folder.id for folder in commit_many(world.box, 3, subfolders=2)]
+    world.folder("small", {"a.csv": b"1"})
+    monitor = Monitor(world, queued=True)
+    assert monitor.tick()["counts"] == {"mirrored": 3, "settling": 1}
+
+    world.box.requests.clear()
+    monitor.tick()
+    listed = [world.drive.items[call.name] for call in world.calls("list", service="drive")]
+    owners = [folder.id for item in listed for folder in item.lineage() if folder.id in large]
+    assert [len(list(calls)) for _, calls in groupby(owners)] == [3, 3, 3]
