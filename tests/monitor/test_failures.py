@@ -1,6 +1,5 @@
 """Runs that fail, last long or go missing, and ticks that overlap, crash or run out of time."""
 
-import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from itertools import pairwise
@@ -186,11 +185,11 @@ def test_a_crash_between_queueing_and_recording_commits_once_and_takes_nothing_u
 
 def test_a_tick_that_is_killed_during_its_run_is_made_good(world):
     world.folder("day", FILES)
-    with serve_function("monitor", world.env(SETTLE_SECONDS=0, LEASE_SECONDS=0.5)) as function:
+    with serve_function("monitor", world.env(SETTLE_SECONDS=0, LEASE_SECONDS=60)) as function:
         world.faults.before(on("download"), lambda _: function.kill())
         with pytest.raises(requests.ConnectionError):
             requests.post(function.url)
-    time.sleep(0.5)
+    world.storage.clock_offset = 2 * MINUTE
 
     assert Monitor(world, SETTLE_SECONDS=0).states() == {"day": "mirrored"}
     assert (commits(world, "day"), world.mirrored("day")) == (1, FILES)
