@@ -32,7 +32,7 @@ resource "google_monitoring_notification_channel" "email" {
   type         = "email"
   labels       = { email_address = each.key }
 
-  depends_on = [google_project_service.api]
+  depends_on = [google_project_service.optional]
 }
 
 resource "google_monitoring_alert_policy" "logged" {

@@ -6,7 +6,7 @@ resource "google_bigquery_dataset" "parsed" {
   description = "Tables that ${var.name} parsed from Drive"
   location    = var.pipeline_bucket.create ? var.region : data.google_storage_bucket.pipeline[0].location
 
-  depends_on = [google_project_service.api]
+  depends_on = [google_project_service.optional]
 }
 
 # Left to itself, BigQuery takes one file's schema and hides the columns that other batches added.

@@ -12,14 +12,15 @@ locals {
     GOOGLE_CLOUD_PROJECT = var.project
   }
 
-  # Keyed by target in main.py. docs/deployment.md has the measurements behind the sizes.
+  # Keyed by target in main.py. docs/deployment.md has the measurements behind the sizes. With every
+  # instance running, they fit the 20 vCPU and 40 GiB that a new project may have in a region.
   functions = {
     extract = {
-      account     = "mirror", cpu = 2, memory = "2Gi", max_instances = 5
+      account     = "mirror", cpu = 1, memory = "2Gi", max_instances = 3
       environment = { EXTRACT_TOPIC = google_pubsub_topic.work["extract"].id, TRANSFER_URL = local.transfer_url }
     }
     transfer = {
-      account     = "mirror", cpu = 1, memory = "1Gi", max_instances = 20
+      account     = "mirror", cpu = 1, memory = "1Gi", max_instances = 4
       environment = {}
     }
     monitor = {
@@ -27,11 +28,11 @@ locals {
       environment = { EXTRACT_TOPIC = google_pubsub_topic.work["extract"].id }
     }
     preprocess = {
-      account     = "parser", cpu = 2, memory = "1Gi", max_instances = 5
+      account     = "parser", cpu = 1, memory = "2Gi", max_instances = 3
       environment = { PARSE_TOPIC = google_pubsub_topic.work["parse"].id }
     }
     parse = {
-      account     = "parser", cpu = 2, memory = "4Gi", max_instances = 10
+      account     = "parser", cpu = 2, memory = "4Gi", max_instances = 4
       environment = { PARSE_TOPIC = google_pubsub_topic.work["parse"].id }
     }
   }

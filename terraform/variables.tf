@@ -90,7 +90,7 @@ variable "deadline_seconds" {
 
   validation {
     condition     = var.deadline_seconds >= 60 && var.deadline_seconds <= 540
-    error_message = "Give 60 to 540: Pub/Sub waits 600 s for an answer, and a run needs a minute to stop cleanly."
+    error_message = "Give 60 to 540: Pub/Sub waits 600 s for an answer, and a run may take 50 s to wind up."
   }
 }
 
@@ -185,7 +185,7 @@ variable "settings" {
 }
 
 variable "sizes" {
-  description = "Changes to a function's size, such as { parse = { memory = \"8Gi\" } }."
+  description = "Changes to a function's size, such as { parse = { memory = \"8Gi\", max_instances = 2 } }."
   type        = map(object({ cpu = optional(number), memory = optional(string), max_instances = optional(number) }))
   default     = {}
 

@@ -16,6 +16,7 @@ from benchmarks.mirror.rig import Rig
 from extractor.sandbox.functions import serve_function
 from extractor.sandbox.server import ARCHIVAL_BUCKET, PIPELINE_BUCKET
 
+COMMAND = Path(sys.executable).with_name("drive-extractor")
 RCLONE_TUNING = (
     "--transfers=128", "--checkers=128", "--drive-pacer-min-sleep=1ms", "--drive-pacer-burst=2000",
     "--no-check-dest",
@@ -24,7 +25,7 @@ RCLONE_TUNING = (
 
 def product(rig: Rig) -> Measurement:
     """The command, from process start to exit."""
-    command = [str(Path(sys.executable).with_name("drive-extractor")), "extract", FOLDER, "--json"]
+    command = [COMMAND, "extract", FOLDER, "--json"]
     with transfer_instances(rig) as instances:
         run = partial(measure, command, rig.env() | instances.settings, rig.scratch)
         if rig.case.is_mirrored_already:

@@ -1,6 +1,6 @@
 """Settling the affairs of a run whose lease has expired, and which may only be asleep.
 
-Renewing the lease and writing the marker are two calls, and a run can stall between them. So the manifest,
+Checking the lease and writing the marker are two steps, and a run can stall between them. So the manifest,
 which is written once, decides: whoever creates it first says whether that run commits.
 """
 

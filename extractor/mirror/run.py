@@ -39,6 +39,8 @@ from extractor.store import layout
 from extractor.store.commits import Marker, find_marker, read_manifest, read_marker, write_manifest
 from extractor.store.manifest import Manifest
 
+_ENDED = ExtractorError("ended", "The run has ended.")
+
 
 def extract(
     cloud: Cloud,
@@ -49,7 +51,8 @@ def extract(
 ) -> ExtractReply:
     """Never raises for a failed run: the reply says what happened. `seconds` is the deadline, if any."""
     request = request.model_copy(update={"triggered_at": request.triggered_at or triggered_at})
-    run = _Run(cloud, request, Deadline(seconds), tally or Tally())
+    deadline = Deadline(seconds)
+    run = _Run(cloud, request, deadline, tally or Tally())
     with log_context(execution_id=run.reply.execution_id):
         try:
             run.execute()
@@ -57,6 +60,7 @@ def extract(
             if not isinstance(error, ExtractorError):
                 log.exception("The run broke off.")
             run.reply = run.reply.stopped_by(unexpected(error))
+        deadline.stop(_ENDED)  # A call that was made ahead, and is not needed, must not go on retrying.
         if run.reply.status == "incomplete" and run.drive_folder:
             run.reply = hand_over(run.closing, request, run.drive_folder.id, run.reply, run.tally.progressed)
         log_outcome(run.reply)

@@ -115,6 +115,14 @@ run "defaults" {
     error_message = "Only the functions' code and configuration are uploaded."
   }
 
+  assert {
+    condition = alltrue([
+      sum([for size in values(google_cloudfunctions2_function.this)[*].service_config[0] : size.max_instance_count * size.available_cpu]) <= 20,
+      sum([for size in values(google_cloudfunctions2_function.this)[*].service_config[0] : size.max_instance_count * trimsuffix(size.available_memory, "Gi")]) <= 40,
+    ])
+    error_message = "All instances together fit a new project's regional quota."
+  }
+
   # Grants: each list is complete, so one more grant fails too.
 
   assert {
@@ -289,6 +297,25 @@ run "defaults" {
       && google_project_service.api["drive"].service == "drive.googleapis.com"
     )
     error_message = "The Drive API is on, and the outputs say whom to share with and how to call."
+  }
+}
+
+# On the state of the run above. A data source that had to wait for the apply would leave these unknown.
+run "an_option_that_is_turned_on_later_replaces_no_grant" {
+  command         = plan
+  expect_failures = [check.preprocess_has_gpg]
+
+  variables {
+    alert_emails = ["team@example.com"]
+  }
+
+  assert {
+    condition = (
+      keys(google_project_service.optional) == ["monitoring"]
+      && local.members.storage == "serviceAccount:storage-agent@example.com"
+      && local.members.pubsub == "serviceAccount:service-1234@gcp-sa-pubsub.iam.gserviceaccount.com"
+    )
+    error_message = "Google's agents are known while an optional API is being turned on."
   }
 }
 

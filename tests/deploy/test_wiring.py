@@ -4,9 +4,11 @@ import re
 import shutil
 import subprocess
 
+import hcl2
 import yaml
 
 import main
+from extractor.base.deadline import CLOSING_SECONDS
 from extractor.config.settings import Settings
 from extractor.store import layout
 from tests.deploy.deployment import FUNCTIONS, LOCALS, ROOT, VARIABLES, environment_names, uploaded
@@ -45,10 +47,23 @@ def test_terraform_knows_every_secret_setting():
 
 def test_a_run_ends_before_its_timeout():
     deadline = VARIABLES["deadline_seconds"]["default"]
-    assert deadline == SETTINGS["DEADLINE_SECONDS"].default <= LOCALS["timeout_seconds"] - 60
-    assert FUNCTIONS["transfer"]["max_instances"] >= (
-        FUNCTIONS["extract"]["max_instances"] * SETTINGS["TRANSFER_INSTANCES"].default
-    )
+    assert deadline == SETTINGS["DEADLINE_SECONDS"].default
+    (longest,) = re.findall(r"<= (\d+)", VARIABLES["deadline_seconds"]["validation"][0]["condition"])
+    assert deadline <= int(longest) < LOCALS["timeout_seconds"] - CLOSING_SECONDS
+
+
+def test_the_default_sizes_and_each_example_fit_a_new_projects_quota():
+    texts = ["docs/deployment.md", "terraform/terraform.tfvars.example", "terraform/variables.tf"]
+    text = "".join((ROOT / name).read_text() for name in texts).replace('\\"', '"')
+    examples = re.findall(r"\{ (?:" + "|".join(FUNCTIONS) + r") = \{.*?\} \}", text)
+    assert len(examples) >= len(texts)
+
+    for example in ["{}", *examples]:
+        changes = hcl2.loads(f"sizes = {example}\n")["sizes"]
+        sizes = [size | changes.get(name, {}) for name, size in FUNCTIONS.items()]
+        assert sum(size["max_instances"] * size["cpu"] for size in sizes) <= 20, example
+        assert sum(size["max_instances"] * int(size["memory"].strip('"Gi')) for size in sizes) <= 40, example
+    assert FUNCTIONS["transfer"]["max_instances"] >= SETTINGS["TRANSFER_INSTANCES"].default
 
 
 def test_every_grant_is_additive_in_one_file_and_asserted_on():
