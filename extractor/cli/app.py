@@ -64,6 +64,7 @@ def configure(
 
 
 def main() -> None:
+    gc.set_threshold(10_000)  # Imports make many objects and little garbage, so collecting often is wasted.
     escape_what_cannot_be_shown()
     try:
         app()

@@ -54,8 +54,9 @@ class Committer:
         for _ in range(MAX_LISTINGS - 1):
             if not self._has_work(plan):
                 return plan
-            transfers.complete([Job.of(file) for file in plan.changes])
+            transfers.complete(jobs := [Job.of(file) for file in plan.changes])
             lister.ask_ahead(plan.listing.subfolders)
+            self._discard_spent_sessions(jobs)
             earlier, plan = plan, self._plan(lister.walk())
             if plan.agrees_with(earlier):
                 return plan
@@ -63,6 +64,11 @@ class Committer:
             STILL_CHANGING,
             f"The folder changed at each of {MAX_LISTINGS} listings. Run again once it is quiet.",
         )
+
+    def _discard_spent_sessions(self, jobs: list[Job]) -> None:
+        """Tidy up while Drive lists. A replacement keeps its session, since its swap may still need it."""
+        placed = (job.path for job in jobs if not job.staged and job.path not in self._recorder.failures)
+        in_parallel(self._mover.discard, filter(None, map(self._inventory.session, placed)))
 
     def _head_start(self, transfers: Transfers) -> Callable[[Listing], None] | None:
         """With no earlier batch, paths depend on their own directory alone, so its files need not wait."""

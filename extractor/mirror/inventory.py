@@ -48,6 +48,9 @@ class Inventory:
         self._objects[stored.bucket, stored.name] = stored
         return stored
 
+    def forget(self, stored: StoredObject) -> None:
+        self._objects.pop((stored.bucket, stored.name), None)
+
     def adopt(self, later: "Inventory", path: str) -> None:
         """Take over what a worker has made of one path."""
         for stored in filter(

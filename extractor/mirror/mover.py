@@ -60,6 +60,7 @@ class Mover:
     def discard(self, stored: StoredObject) -> None:
         self._check_lease()
         self.cloud.pipeline.delete(stored.name, if_generation=stored.generation)
+        self.inventory.forget(stored)
 
     def _download(self, job: Job) -> int:
         if job.staged:

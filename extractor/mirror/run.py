@@ -162,12 +162,13 @@ class _Run:
     def _under_lease(self, lister: Lister, recorder: Recorder, scope: Scope, home: Home) -> None:
         with self._lease(recorder) as lease:
             inventory = in_background(lambda: Inventory.take(self._cloud, home.name))
+            bound = in_background(lambda: home.bind(self._cloud.archive, recorder.drive_folder))
             marker = read_marker(self._cloud.archive, home.name)  # Another run may have committed meanwhile.
             require_free_name(scope, recorder.drive_folder, marker)
             if marker and self._once:
                 return self._skip(marker, "Another run has just mirrored it.")
             try:
-                home.bind(self._cloud.archive, recorder.drive_folder)
+                bound.result()
                 planner, recorder.inventory = self._planner(recorder, marker), inventory.result()
                 mover = Mover(self._cloud, recorder.inventory, self.tally, lease.check)
                 manifest = Committer(mover, self.closing, lease, planner, recorder).run(lister, marker)
