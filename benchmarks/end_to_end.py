@@ -82,7 +82,9 @@ def check_tables(rig: Rig, batch: Batch) -> None:
         raise RunFailedError("There are no tables, or their dates are not typed.")
     orders = pa.concat_tables(part.select(["order_id"]) for part in parts)["order_id"]
     if (len(orders), distinct := pc.count_distinct(orders).as_py()) != (batch.rows, batch.rows):
-        raise RunFailedError(f"The tables hold {distinct:,} of {batch.rows:,} orders, in {len(orders):,} rows.")
+        raise RunFailedError(
+            f"The tables hold {distinct:,} of {batch.rows:,} orders, in {len(orders):,} rows."
+        )
 
 
 def median_run(
@@ -103,7 +105,9 @@ def compare(batch: Batch, repeat: int) -> str:
     with open_rig(Case(batch.description)) as rig:
         fill(rig, batch)
         results = [median_run(rig, batch, steps, repeat) for steps in (product, rclone_and_pandas)]
-    figures = (f"{steps} = {each.wall:.1f} / {each.cpu:.1f} / {each.peak_mib:,.0f}" for each, steps in results)
+    figures = (
+        f"{steps} = {each.wall:.1f} / {each.cpu:.1f} / {each.peak_mib:,.0f}" for each, steps in results
+    )
     (ours, _), (peer, _) = results
     return f"| {batch.description} | {' | '.join(figures)} | {peer.wall / ours.wall:.2f}× |"
 
