@@ -69,16 +69,10 @@ def _repeating(parents: list[Element], path: Path) -> Iterator[tuple[Path, list[
         groups.setdefault(name_of(child), []).append(child)
     for name, group in groups.items():
         has_fields = any(len(each) or each.attrib for each in group) and name == local_name(group[0].tag)
-        if has_fields and (len(group) > 1 or (is_item_of(name, path[-1]) and not _is_a_list(group[0]))):
+        if has_fields and (len(group) > 1 or is_item_of(name, path[-1])):
             yield (*path, name), group
         elif has_fields:
             yield from _repeating(group, (*path, name))
-
-
-def _is_a_list(element: Element) -> bool:
-    """True of `<orders>` in `<ordersExport>`."""
-    name = local_name(element.tag)
-    return len(element) > 0 and all(is_item_of(name_of(child), name) for child in element)
 
 
 def _is_alone(path: Path, sizes: Counter[Path]) -> bool:
