@@ -5,7 +5,8 @@ from decimal import Decimal as D
 import pytest
 
 from extractor.tables.pages import check_pages
-from tests.tables.files import MemorySink, jsonl, refusal, run
+from extractor.tables.readers import sparse_records
+from tests.tables.files import MemorySink, jsonl, read, refusal, run
 
 RECORDS = [{"id": 1, "Ship To": {"zip": "01234", "on": "2026-01-02"}, "kg": [1.5]}, {"id": 2, "kg": []}]
 ROWS = [
@@ -83,6 +84,32 @@ def test_a_late_key_is_kept_and_left_out_ones_are_not():
     text = jsonl(*[{"a": 1, "skip": 2}] * 2000, {"a": 2, "b": "x"})
     assert run(text, "t.jsonl").rows[-1] == {"a": 2, "skip": None, "b": "x"}
     assert run(text, "t.jsonl", select=["b", "a"]).rows[-1] == {"b": "x", "a": 2}
+
+
+@pytest.mark.parametrize("name", ["t.jsonl", "t.json"])
+@pytest.mark.parametrize(
+    "options", [{}, {"types": {"k7": "integer", "more": "json"}, "max_rejected_rows": 9}]
+)
+def test_records_with_few_of_many_keys_give_what_other_records_do(monkeypatch, name, options):
+    values = [1, 2.5, "2026-01-02", "007", None, True, [1], "NA"]
+    records = [
+        {"id": n, f"k{n % 240}": values[n % 8], "more": {f"m{n % 9}": n} if n % 3 else None}
+        for n in range(700)
+    ]
+    records += [{"k0": 0.5, "k1": {"now": "mixed"}, "k7": "x", "late": 1}, {"k7": 7}]
+    text = jsonl(*records) if name == "t.jsonl" else json.dumps(records)
+
+    def outcome():
+        parsed = read(text, name, metadata_columns=["row"], **options)
+        rejected = [(row["line"], row["reason"]) for row in parsed.sink.rejected()]
+        return parsed.rows, parsed.table.columns, parsed.table.null_spellings, rejected
+
+    monkeypatch.setattr(sparse_records, "_WINDOW_CELLS", 60_000)
+    monkeypatch.setattr(sparse_records, "RUN_BYTES", 30_000)
+    assert sparse_records.are_sparse(records)
+    in_windows = outcome()
+    monkeypatch.setattr(sparse_records, "_MANY_FIELDS", 10_000)
+    assert in_windows == outcome()
 
 
 def test_a_long_array_between_other_arrays():

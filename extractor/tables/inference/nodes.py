@@ -18,6 +18,7 @@ from extractor.tables.inference.declared import DECLARED_TYPES, DeclaredLeaf
 from extractor.tables.inference.inferred import InferredLeaf
 from extractor.tables.inference.leaves import Faults, Part, Render, RowOf, TextLeaf, reject, to_text
 from extractor.tables.inference.native import NativeLeaf
+from extractor.tables.inference.sparse import Window
 from extractor.tables.inference.values import Text, Values, kinds_of
 from extractor.tables.names import column_names
 from extractor.tables.schema import Column, Schema
@@ -70,6 +71,8 @@ class Node(Part):
         self._is_whole = bool(place.declared and place.declared.type == "json")
 
     def observe(self, values: Values, row_of: RowOf) -> Render:
+        if isinstance(values, Window) and values.whole.kinds != {dict}:
+            return self._observe_window(values, row_of)
         shape = shape_of(values)
         if shape is None:
             return lambda column, faults: pa.nulls(len(values))
@@ -86,6 +89,13 @@ class Node(Part):
             return render(column, faults)
 
         return render_as_it_is_now
+
+    def _observe_window(self, window: Window, row_of: RowOf) -> Render:
+        """Single values are observed once for all their windows."""
+        whole = window.whole
+        if whole.render is None and whole.kinds.isdisjoint([dict, list, tuple]):
+            whole.render = self.observe(whole.values, whole.row_of)
+        return window.render if whole.render else self.observe(window[:], row_of)
 
     def is_open(self) -> bool:
         """Whether it can still take any shape."""
@@ -176,7 +186,7 @@ class Record(Part):
     def _split(self, records: list[Any]) -> tuple[list[str], list[Values]]:
         if len(set(chain.from_iterable(filter(None, records)))) > limits.COLUMNS:
             raise limits.too_many_columns(self.place.path)
-        return split_records(records)
+        return records.fields() if isinstance(records, Window) else split_records(records)
 
     def observe_fields(
         self, originals: Sequence[str], columns: Sequence[Values], size: int, row_of: RowOf

@@ -7,7 +7,8 @@ from typing import Any, BinaryIO
 from extractor.base.errors import ExtractorError
 from extractor.config.rules import DatasetRule
 from extractor.tables.failures import ParseError
-from extractor.tables.readers.table import Expected, RowBlocks, Table, record_batches
+from extractor.tables.readers.sparse_records import any_record_batches
+from extractor.tables.readers.table import Expected, RowBlocks, Table
 from extractor.tables.readers.user_code import Reader, load_reader
 from extractor.tables.source import Source
 
@@ -20,7 +21,7 @@ class CustomTable(Table):
     def batches(self, expected: Expected) -> RowBlocks:
         function = load_reader(self.rule.reader or "")
         with self.source.open() as stream:
-            yield from record_batches(self._rows(function, stream))
+            yield from any_record_batches(self._rows(function, stream))
 
     def _rows(self, function: Reader, stream: BinaryIO) -> Iterator[Any]:
         try:

@@ -14,7 +14,8 @@ from extractor.tables.readers.json_arrow import decode_items
 from extractor.tables.readers.json_cursor import DECODER, Cursor
 from extractor.tables.readers.json_lines import line_batches
 from extractor.tables.readers.paths import MISSING, look_up, no_such_field, steps_of
-from extractor.tables.readers.table import Expected, RowBlocks, Table, record_batches
+from extractor.tables.readers.sparse_records import any_record_batches
+from extractor.tables.readers.table import Expected, RowBlocks, Table
 from extractor.tables.results import PageFacts
 from extractor.tables.source import Source
 
@@ -35,10 +36,9 @@ class JsonTable(Table):
             )
             self.dialect = {"lines": first_line is not None, "encoding": self.rule.encoding}
             if first_line is None:
-                cursor = Cursor(
-                    decode(chain([head], chunks), "utf-8"), lambda text: decode_items(text, expected)
-                )
-                yield from record_batches(self._rows(cursor))
+                text = decode(chain([head], chunks), "utf-8")
+                cursor = Cursor(text, lambda items: decode_items(items, expected))
+                yield from any_record_batches(self._rows(cursor), cursor.decode_singly)
             else:
                 blocks = line_blocks(chain([head], chunks))
                 yield from line_batches(blocks, expected, of_records=not first_line.startswith("["))

@@ -40,6 +40,10 @@ class Cursor:
         self.found = False
         """Whether the path given to `rows` led to a value."""
 
+    def decode_singly(self) -> None:
+        """From now on, give every row by itself."""
+        self._decode_many = lambda text: None
+
     def _line(self, at: int) -> int:
         return self._lines_before + count_lines(self._text[:at].encode()) + 1
 

@@ -7,21 +7,23 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from extractor.base.threads import Pool
 from extractor.tables import limits
-from extractor.tables.readers.decoding import Block, count_lines
+from extractor.tables.readers.decoding import BLOCK_BYTES, Block, count_lines
 from extractor.tables.readers.json_arrow import decode_lines
 from extractor.tables.readers.json_cursor import DECODER
+from extractor.tables.readers.sparse_records import RUN_BYTES, are_sparse, sparse_blocks
 from extractor.tables.readers.table import (
     BATCH_RECORDS,
     Expected,
     Rejected,
     RowBlock,
+    arrow_batch,
     record_batch,
 )
 
@@ -47,14 +49,46 @@ class _Piece(NamedTuple):
     rows: Future[pa.RecordBatch | None] | None
 
 
+class _Decoded(NamedTuple):
+    """What Python has made of some lines."""
+
+    records: list[Any]
+    numbers: list[int]
+    lines: list[int]
+    rejected: list[Rejected]
+
+
 def line_batches(blocks: Iterator[Block], expected: Expected, *, of_records: bool) -> Iterator[RowBlock]:
-    record = 1
+    first, rest = next(blocks, Block(b"", 1)).split(_FIRST_LINES)
+    start, blocks = _by_python(first, 1, of_records=of_records), chain([rest], blocks)
+    if are_sparse(start.records):
+        yield from _sparse_batches(chain([first], blocks))
+        return
+    yield (batch := _as_batch(start))
+    record = 1 + batch.size + len(batch.rejected)
     with closing(_pieces(blocks, expected, of_records=of_records)) as pieces:
         for block, rows in pieces:
-            quick = [_by_arrow(rows, block.line, record)] if rows else None
-            for batch in quick or _by_python_in_parts(block, record, of_records=of_records):
+            for part in [block] if rows else _split(block, BATCH_RECORDS):
+                if rows:
+                    yield (batch := _by_arrow(rows, part.line, record))
+                else:
+                    yield (batch := _as_batch(_by_python(part, record, of_records=of_records)))
                 record += batch.size + len(batch.rejected)
-                yield batch
+
+
+def _sparse_batches(blocks: Iterator[Block]) -> Iterator[RowBlock]:
+    record = 1
+    while run := list(islice(blocks, 1 + RUN_BYTES // BLOCK_BYTES)):
+        decoded = _by_python(
+            Block(b"".join(block.data for block in run), run[0].line), record, of_records=True
+        )
+        record += len(decoded.records) + len(decoded.rejected)
+        start = 0
+        for batch in sparse_blocks(decoded.records, decoded.numbers):
+            yield _on_lines(
+                batch, decoded.lines[start : start + batch.size], [] if start else decoded.rejected
+            )
+            start += batch.size
 
 
 def _pieces(
@@ -66,17 +100,16 @@ def _pieces(
     def next_piece() -> tuple[Block, pa.RecordBatch | None]:
         piece, now = coming.popleft(), expected()
         rows = piece.rows.result() if piece.rows else None
-        return piece.block, _decoded(piece.block, *now) if piece.rows and now != piece.expected else rows
+        return piece.block, _decoded_by_arrow(
+            piece.block, *now
+        ) if piece.rows and now != piece.expected else rows
 
     try:
         for block in blocks:
-            if block.line == 1:
-                first, block = block.split(_FIRST_LINES)
-                yield first, None
             types = expected()
             for part in _split(block, _BATCH_CELLS // _count_fields(types[0])):
                 coming.append(
-                    _Piece(part, types, pool.submit(_decoded, part, *types) if of_records else None)
+                    _Piece(part, types, pool.submit(_decoded_by_arrow, part, *types) if of_records else None)
                 )
                 if len(coming) > _DECODING_THREADS:
                     yield next_piece()
@@ -102,13 +135,7 @@ def _is_filler(line: str) -> bool:
     return line.isspace() or line.lstrip().startswith("//")
 
 
-def _by_python_in_parts(block: Block, record: int, *, of_records: bool) -> Iterator[RowBlock]:
-    for part in _split(block, BATCH_RECORDS):
-        yield (batch := _by_python(part, record, of_records=of_records))
-        record += batch.size + len(batch.rejected)
-
-
-def _by_python(block: Block, first_record: int, *, of_records: bool) -> RowBlock:
+def _by_python(block: Block, first_record: int, *, of_records: bool) -> _Decoded:
     """A line that is rejected counts as a record, so that mending it moves no other row's number."""
     records: list[Any] = []
     numbers: list[int] = []
@@ -123,7 +150,14 @@ def _by_python(block: Block, first_record: int, *, of_records: bool) -> RowBlock
         else:
             numbers.append(first_record + len(numbers) + len(rejected))
             lines.append(number)
-    batch = record_batch(records, numbers, rejected)
+    return _Decoded(records, numbers, lines, rejected)
+
+
+def _as_batch(decoded: _Decoded) -> RowBlock:
+    return _on_lines(record_batch(decoded.records, decoded.numbers), decoded.lines, decoded.rejected)
+
+
+def _on_lines(batch: RowBlock, lines: Sequence[int], rejected: list[Rejected]) -> RowBlock:
     return LineBlock(batch.names, batch.columns, batch.size, batch.lines, rejected, file_lines=lambda: lines)
 
 
@@ -145,7 +179,7 @@ def _reason(error: ValueError, line: str) -> str:
     return f"it is not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.pos + 1}"
 
 
-def _decoded(block: Block, kind: pa.StructType, left_out: list[str]) -> pa.RecordBatch | None:
+def _decoded_by_arrow(block: Block, kind: pa.StructType, left_out: list[str]) -> pa.RecordBatch | None:
     rows = decode_lines(block, kind, left_out)
     # Arrow also takes several objects on a line, and one over several lines.
     is_one_a_line = rows and len(rows) == block.data.count(b"\n") + (not block.data.endswith(b"\n"))
@@ -153,5 +187,4 @@ def _decoded(block: Block, kind: pa.StructType, left_out: list[str]) -> pa.Recor
 
 
 def _by_arrow(rows: pa.RecordBatch, first_line: int, first_record: int) -> RowBlock:
-    records, lines = (partial(range, first, first + len(rows)) for first in (first_record, first_line))
-    return LineBlock(rows.schema.names, rows.columns, len(rows), records, file_lines=lines)
+    return _on_lines(arrow_batch(rows, first_record), range(first_line, first_line + len(rows)), [])

@@ -12,7 +12,8 @@ from extractor.tables import limits
 from extractor.tables.failures import ParseError
 from extractor.tables.readers.paths import steps_of
 from extractor.tables.readers.sniffing import HEAD_BYTES, peeked
-from extractor.tables.readers.table import Expected, RowBlocks, Table, record_batches
+from extractor.tables.readers.sparse_records import any_record_batches
+from extractor.tables.readers.table import Expected, RowBlocks, Table
 from extractor.tables.readers.xml_parsing import Element, Path, local_name, stream_elements
 from extractor.tables.readers.xml_records import Shape, own_values
 from extractor.tables.readers.xml_rows import find_rows, several_tables
@@ -61,7 +62,7 @@ class XmlTable(Table):
             self.notes.append(f"Values outside the rows are left out: {', '.join(places)}{more}.")
         with self.source.open() as stream:
             groups = stream_elements(stream, self.rule, self._is_row)
-            yield from record_batches(map(self._shape.record, chain.from_iterable(groups)))
+            yield from any_record_batches(map(self._shape.record, chain.from_iterable(groups)))
 
     def _is_row(self, path: Path) -> bool:
         return _ends_with(path, self._path) if self.rule.data_field else path == self._path
