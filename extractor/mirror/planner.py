@@ -1,6 +1,6 @@
 """A run's plan, and the reasons for refusing one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from extractor.base.errors import ConflictError, DataError, NotReadyError
 from extractor.cloud.drive import Drive
@@ -27,12 +27,13 @@ class Planner:
     """Set when one file is asked for."""
     is_dated: bool = False
     """The folder was asked for by the day's date, so its files may be still to come."""
+    _known_gone: set[str] = field(default_factory=set, init=False)
 
     def is_ready(self, listing: Listing) -> bool:
         return not self.ready_file or listing.has_ready_file
 
     def plan(self, listing: Listing) -> Plan:
-        absences = check_absences(self.drive, self.drive_folder, listing, self.previous)
+        absences = check_absences(self.drive, self.drive_folder, listing, self.previous, self._known_gone)
         plan = make_plan(listing, self.previous, self.folder, absences.still_held)
         if not self.file_id:
             return plan

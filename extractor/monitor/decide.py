@@ -20,6 +20,8 @@ NO_BATCH = Failure(
 
 
 class Decision:
+    """Works out the state of one folder that has just been listed."""
+
     def __init__(self, cloud: Cloud, survey: Survey, record: FolderRecord, listing: Listing) -> None:
         self._archive, self._settings, self._survey = cloud.archive, cloud.settings, survey
         self._record, self._listing, self._now = record, listing, record.listed_at

@@ -59,7 +59,7 @@ class MonitorReply(Reply):
 
 
 def log_news(earlier: FolderRecord | None, record: FolderRecord) -> None:
-    """A state is logged when it begins, so that one bad folder raises one alert and not one a tick."""
+    """Log a folder's state if it is new, so that one bad folder raises one alert and not one a tick."""
     is_late = record.state == "mirrored" and record.changes > 0
     if earlier and (earlier.state, earlier.error) == (record.state, record.error):
         if not is_late or (earlier.changes, earlier.changed_paths) == (record.changes, record.changed_paths):

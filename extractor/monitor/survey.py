@@ -15,6 +15,8 @@ from extractor.store.leases import is_live, list_leases
 
 
 class Survey:
+    """The folders in scope, with the markers and leases of all stored folders."""
+
     def __init__(self, cloud: Cloud) -> None:
         markers = in_background(lambda: list_markers(cloud.archive))
         leases = in_background(lambda: list_leases(cloud.pipeline))
@@ -55,7 +57,7 @@ class Survey:
         return marker.execution_id if marker else None
 
     def require_no_namesake(self, folder: DriveItem) -> None:
-        """A folder that has committed is known by its ID, and goes on whatever others are named."""
+        """Refuse a folder that shares its name, unless it has committed and so is known by its ID."""
         namesakes = self._namesakes[_key(folder.name)]
         if len(namesakes) > 1 and not self.own_marker(folder):
             raise duplicate_folder(namesakes)
@@ -65,7 +67,7 @@ class Survey:
         return bool(self.running) or any(each.committed_at > since for each in list(self.markers.values()))
 
     def note_run(self, marker: Marker) -> None:
-        """A run has ended well since the survey."""
+        """Take in the marker of a run that has ended well since the survey."""
         self._index(marker)
         self.interrupted.discard(marker.folder)
 

@@ -207,7 +207,7 @@ class _Tick:
         return self._note(look)
 
     def _look_after_run(self, look: Look) -> Look:
-        """Files may have come during the run, so the folder is set against its new batch at once."""
+        """Examine the folder against its new batch at once, since files may have come during the run."""
         try:
             if marker := read_marker(self._closing.archive, look.record.folder or ""):
                 self._survey.note_run(marker)

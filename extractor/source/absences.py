@@ -12,7 +12,7 @@ from extractor.base.errors import ConflictError, NotFoundError
 from extractor.base.threads import in_parallel
 from extractor.cloud.drive import Drive
 from extractor.cloud.drive_items import DriveItem
-from extractor.source.listing import Listing
+from extractor.source.listing import THREADS, Listing
 from extractor.source.scope import MAX_DEPTH
 from extractor.store.manifest import FileEntry, Manifest
 
@@ -33,8 +33,19 @@ class Absences:
     """How many files could leave or come back without changing the listing."""
 
 
-def check_absences(drive: Drive, folder: DriveItem, listing: Listing, committed: Manifest | None) -> Absences:
-    """Find out which of the committed files that `listing` lacks are still in `folder`."""
+def check_absences(
+    drive: Drive,
+    folder: DriveItem,
+    listing: Listing,
+    committed: Manifest | None,
+    known_gone: set[str] | None = None,
+) -> Absences:
+    """Find out which of the committed files that `listing` lacks are still in `folder`.
+
+    `known_gone` holds IDs that need no asking, and gains those found gone. A run lists its folder several
+    times, and passes the same set each time.
+    """
+    gone = set() if known_gone is None else known_gone
     if not committed:
         return Absences()
     listed = {each.item.id for each in listing.found}
@@ -42,8 +53,8 @@ def check_absences(drive: Drive, folder: DriveItem, listing: Listing, committed:
 
     def is_in_doubt(entry: FileEntry) -> bool:
         # Format version 1 wrote `removed` for any file that a listing lacked, without asking.
-        is_known_gone = entry.status == "removed" and committed.format_version > 1
-        return not is_known_gone or entry.drive_path.startswith(unentered)
+        was_confirmed = entry.status == "removed" and committed.format_version > 1
+        return entry.drive_id not in gone and (not was_confirmed or entry.drive_path.startswith(unentered))
 
     doubtful = [entry for entry in committed.files if entry.drive_id not in listed and is_in_doubt(entry)]
     if not doubtful:
@@ -59,10 +70,11 @@ def check_absences(drive: Drive, folder: DriveItem, listing: Listing, committed:
             raise _filed_away(folder, item)
         return place
 
-    places = in_parallel(look_up, doubtful)
+    places = in_parallel(look_up, doubtful, THREADS)
     held = {entry.drive_id: place for entry, place in zip(doubtful, places, strict=True) if place}
     if len(held) < len(doubtful):
         _require_still_there(drive, folder)
+    gone.update(entry.drive_id for entry in doubtful if entry.drive_id not in held)
     return Absences(held, sum(e.drive_id in held or e.drive_path.startswith(unentered) for e in doubtful))
 
 

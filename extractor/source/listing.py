@@ -119,7 +119,7 @@ class Lister:
         return Listing(self._root.id, [*found.values()])
 
     def _children(self, folder: DriveItem) -> Children:
-        """DRIVE_QUERY only marks items of the full listing, so it can add none and hide no subfolder."""
+        """List one directory. DRIVE_QUERY only marks items, so it can add none and hide no subfolder."""
         items = self._drive.children(folder, on_page=self._on_page)
         if not self._selection.query:
             return [(item, True) for item in items]

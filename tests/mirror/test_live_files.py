@@ -145,6 +145,12 @@ def test_what_a_listing_omits_is_neither_removed_nor_corrected(world, folder, ca
     assert (catch_up(), {"a.csv", "sub/c.csv"} <= live(world).keys()) == (1, False)
 
 
+def test_a_removed_file_is_looked_up_once_and_never_again(world, folder):
+    world.drive.delete(file := at(world, folder, "a.csv"))
+    assert [world.extract("day", refresh=True)["status"] for _ in range(2)] == ["success", "skipped"]
+    assert [call.name for call in world.calls("get")].count(file.id) == 1
+
+
 def test_no_file_is_removed_while_drive_cannot_confirm_it(world, folder):
     world.drive.update(file := at(world, folder, "a.csv"), trashed=True)
     world.faults.inject("forbidden", on("get", file.id))
