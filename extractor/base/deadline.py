@@ -42,7 +42,7 @@ class Deadline:
         self.check()
 
     def stop(self, reason: ExtractorError) -> None:
-        """The first reason stands."""
+        """Make every later `check` raise `reason`, unless another reason came first."""
         self._reason = self._reason or reason
         self._stopped.set()
 

@@ -26,7 +26,7 @@ class Cloud:
 
     @classmethod
     def connect(cls, settings: Settings) -> Self:
-        """Sends nothing: connections and tokens come with the first calls."""
+        """Set up the clients. Nothing is sent, since connections and tokens come with the first calls."""
         connections = Connections([settings.ssl_cert_file, settings.requests_ca_bundle])
 
         def api(name: str, url: str, identity: Any, **more: Any) -> Api:

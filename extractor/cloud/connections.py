@@ -137,7 +137,7 @@ class Connections:
 
     @cached_property
     def _tls(self) -> ssl.SSLContext:
-        """Shared, because loading the certificates costs more than a handshake."""
+        """The one TLS context of all connections, since loading certificates costs more than a handshake."""
         context = urllib3.util.create_urllib3_context()
         try:
             for bundle in self.ca_bundles:

@@ -67,7 +67,7 @@ class Bucket:
             return None
 
     def download(self, stored: StoredObject) -> bytes:
-        """That generation's bytes, verified. Raises `MissingObjectError` if it has been replaced."""
+        """That generation's bytes, verified. Raises `MissingObjectError` if the bucket has it no more."""
 
         def attempt() -> bytes:
             data = self._get_bytes(stored)
@@ -177,7 +177,7 @@ class Bucket:
             return upload.recognise(error if is_live else gone, source.md5)
 
     def delete(self, name: str, *, if_generation: int) -> None:
-        """An object that is already gone counts as deleted."""
+        """Delete the live object, which a versioned bucket keeps as noncurrent. It may be gone already."""
         with suppress(MissingObjectError):
             url = f"{self._url(name)}?ifGenerationMatch={if_generation}"
             self.api.call("DELETE", url, explain("delete", self.name, name))
@@ -217,7 +217,7 @@ class Bucket:
         return self.api.retry(attempt)
 
     def _with_md5(self, listed: Sequence[StoredObject]) -> Iterable[StoredObject]:
-        """Under a customer-managed encryption key, a listing has no checksums, and each takes a call."""
+        """Ask for each MD5 that a listing left out, as it does under a customer-managed encryption key."""
         if all(each.md5 for each in listed):
             return listed
         return filter(None, in_parallel(lambda each: each if each.md5 else self.stat(each.name), listed))

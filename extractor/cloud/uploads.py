@@ -88,7 +88,10 @@ class Upload:
             self.api.attempt("DELETE", session, explain("cancel", self.bucket, self.name), b"")
 
     def recognise(self, error: PreconditionError, md5: str | None) -> StoredObject:
-        """After a lost reply, the retry is refused because of our own first try."""
+        """Return the stored object if it is exactly this one, or else raise `error`.
+
+        When a reply is lost, the retry fails its precondition because of our own first try.
+        """
         stored = self.stat(self.name)
         if stored and stored.equals(md5, self.metadata):
             return stored

@@ -71,7 +71,10 @@ class Committer:
         in_parallel(self._mover.discard, filter(None, map(self._inventory.session, placed)))
 
     def _head_start(self, transfers: Transfers) -> Callable[[Listing], None] | None:
-        """With no earlier batch, paths depend on their own directory alone, so its files need not wait."""
+        """What starts each directory's transfers as soon as it is listed, if that is safe.
+
+        It is in a first batch, where a file's path depends on its own directory alone.
+        """
         if self._recorder.previous or self._recorder.single_file:
             return None
         ready = False
@@ -92,7 +95,7 @@ class Committer:
         return plan
 
     def _fetch_again_if_damaged(self, file: PlannedFile) -> PlannedFile:
-        """An interrupted swap, or a hand in the bucket, can leave other bytes at a committed path."""
+        """Treat a file as replaced if its path holds other bytes, as an interrupted swap can leave it."""
         if (
             file.status == "unchanged"
             and file.committed
@@ -117,7 +120,10 @@ class Committer:
             raise type(failures[0])(failures[0].code, failures[0].message + others)
 
     def _settle(self, plan: Plan) -> None:
-        """Only now, with every replacement verified, is anything committed touched."""
+        """Swap replacements in, restore what has drifted, and delete leftovers.
+
+        Only now, with every replacement verified, is anything committed touched.
+        """
         if self._recorder.single_file:
             return
         replacements = [file for file in plan.changes if file.committed]

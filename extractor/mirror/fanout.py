@@ -25,7 +25,7 @@ REPLY_SECONDS = 5
 
 
 def balanced(jobs: list[Job], instances: int) -> list[list[Job]]:
-    """Largest first, each to the lightest share. Empty if dealing would not gain."""
+    """Split jobs into shares of about equal bytes. There are none if dealing them out would not gain."""
     total, largest = sum(job.size for job in jobs), max(job.size for job in jobs)
     count = min(instances, len(jobs), total // SMALLEST_SHARE_BYTES)
     if count < 2 or total - largest < SMALLEST_SHARE_BYTES:
@@ -71,7 +71,10 @@ class FanOut:
             log.warning("A transfer call failed, and its share is done here instead: %s", error)
 
     def _store(self, jobs: list[Job]) -> bytes:
-        """Workers read their files from `state/`, so calling one cannot make it fetch anything else."""
+        """Write a share under `state/`, and return the request that names it.
+
+        A worker takes its files only from there, so calling one cannot make it fetch anything else.
+        """
         remaining = self._cloud.deadline.remaining
         stop_at = (
             None if math.isinf(remaining) else time.time() + remaining - min(REPLY_SECONDS, remaining / 10)

@@ -35,7 +35,7 @@ def fence(archive: Bucket, folder: str, holder: dict[str, str]) -> None:
 
 
 def _finish_commit(archive: Bucket, manifest: Manifest) -> None:
-    """The run had made its files whole and said so. Writing its marker now means that it cannot later."""
+    """Write the marker for a run that got as far as a successful manifest, so that it cannot later."""
     marker = read_marker(archive, manifest.folder)
     is_next = manifest.previous_execution_id == (marker.execution_id if marker else None)
     if manifest.status == "success" and not manifest.single_file and is_next:

@@ -58,7 +58,7 @@ class Lease:
                 log.warning("The lease was not released and will expire instead: %s", error)
 
     def check(self) -> None:
-        """Free while the lease is fresh. A run that wakes from a stall learns here of its successor."""
+        """Renew the lease if it is overdue, so that a run that wakes from a stall learns of its successor."""
         if time.time() >= self._expires:
             with self._lock:
                 self._deadline.check()

@@ -88,7 +88,10 @@ class Mover:
         self._copy(committed.path, source, self.cloud.archive, name, current)
 
     def _keep(self, archived: StoredObject | None, path: str) -> None:
-        """Even bytes that no batch committed are kept: a run given `file` may have reported them."""
+        """Copy an object that is about to be replaced to `superseded/`.
+
+        Even bytes that no batch committed are kept, since a run given `file` may have reported them.
+        """
         if archived:
             name = layout.superseded(self._folder, path, archived.generation)
             self._copy(path, archived, self.cloud.archive, name, None)
