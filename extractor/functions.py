@@ -50,12 +50,11 @@ def _cloud() -> Cloud:
 
 def _acknowledged(reply: Reply) -> int:
     """The HTTP status for Pub/Sub, which sends again whatever is not a 2xx: 200 if that would not help."""
-    if reply.is_permanent:
+    if reply.is_permanent and not reply.is_logged:
         fields = {"status": reply.status, "code": reply.error and reply.error.code}
         fields |= reply.model_dump(include={"execution_id", "folder"})
         log.error("The message is dropped: %s", reply.error and reply.error.message, extra={"fields": fields})
-        return 200
-    return reply.http_status
+    return 200 if reply.is_permanent else reply.http_status
 
 
 @function

@@ -15,6 +15,8 @@ class Reply(Model):
     http_status: int = Field(200, exclude=True)
     is_permanent: bool = Field(False, exclude=True)
     """It failed, and sending the request again would not help."""
+    is_logged: bool = Field(False, exclude=True)
+    """Its failure has been logged when it began, and so must not raise the alert again."""
 
     @property
     def ok(self) -> bool:

@@ -51,7 +51,7 @@ def preview(cloud: Cloud, target: str | None) -> Preview:
     first_readings = plan.tasks
     if first_readings:
         worker = Worker(cloud, rulebook, results=survey.results)
-        in_parallel(worker.preview, pack(first_readings, catalog, rulebook, ()), JOBS_AT_ONCE)
+        in_parallel(worker.preview, pack(first_readings, plan.typings, catalog, rulebook, ()), JOBS_AT_ONCE)
         plan = publisher.plan()
     before = {name: list(folder.entries) for name, folder in catalog.folders.items()}
     after = plan.foreseen.entries if plan.foreseen else before
@@ -65,7 +65,7 @@ def preview(cloud: Cloud, target: str | None) -> Preview:
                 task.file.drive_path,
             )
             why = (
-                "new" if not earlier else "changed" if not is_same else "types" if task.typings else "options"
+                "new" if not earlier else "changed" if not is_same else "types" if task.wanted else "options"
             )
             files.setdefault(
                 (name, task.file.id), FileToRead(folder=name, path=task.file.drive_path, why=why)

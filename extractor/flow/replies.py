@@ -54,6 +54,7 @@ def reply_about(run: Run, name: str) -> ProcessReply:
         reply.message = f"{restored:,} object(s) had gone from parsed/, and are back."
     elif reply.parsed and not changes:
         reply.status, reply.message = "skipped", "Every file of this batch is parsed already."
+    reply.is_logged = not folder.is_parsed
     if reply.failures:
         first, reports = reply.failures[0], publisher.cloud.pipeline.uri(layout.reports(name))
         others = f" {reply.counts.failed - 1} more failed." if reply.counts.failed > 1 else ""

@@ -74,11 +74,11 @@ class Run:
         """`audit` names folders to compare with the bucket first; None is all."""
         publisher, cloud = self.publisher, self.publisher.cloud
         for _ in range(MAX_ROUNDS):
-            tasks, audit = publisher.publish(audit).tasks, ()
-            if not tasks:
+            plan, audit = publisher.publish(audit), ()
+            if not (tasks := plan.tasks):
                 return
             self.queued |= Counter({folder: len(each) for folder, each in tasks.items()})
-            jobs = pack(tasks, publisher.catalog, publisher.rulebook, publisher.scope)
+            jobs = pack(tasks, plan.typings, publisher.catalog, publisher.rulebook, publisher.scope)
             log.info("%d file(s) are to be read, in %d job(s)", sum(map(len, tasks.values())), len(jobs))
             if topic := cloud.settings.parse_topic:
                 messages = (job.model_dump(mode="json", exclude_defaults=True) for job in jobs)

@@ -40,7 +40,9 @@ class FileReader:
         """The file's evidence and typings are added to `result`."""
         self._cloud, self._rulebook, self._job = cloud, rulebook, job
         self._file, self._outputs, self._result = task.file, outputs, result
-        self._typings = {(each.member, each.dataset, each.tab): each.columns for each in task.typings}
+        self._typings = {
+            (each.member, each.dataset, each.tab): job.typings[each.typing] for each in task.wanted
+        }
         self._suffix = HISTORY_SUFFIX if task.file.valid_from else ""
         self._tables: list[Table] = []
         self._rejected: list[str] = []
@@ -49,7 +51,7 @@ class FileReader:
 
     def resume(self, earlier: FileResult) -> None:
         self._tables, self._rejected = [*earlier.reading.tables], [*earlier.reading.rejected]
-        self._paths, self._details = [part.path for part in earlier.details.parts], earlier.details
+        self._paths, self._details = [*earlier.reading.parts], earlier.details
 
     def read(self, data: bytes | None = None) -> FileResult:
         """`data` is the file's bytes, if they have been fetched. Only a service's failure is raised."""
@@ -63,18 +65,19 @@ class FileReader:
             return self.failure(error, "by_sweep" if is_curable else None)
         return self.so_far()
 
+    @property
+    def parts_done(self) -> int:
+        return len(self._details.parts)
+
     def so_far(self) -> FileResult:
         has_reader = any(part.reader for part in self._details.parts)
         reading = replace(self._reading(), has_reader=has_reader, tables=tuple(self._tables))
-        return FileResult(file_id=self._file.id, reading=reading, details=self._details)
+        return FileResult.of(self._file.id, reading, self._details)
 
     def failure(self, error: ExtractorError, retry: Literal["by_sweep", "on_request"] | None) -> FileResult:
         detail = detail_of(error) if isinstance(error, DataError) else error.message
-        return FileResult(
-            file_id=self._file.id,
-            reading=replace(self._reading(), error=Failure.of(error), retry=retry),
-            details=Details(error=Failure(code=error.code, message=detail)),
-        )
+        reading = replace(self._reading(), error=Failure.of(error), retry=retry)
+        return FileResult.of(self._file.id, reading, Details(error=Failure(code=error.code, message=detail)))
 
     def _reading(self) -> Reading:
         parts = tuple(path for path in dict.fromkeys(self._paths) if path != self._file.drive_path)

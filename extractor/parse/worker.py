@@ -130,12 +130,12 @@ class Worker:
         reader = FileReader(self.cloud, self.rulebook, job, job.tasks[0], outputs, result)
         if saved:
             reader.resume(result.files[0])
-        parts_before, started = len(reader.so_far().details.parts), time.monotonic()
+        parts_before, started = reader.parts_done, time.monotonic()
         try:
             result.files = [self._in_turn(reader, self._download(job, job.tasks[0]))]
         except DeadlineError as error:
             result.files = [reader.so_far()]
-            if len(result.files[0].details.parts) > parts_before:
+            if reader.parts_done > parts_before:
                 result.outputs |= outputs.finish()
                 self._write(layout.progress(name), result, saved.generation if saved else 0)
                 raise _PausedError(error.code, error.message) from None

@@ -15,14 +15,19 @@ from extractor.unwrap.by_rule import paths_of
 FILES_PER_PACK = 128
 BYTES_PER_PACK = 8 * 2**20
 MAX_FOLDERS_NAMED = 100
-MAX_HINTED_COLUMNS = 20_000
+MAX_TYPES = 20_000
+"""The most columns and tables that a job gives types for, which keeps it far below Pub/Sub's 10 MB."""
 
 
 def pack(
-    tasks: Mapping[str, Sequence[Task]], catalog: Catalog, rulebook: Rulebook, scope: Collection[str]
+    tasks: Mapping[str, Sequence[Task]],
+    typings: Mapping[str, Schema],
+    catalog: Catalog,
+    rulebook: Rulebook,
+    scope: Collection[str],
 ) -> list[Job]:
     """One round of jobs. The same tasks always give the same jobs, so a repeat finds their results."""
-    packs = [(folder, each) for folder in sorted(tasks) for each in _packs(tasks[folder])]
+    packs = [(folder, each) for folder in sorted(tasks) for each in _packs(tasks[folder], typings)]
     names = [(folder, catalog.revision_of(folder), tasks_id(each)) for folder, each in packs]
     round_id = layout.digest(ascii((names, rulebook.fingerprint, sorted(scope))))
     hints = _Hints(catalog, rulebook)
@@ -31,6 +36,7 @@ def pack(
             folder=folder,
             revision=catalog.revision_of(folder),
             tasks=each,
+            typings={table.typing: typings[table.typing] for task in each for table in task.wanted},
             hints=hints.for_tasks(folder, each),
             round=round_id,
             number=number,
@@ -41,19 +47,23 @@ def pack(
     ]
 
 
-def _packs(tasks: Sequence[Task]) -> Iterator[tuple[Task, ...]]:
+def _packs(tasks: Sequence[Task], typings: Mapping[str, Schema]) -> Iterator[tuple[Task, ...]]:
     """Files of like names go together, since they are the likeliest to share an output."""
     files: list[Task] = []
-    size = 0
+    size = types = 0
     for task in sorted(tasks, key=lambda task: (task.file.drive_path.rpartition("/")[2], task.file.id)):
         if task.file.size > BYTES_PER_PACK:
             yield (task,)
             continue
-        if len(files) == FILES_PER_PACK or size + task.file.size > BYTES_PER_PACK:
+        own_types = len(task.wanted) + sum(
+            len(typings[name]) for name in {each.typing for each in task.wanted}
+        )
+        is_full = len(files) == FILES_PER_PACK or size + task.file.size > BYTES_PER_PACK
+        if files and (is_full or types + own_types > MAX_TYPES):
             yield tuple(files)
-            files, size = [], 0
+            files, size, types = [], 0, 0
         files.append(task)
-        size += task.file.size
+        size, types = size + task.file.size, types + own_types
     if files:
         yield tuple(files)
 
@@ -70,10 +80,10 @@ class _Hints:
 
     def for_tasks(self, folder: str, tasks: Sequence[Task]) -> dict[str, Schema]:
         datasets, likely = self._catalog.datasets, set()
-        for file in (task.file for task in tasks if datasets and not task.typings):
+        for file in (task.file for task in tasks if datasets and not task.wanted):
             name = dataset_name(
                 paths_of(file.drive_path)[-1], self._rulebook.apply(folder, file).rule, None, ()
             )
             likely |= {name, name + HISTORY_SUFFIX, *self._by_series.get(series_of(file.drive_path), ())}
         hints = {name: datasets[name].columns for name in sorted(likely) if name in datasets}
-        return hints if sum(map(len, hints.values())) <= MAX_HINTED_COLUMNS else {}
+        return hints if sum(map(len, hints.values())) <= MAX_TYPES else {}

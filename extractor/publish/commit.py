@@ -109,11 +109,12 @@ def _note_changes(name: str, earlier: Folder | None, after: Catalog, plan: Plan)
     changed = [
         entry
         for file_id in old.keys() | new.keys()
-        if old.get(file_id) != new.get(file_id) or file_id in read
+        if old.get(file_id) != new.get(file_id)
         for entry in (old.get(file_id), new.get(file_id))
         if entry
     ]
-    after.changes.reports[name] = sorted({entry.file.path for entry in changed if not entry.file.valid_from})
+    reported = (*changed, *(new[file_id] for file_id in read & new.keys()))
+    after.changes.reports[name] = sorted({entry.file.path for entry in reported if not entry.file.valid_from})
     retired = earlier.outputs.keys() - folder.outputs.keys() if earlier else ()
     after.changes.retired |= {output: earlier.outputs[output].generation for output in retired if earlier}
     return {table.dataset for entry in changed for table in entry.published}

@@ -15,7 +15,7 @@ from extractor.publish.receipts import receipts_after
 from extractor.store import layout
 from extractor.store.catalog import Catalog, Entry, File, Reading, Receipts
 from extractor.store.commits import Marker, list_markers, read_manifest, read_marker
-from extractor.store.jobs import Details, Result
+from extractor.store.jobs import Details, FileResult, Result
 from extractor.store.manifest import DamagedObjectError, ErasedVersion
 from extractor.store.rulebook import Rulebook
 
@@ -102,10 +102,10 @@ class Survey:
         lock = Lock()
 
         @cache
-        def index() -> dict[tuple[str, str, str, bool], Details]:
+        def index() -> dict[tuple[str, str, str, bool], FileResult]:
             found = zip(results, in_parallel(self._result, results), strict=True)
             return {
-                (name.split("/")[1], each.file_id, each.reading.key, bool(each.reading.error)): each.details
+                (name.split("/")[1], each.file_id, each.reading.key, bool(each.reading.error)): each
                 for name, result in found
                 if result
                 for each in result.files
@@ -113,7 +113,8 @@ class Survey:
 
         def find(folder: str, entry: Entry) -> Details | None:
             with lock:
-                return index().get((folder, entry.file.id, entry.reading.key, bool(entry.reading.error)))
+                found = index().get((folder, entry.file.id, entry.reading.key, bool(entry.reading.error)))
+            return found.details if found else None
 
         return find
 

@@ -11,7 +11,7 @@ from extractor.base.models import Failure
 from extractor.publish.counting import Place, not_counted
 from extractor.publish.drafts import Candidate, Draft
 from extractor.store.catalog import HISTORY_SUFFIX, Entry, Reading, Table
-from extractor.store.jobs import Task, Typing, typing_id
+from extractor.store.jobs import Task, Wanted, typing_id
 from extractor.store.rulebook import Rulebook
 from extractor.tables import vote
 from extractor.tables.evidence import Evidence
@@ -169,7 +169,7 @@ class Judge:
         reading = next((each for each in case.candidate.readings if _fits(each, wanted)), None)
         if reading is None:
             typings = (
-                Typing(tables[at].member, tables[at].dataset, tables[at].tab, self._typings[typing])
+                Wanted(tables[at].member, tables[at].dataset, tables[at].tab, typing)
                 for at, typing in wanted.items()
                 if typing
             )

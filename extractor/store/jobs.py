@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, TypeAdapter
 
@@ -17,13 +17,13 @@ from extractor.tables.schema import Schema
 
 
 @dataclass(frozen=True, slots=True)
-class Typing:
-    """The types that one table of a file must be written in."""
+class Wanted:
+    """One table of a file, and the ID of the typing that it must be written in."""
 
     member: str
     dataset: str
     tab: str | None
-    columns: Schema
+    typing: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Task:
     """A file to read: for the first time, or again in the types that the vote has chosen."""
 
     file: File
-    typings: tuple[Typing, ...] = ()
+    wanted: tuple[Wanted, ...] = ()
 
 
 class Job(Parameters):
@@ -40,6 +40,8 @@ class Job(Parameters):
     folder: str
     revision: int
     tasks: tuple[Task, ...] = Field(min_length=1)
+    typings: dict[str, Schema] = Field(default_factory=dict)
+    """Those that the tasks name, by ID."""
     hints: dict[str, Schema] = Field(default_factory=dict)
     """The types that the files' likely datasets have now. Writing in them mostly spares a second reading."""
     round: str = ""
@@ -61,7 +63,16 @@ class Details(Model):
 class FileResult(Model):
     file_id: str
     reading: Reading
-    details: Details = Field(default_factory=Details)
+    details_json: str
+    """Kept as text, which takes a fraction of the memory while a big batch waits for its commit."""
+
+    @classmethod
+    def of(cls, file_id: str, reading: Reading, details: Details) -> Self:
+        return cls(file_id=file_id, reading=reading, details_json=details.model_dump_json())
+
+    @property
+    def details(self) -> Details:
+        return Details.model_validate_json(self.details_json)
 
 
 class Result(Versioned):

@@ -160,8 +160,12 @@ def test_a_failed_file_publishes_nothing_and_blocks_no_other(flow, world, capsys
     assert "SECRET-CELL" not in logs + json.dumps(failed)
 
 
-def test_a_bad_file_is_not_read_again_and_a_fix_completes_the_batch(flow):
+def test_a_bad_file_is_logged_once_and_read_once_and_a_fix_completes_the_batch(flow, capsys):
+    capsys.readouterr()
     flow.run("day", {"bad.csv": RAGGED, "orders.csv": csv(1)})
+    flow.run("day", {"orders.csv": csv(3)})
+    flow.sweep()
+    assert capsys.readouterr().out.count('"ERROR"') == 1
     assert flow.preprocess("day")["failures"][0]["path"] == "bad.csv" and flow.take_messages() == []
     assert len(flow.run("day", {"bad.csv": csv(2)})) == 1
     assert flow.is_parsed("day") and flow.names("rejected/") == flow.names("prepared/") == []
