@@ -9,18 +9,20 @@ share their evidence and their typing by ID.
 """
 
 import gzip
+import io
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 from typing import Any, Literal
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, TypeAdapter
 
 from extractor.base.models import Failure, Model
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
-from extractor.store.manifest import FORMAT_VERSION, SkippedEntry, Versioned, require_known_format
+from extractor.store.manifest import SkippedEntry, Versioned
 from extractor.store.reports import DatasetProblem
 from extractor.store.views import Shape
 from extractor.tables.evidence import Evidence
@@ -300,23 +302,34 @@ class Catalog(Versioned):
         """The committed catalog, or an empty one if nothing has been committed."""
         if not (found := pipeline.read(layout.CATALOG)):
             return cls()
-        data = found.data
         try:
-            catalog = cls.model_validate_json(data := gzip.decompress(data))
+            with gzip.GzipFile(fileobj=io.BytesIO(found.data)) as lines:
+                catalog = cls.from_bytes(lines.readline(), found.uri)
+                catalog.folders = dict(map(_folder_line().validate_json, lines))
         except (ValueError, OSError, EOFError, zlib.error):
-            catalog = cls.from_bytes(data, found.uri)  # It is slower, but tells damage from a later format.
-        require_known_format(catalog.format_version, found.uri)
+            raise cls.damaged(found.uri) from None
         catalog._generation = found.generation
         return catalog
 
     def commit(self, pipeline: Bucket, replacing: "Catalog") -> None:
-        """Raises `PreconditionError` if another commit has come first."""
-        fields = self.model_dump_json(exclude_defaults=True).encode().removeprefix(b"{")
-        data = gzip.compress(b'{"format_version":%d,%s' % (FORMAT_VERSION, fields), 1, mtime=0)
+        """Raises `PreconditionError` if another commit has come first.
+
+        Each folder has a line of its own, since decoding one big document takes several times its size.
+        """
+        data = io.BytesIO()
+        with gzip.GzipFile(fileobj=data, mode="wb", compresslevel=1, mtime=0) as lines:
+            lines.write(self.model_dump_json(exclude={"folders"}).encode() + b"\n")
+            for folder in self.folders.items():
+                lines.write(_folder_line().dump_json(folder, exclude_defaults=True) + b"\n")
         self._generation = pipeline.write(
             layout.CATALOG,
-            data,
+            data.getvalue(),
             if_generation=replacing.generation,
             content_type="application/gzip",
             metadata={"version": str(self.version)},
         ).generation
+
+
+@cache
+def _folder_line() -> TypeAdapter[tuple[str, Folder]]:
+    return TypeAdapter(tuple[str, Folder])

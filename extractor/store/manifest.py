@@ -45,8 +45,12 @@ class Versioned(Model):
             require_known_format(fields["format_version"], uri)
             return cls.model_validate(fields)
         except (ValueError, KeyError, TypeError):
-            code, advice = cls.if_damaged
-            raise DamagedObjectError(code, f"{uri} is damaged. {advice}") from None
+            raise cls.damaged(uri) from None
+
+    @classmethod
+    def damaged(cls, uri: str) -> DamagedObjectError:
+        code, advice = cls.if_damaged
+        return DamagedObjectError(code, f"{uri} is damaged. {advice}")
 
 
 class FileEntry(Model):

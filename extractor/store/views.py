@@ -1,5 +1,6 @@
 """`tables/<dataset>.json`: one version of a dataset, with its schema and its objects, in one write."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -12,7 +13,8 @@ from extractor.store import layout
 from extractor.store.manifest import Versioned
 
 
-class ViewSource(Model):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ViewSource:
     """One table of one file: the file itself, a member of an archive, or a tab."""
 
     id: str
@@ -34,7 +36,8 @@ class ViewSource(Model):
     """In a history: the commits that brought this version and that ended it."""
 
 
-class ViewRun(Model):
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ViewRun:
     """Consecutive rows of an object that come from one source, in that file's order."""
 
     source: str
@@ -83,6 +86,10 @@ class View(Versioned):
     sources: list[ViewSource] = Field(default_factory=list)
     """Those without rows too."""
     objects: list[ViewObject] = Field(default_factory=list)
+
+    def to_bytes(self) -> bytes:
+        """Without indentation, which would be a third of a big view."""
+        return self.model_dump_json().encode()
 
 
 def read_view(pipeline: Bucket, dataset: str) -> View | None:

@@ -1,5 +1,6 @@
 """Objects get deleted, messages lost and rules rolled out in mid-batch. A sweep or `process` mends it."""
 
+import gzip
 from datetime import timedelta
 
 import pytest
@@ -158,3 +159,14 @@ def test_an_edit_reads_only_the_files_whose_own_options_changed(filled, world):
     edited.deliver(*messages)
     assert filled.names("parsed/orders/") == outputs and filled.is_parsed("monday")
     assert filled.view("orders")["shape"]["mode"] == "snapshot"
+
+
+@pytest.mark.parametrize(
+    ("data", "code"),
+    [(b"\x1f\x8b cut", "damaged_catalog"), (gzip.compress(b'{"format_version": 3}'), "unknown_format")],
+    ids=["damaged", "later"],
+)
+def test_a_catalog_that_cannot_be_read_stops_everything_and_changes_nothing(filled, world, data, code):
+    world.storage.put("pipeline", "catalog/catalog.jsonl.gz", data)
+    world.storage.history.clear()
+    assert filled.preprocess(sweep=True)["error"]["code"] == code and world.storage.history == []

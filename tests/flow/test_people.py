@@ -147,7 +147,7 @@ def test_most_files_win_and_the_loser_is_told_its_row_and_both_cures(flow, glob_
     assert all(word in message for word in ("amount", "SECRET-CELL", "3", "null_values", "string"))
     logs = capsys.readouterr().out
     assert "schema_conflict" in logs and "SECRET-CELL" not in logs + str(replies)
-    assert b"SECRET-CELL" not in gzip.decompress(flow.storage.read("pipeline", "catalog/catalog.json.gz"))
+    assert b"SECRET-CELL" not in gzip.decompress(flow.storage.read("pipeline", "catalog/catalog.jsonl.gz"))
 
     flow.run("c", {"sales.csv": None})
     assert flow.column("sales", "amount") == ["5", "6", "SECRET-CELL"] and flow.is_parsed("a")
