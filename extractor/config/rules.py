@@ -5,7 +5,7 @@ import difflib
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 READERS = (
     *("delimited", "fixed_width", "excel", "html", "json", "jsonl", "xml", "avro", "parquet"),
@@ -23,6 +23,9 @@ MetadataColumn = Literal[
     "name", "path", "row", "tab", "folder", "drive_id", "mime_type", "created_time", "modified_time"
 ]
 Character = Annotated[str, Field(pattern=r"^[\x01-\x09\x0b\x0c\x0e-\x7f]$")]
+Globs = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+]
 
 _STRICT = ConfigDict(extra="forbid", frozen=True, defer_build=True, coerce_numbers_to_str=True)
 
@@ -84,9 +87,18 @@ class FileRule(BaseModel):
     widths: tuple[Annotated[int, Field(ge=1)], ...] | None = Field(
         None, min_length=1, description="The characters in each column of a file with fixed widths."
     )
-    quote: Character = Field('"', description="The quote character.")
-    escape: Character | None = Field(None, description="The escape character. Default: quotes are doubled.")
-    quoting: bool = Field(True, description="If false, quote characters are ordinary text.")
+    quote: Character | None = Field(None, description="The quote character. Default: detected.")
+    escape: Character | None = Field(None, description="The escape character. Default: detected.")
+    quoting: bool | None = Field(
+        None, description="If false, quote characters are ordinary text. Default: detected between tabs."
+    )
+    short_rows: Literal["pad", "reject"] | None = Field(
+        None,
+        description="What to do with rows that lack their last fields. Default: detected.",
+    )
+    row_names: bool | None = Field(
+        None, description="Whether rows start with a field that the header lacks. Default: detected."
+    )
     trim: bool | None = Field(
         None, description="Remove spaces around text. Default: only if the header is padded too."
     )
@@ -100,12 +112,16 @@ class FileRule(BaseModel):
         None, ge=0, description="Lines or sheet rows above the table. Default: titles are detected."
     )
     footer_rows: int | None = Field(
-        None, ge=0, le=1000, description="Rows to leave out at the end. Default: a row of totals, if any."
+        None, ge=0, le=1000, description="Rows to leave out at the end; 0 keeps all totals and notes."
+    )
+    drop_rows: Globs = Field((), description="Leave out each row with a cell that matches such a glob.")
+    keep_rows: Globs = Field(
+        (), description="A row with such a cell is data, however like a total or a note."
     )
     sheet: Annotated[int, Field(ge=0)] | str | None = Field(
-        None, description="One tab, by name or 0-based number. Default: every tab."
+        None, description="Tabs by name or glob, or one by 0-based number. Default: every tab."
     )
-    stop_at_empty_row: bool = Field(False, description="End a tab's table at its first empty row.")
+    stop_at_empty_row: bool = Field(False, description="End the table at its first empty row.")
     require_formula_results: bool = Field(
         True, description="Fail a workbook that a script has saved without computing its formulas."
     )
@@ -171,7 +187,7 @@ class FileRule(BaseModel):
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.delimiter and self.quoting and self.quote in self.delimiter:
+        if self.delimiter and self.quoting is not False and (self.quote or '"') in self.delimiter:
             raise ValueError("`delimiter` cannot hold the quote character")
         return self
 

@@ -26,7 +26,6 @@ from extractor.tables.readers.table import RowBlock, Table
 from extractor.tables.results import TableResult
 from extractor.tables.schema import Column, Schema, flattened
 from extractor.tables.source import Target
-from extractor.tables.totals import leaves_out_totals
 from extractor.tables.writers import Outputs, RejectedWriter, TableWriter
 
 # Past the allowance, rejected rows are gathered up to this number, to show what is wrong.
@@ -93,10 +92,9 @@ class Conversion:
         observed = []
         while batches:
             batch = batches.pop(0)
-            if not (batch.maybe_totals and leaves_out_totals(batch, self.row, self.table.notes)):
-                row_of = _row_finder(batch)
-                render = self.row.observe_row(batch.names, batch.columns, batch.size, row_of)
-                observed.append(_Observed(batch, render, row_of))
+            row_of = _row_finder(batch)
+            render = self.row.observe_row(batch.names, batch.columns, batch.size, row_of)
+            observed.append(_Observed(batch, render, row_of))
         own, delimiter = self.row.columns(), self.table.dialect.get("delimiter")
         columns = (*own, *self.lineage.columns) if own else ()
         evidence = settled_within(Evidence(columns, str(delimiter) if delimiter else None))

@@ -10,12 +10,13 @@ from typing import get_args
 from anyascii import anyascii
 
 from extractor.config.rules import DatasetRule, MetadataColumn
-from extractor.tables.series import DATE_STAMP, without_copy_marks
+from extractor.tables.series import DATE_STAMP, tab_without_stamps, without_copy_marks
 
 # `batch` is the partition key in `parsed/`; engines would put the key's value in a column of that name.
 TOP_LEVEL_RESERVED = frozenset({"batch", *(f"_{name}" for name in get_args(MetadataColumn))})
 
 _LONGEST = 280
+_LONGEST_TAB = 31
 _ILLEGAL = re.compile("[^a-z0-9_]+")
 _BANNED_PREFIX = re.compile(
     "_(table_|file_|partition|row_timestamp|_root__|colidentifier|change_(sequence_number|type|timestamp)|field_)"
@@ -28,15 +29,29 @@ _STOCK_TAB = re.compile(
 
 
 def dataset_name(path: str, rule: DatasetRule, tab: str | None, taken: Collection[str]) -> str:
-    """`taken` holds the datasets of the file's earlier tabs."""
+    """`taken` holds the datasets of the file's earlier tabs. Tabs that differ only by a date share one."""
     base = rule.name or _from_path(path)
-    plain = (
-        tab is None or _STOCK_TAB.fullmatch(anyascii(tab).lower()) or (rule.name and rule.sheet is not None)
-    )
-    if tab is None or (plain and base not in taken):
+    if tab is None or (rule.name and rule.sheet is not None) or _repeats_the_file(tab, path):
         return base
-    name = f"{base}_{slug(tab)}".rstrip("_")
-    return f"{name}_{_digest(tab)}" if name in taken or name == base else name
+    if _STOCK_TAB.fullmatch(anyascii(tab).lower()) and base not in taken:
+        return base
+    undated = tab_without_stamps(tab)
+    own, is_dated = slug(undated), undated != tab.lower()
+    if is_dated and own in ("", base, _from_path(path)):
+        return base
+    name = f"{base}_{own}".rstrip("_")
+    return f"{name}_{_digest(tab)}" if name == base or (name in taken and not is_dated) else name
+
+
+def _repeats_the_file(tab: str, path: str) -> bool:
+    """A spreadsheet names the tab of an opened CSV after the file, and cuts that name short."""
+    file_name = path.rpartition("/")[2].lower()
+    is_cut_off = len(tab) == _LONGEST_TAB and file_name.startswith(tab.lower())
+    return (
+        is_cut_off
+        or _from_file_name(f"{tab}.csv") == _from_file_name(file_name) != ""
+        or tab.lower() == file_name
+    )
 
 
 def _from_path(path: str) -> str:

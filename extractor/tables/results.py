@@ -1,8 +1,8 @@
 """What parsing a file gave. Notes and examples quote cells: these belong in reports, never in cloud logs."""
 
-from typing import Any
+from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from extractor.tables.evidence import Evidence
 from extractor.tables.schema import Schema
@@ -19,6 +19,36 @@ class PageFacts(BaseModel):
     session_key: str | None = None
     next_cursor: str | None = None
     offset: int | None = None
+
+
+Reason = Literal[
+    "title",
+    "units",
+    "blank",
+    "total",
+    "heading",
+    "header",
+    "note",
+    "drop_rows",
+    "footer_rows",
+    "stop_at_empty_row",
+]
+"""Why a row is not data: what it is, or the option that leaves it out."""
+
+
+class LeftOutRow(BaseModel):
+    row: int
+    """Its number as a spreadsheet shows the file."""
+    reason: Reason
+    text: str
+
+
+class LeftOut(BaseModel):
+    """The rows of a sheet or a delimited file that are neither its header nor its data."""
+
+    rows: list[LeftOutRow] = Field(default_factory=list)
+    """The first 100 for each reason. Blank rows are only counted."""
+    counts: dict[Reason, int] = Field(default_factory=dict)
 
 
 class TableResult(BaseModel):
@@ -40,6 +70,7 @@ class TableResult(BaseModel):
     null_spellings: dict[str, dict[str, int]] = {}
     """For each typed column, how often `NA`, `#DIV/0!` and the like were read as null."""
     notes: list[str] = []
+    left_out: LeftOut = Field(default_factory=LeftOut)
     page: PageFacts | None = None
     outputs: list[Target] = []
     """The table's files and, if there are any, its rejected rows."""

@@ -27,6 +27,20 @@ DATE_STAMP = re.compile(
 )
 """Matches in lower-case text."""
 
+# German, French, Spanish, Italian, Portuguese and Dutch. With English alone, `April` would part from `März`.
+_FOREIGN_MONTH = (
+    "januar|februar|m[äa]e?rz|mai|juni|juli|oktober|dezember|mär|mrz|okt|dez"
+    "|janvier|f[ée]vrier|mars|avril|juin|juillet|ao[ûu]t|septembre|octobre|novembre|d[ée]cembre"
+    "|enero|febrero|marzo|abril|mayo|junio|julio|agosto|septiembre|octubre|noviembre|diciembre"
+    "|gennaio|febbraio|aprile|maggio|giugno|luglio|settembre|ottobre|dicembre"
+    "|janeiro|fevereiro|março|maio|junho|julho|setembro|outubro|novembro|dezembro"
+    "|januari|februari|maart|mei|augustus"
+)
+_TAB_STAMP = re.compile(
+    rf"(?<![^\W_])(?:(?:{_DAY}[-_. ]*)?(?:{_MONTH_NAME}|{_FOREIGN_MONTH})(?:[-_.' ]*(?:\d\d){{1,2}}| \d)?"
+    rf"|{_MONTH}[-_.]{_YEAR}|^{_YEAR}$)(?![^\W_])"
+)
+
 _YEAR_FIRST = re.compile(
     rf"(?P<year>{_YEAR})(?:[-_./ ](?P<month>1[0-2]|0?[1-9])(?:[-_./ ](?P<day>[12]\d|3[01]|0?[1-9]))?"
     r"|(?P<tight_month>0[1-9]|1[0-2])(?P<tight_day>[0-3]\d)?|[-_ ]?(?P<period>q[1-4]|w[0-5]\d))(?P<clock>.*)"
@@ -41,6 +55,11 @@ def without_copy_marks(stem: str) -> str:
     while (shorter := _COPY_MARK.sub("", stem)) != stem:
         stem = shorter
     return stem
+
+
+def tab_without_stamps(tab: str) -> str:
+    """In lower case. A tab needs less of a date than a file does: `March`, `Mar-26` or `2026` is one."""
+    return _TAB_STAMP.sub("_", DATE_STAMP.sub("_", tab.lower()))
 
 
 def original_of(path: str) -> str:

@@ -1,5 +1,6 @@
 """Runs the engine on bytes, with its outputs in memory."""
 
+import csv
 import io
 import json
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import pytest
 from extractor.config.rules import DatasetRule
 from extractor.tables.engine import parse_file
 from extractor.tables.failures import ParseError
+from extractor.tables.readers import read_tables, reader_name
 from extractor.tables.results import FileResult
 from extractor.tables.source import Source
 from extractor.tables.vote import Ballot, objections
@@ -158,3 +160,19 @@ def saved(book):
 
 def jsonl(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def sheet_of(text):
+    """A workbook with the cells of a CSV."""
+    return workbook(*csv.reader(io.StringIO(text), delimiter=";" if ";" in text else ","))
+
+
+def sifted(data, path="t.csv", **options):
+    """The numbers of the rows that the reader gives as data, and its account of the others."""
+    data, rule = data.encode() if isinstance(data, str) else data, DatasetRule(**options)
+    source = Source(path, len(data), lambda: io.BytesIO(data))
+    tables = iter(read_tables(reader_name(path, rule), source, rule, []))
+    table = next(tables)
+    batches = list(table.batches(None))
+    assert not any(batch.rejected for batch in batches)
+    return [int(number) for batch in batches for number in batch.lines()], table.left_out

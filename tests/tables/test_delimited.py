@@ -66,7 +66,6 @@ def test_what_is_left_out_is_reported(form):
         ("city,2024,2025\nOslo,1,2\n", {"city": ["Oslo"], "_2024": [1], "_2025": [2]}),
         ("a,b\nx,\ny,1\nz,2\n", {"a": ["x", "y", "z"], "b": [None, 1, 2]}),
         ("a,b\nx,none yet\ny,1\nz,2\n", {"a": ["x", "y", "z"], "b": ["none yet", "1", "2"]}),
-        ("a,b\n\nx,unknown\ny,1\nz,2\n", {"a": ["x", "y", "z"], "b": ["unknown", "1", "2"]}),
         (",b\nx,unknown\ny,1\nz,2\n", {"column_1": ["x", "y", "z"], "b": ["unknown", "1", "2"]}),
         ("Source,Billing\nOn,2026-01-01\n\na,b\nx,1\ny,2\n", {"a": ["x", "y"], "b": [1, 2]}),
         (
@@ -95,7 +94,8 @@ def test_shapes_that_could_cost_a_row_or_a_name(text, values):
         pytest.param('"",""\n' * 6000 + "a,b\n", "`skip_lines`", id="far down"),
         ("1,Ann,3\n", "header = false"),
         ("name\nLee, Ann\nRoe, Bo\n", "skip_lines = 1"),
-        ("a,b,c\nx,y,1\nz,w,2\nTotal,,99\n", "footer_rows = 1"),
+        ("a,b,c\nx,y,1\nz,w,2\nTotal,,99\n", "`drop_rows`"),
+        ("Source,Billing\n\nname,count\nx,1\ny,2\n", "skip_lines = 2"),
         ("price\n19,99\n5,25\n", "None of the 2"),
         ("a,b\né,1\n".encode("cp1252"), "`encoding`"),
         (CLEAN.encode("utf-16"), "`encoding`"),
@@ -162,9 +162,13 @@ def test_an_unclosed_quote_swallows_nothing_however_much_follows():
     assert (parsed.table.rows_written, parsed.table.rows_rejected) == (30_000, 1)
 
 
-def test_a_second_full_row_of_names_is_kept_and_pointed_out():
-    parsed = run("Details,Values\nwhen,reading\n2026-01-15,1\n2026-01-16,2\n")
-    assert (parsed.table.rows_written, "`header_rows`" in parsed.notes) == (3, True)
+def test_a_second_full_row_of_names_is_refused_with_options_that_each_work():
+    text = "Details,Values\nwhen,reading\n2026-01-15,1\n2026-01-16,2\n"
+    message = refusal(text).message
+    assert all(advice in message for advice in ("header_rows = 2", "skip_lines = 1", "header_rows = 1"))
+    assert list(run(text, header_rows=2).types) == ["details_when", "values_reading"]
+    assert list(run(text, skip_lines=1).types) == ["when", "reading"]
+    assert run(text, header_rows=1).table.rows_written == 3
 
 
 @pytest.mark.parametrize(

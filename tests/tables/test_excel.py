@@ -110,7 +110,7 @@ def test_titles_offsets_blank_rows_and_totals():
     assert run(workbook(*rows), "t.xlsx").values == {"k": ["a", "b"], "v": [1, 2]}
     stopped = run(workbook(*rows), "t.xlsx", stop_at_empty_row=True, skip_lines=3)
     assert stopped.values == {"k": ["a"], "v": [1]}
-    assert "Stopped at the empty row 6, and left out 2 row(s)" in stopped.notes
+    assert "Left out 2 row(s) for `stop_at_empty_row`: row 7" in stopped.notes
 
 
 def test_no_header():

@@ -43,7 +43,9 @@ def test_the_first_row_of_a_headerless_file_is_not_taken_for_names(text):
         ("Name:\nAnn\nBo\n", ["name"], 2),
         ("who,score\r\r\nAnn,late\r\r\nBo,ill\r\r\nCy,1\r\r\nDi,2\r\r\nEd,3\r\r\n", ["who", "score"], 5),
         ("who,score\nAnn,ill\n\nBo,ill\nCy,1\nDi,2\nEd,3\n", ["who", "score"], 5),
-        ("name,city\nAnn,Oslo\nname,city\nBo,Rome\n", ["name", "city"], 3),
+        ("name,city\nAnn,Oslo\nname,city\nBo,Rome\n", ["name", "city"], 2),
+        ("Name:,City\nAnn,Oslo\nBo,Rome\n", ["name", "city"], 2),
+        ("Name:,Age\nAnn,30\nBo,41\n", ["name", "age"], 2),
         ("Customers\n\nCustomers,City\nAnn,Oslo\n", ["customers", "city"], 1),
         ("id,2025\n1,50\n2,60\n", ["id", "_2025"], 2),
         ("day,101,102\n2026-01-31,5,6\n", ["day", "_101", "_102"], 1),
@@ -65,8 +67,8 @@ def test_a_table_above_another_is_not_left_out_as_its_title(upper):
     skipped = upper.count("\n") + 1
     assert f"skip_lines = {skipped}" in refusal(text).message
     assert run(text, skip_lines=skipped).table.rows_written == 8
-    sheet = run(workbook(*(line.split(",") for line in text.splitlines())), "t.xlsx")
-    assert (sheet.values["name"][:2], f"skip_lines = {skipped}" in sheet.notes) == (["Ann", "Bo"], True)
+    book = workbook(*(line.split(",") for line in text.splitlines()))
+    assert f"skip_lines = {skipped}" in refusal(book, "t.xlsx").message
 
 
 @pytest.mark.parametrize(

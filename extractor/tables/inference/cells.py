@@ -130,7 +130,3 @@ class FormLeaf(Part):
         for entry in cells.spellings.value_counts().to_pylist() if cells.spellings else ():
             if entry["values"]:
                 counts[self.place.path][entry["values"]] += entry["counts"]
-
-    def add_up(self, values: pa.Array | None, form: Form) -> None:
-        if values is not None and form.type in NUMBER_TYPES:
-            self.place.context.tally.sums[self.place.path] += float(pc.sum(values).as_py() or 0)

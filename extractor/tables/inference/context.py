@@ -24,7 +24,6 @@ class Tally:
     """What one pass over a table counted, by column path."""
 
     null_spellings: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-    sums: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
 
 @dataclass

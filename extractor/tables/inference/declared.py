@@ -66,7 +66,6 @@ class DeclaredLeaf(FormLeaf):
                 )
             self.has_values = True
             self._is_long |= self._kind in ("INTEGER", "NUMERIC") and cells.longest > numbers.FLOAT_DIGITS
-        self.add_up(cells.read_each(self._best[0]), self._best[0])
         return partial(self._render, text, cells)
 
     def _count_misfits(self, cells: Cells) -> None:

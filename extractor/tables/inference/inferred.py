@@ -91,7 +91,6 @@ class InferredLeaf(FormLeaf):
             self._take_obstacle(cells, before, row_of)
         if rivals:
             self._remarks.see_typed(cells.read(rivals[0]))
-            self.add_up(cells.read(rivals[0]), rivals[0])
         if rivals and rivals[0].type in ("NUMERIC", "FLOAT") and not self.has_point:
             self._twins.see(cells.values, rivals[0].format or ".", row_of)
         return cells

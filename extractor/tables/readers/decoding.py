@@ -94,17 +94,17 @@ class Block(NamedTuple):
 
 def line_blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
     """The same bytes, cut at line ends."""
-    rest, line = b"", 1
+    rest, data, line = b"", b"", 1
     for chunk in chunks:
+        line, data = line + count_lines(data), b""
         cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1  # A last \r may be half of \r\n.
         if cut:
             data, rest = rest + memoryview(chunk)[:cut], chunk[cut:]
             yield Block(data, line)
-            line += count_lines(data)
         elif len(rest := rest + chunk) > limits.ROW_BYTES:
             raise limits.row_too_long(line)
     if rest:
-        yield Block(rest, line)
+        yield Block(rest, line + count_lines(data))
 
 
 def occurs(pattern: str, data: pa.Buffer | bytes) -> bool:
@@ -114,8 +114,21 @@ def occurs(pattern: str, data: pa.Buffer | bytes) -> bool:
     return bool(pc.match_substring_regex(whole, pattern).true_count)
 
 
+def byte_array(data: bytes) -> pa.Array:
+    """A view of the bytes for Arrow's kernels, which are quicker than Python's and let other threads run."""
+    return pa.Array.from_buffers(pa.uint8(), len(data), [None, pa.py_buffer(data)])
+
+
 def count_lines(data: bytes) -> int:
-    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    """How many line ends there are."""
+    if len(data) < limits.MIB:
+        return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    every = byte_array(data)
+    feeds = pc.equal(every, pa.scalar(ord("\n"), pa.uint8()))
+    if b"\r" not in data:
+        return int(feeds.true_count)
+    returns = pc.equal(every, pa.scalar(ord("\r"), pa.uint8()))
+    return int(feeds.true_count + returns.true_count - pc.and_(returns[:-1], feeds[1:]).true_count)
 
 
 def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:

@@ -6,16 +6,19 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from extractor.config.rules import DatasetRule
 from extractor.tables import limits
-from extractor.tables.readers.sample import SAMPLE_ROWS
+from extractor.tables.failures import ParseError
+from extractor.tables.readers.decoding import Block
+from extractor.tables.readers.rows import SAMPLE_ROWS
 
 # In order of preference. A comma comes last, as it also turns up in numbers and prose.
 _DELIMITERS = "\t;|\x01,"
+_BAD_QUOTE = "a quote is not closed at the end of its field (see `quoting` and `escape`)"
+_SWALLOWING_QUOTE = "a quote takes in whole rows below it (set quoting = false if it is text, or true if not)"
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.ROW_BYTES))
 
@@ -35,12 +38,16 @@ class Dialect:
     quote: str | None
     escape: str | None
     is_padded: bool = False
+    doubts_quotes: bool = False
+    """Many programs write tab-separated text with no quoting, so a field may simply start with a quote."""
+    escapes_only_marks: bool = False
+    """The escape character was detected. Before anything but a mark it is text, as in `C:\\temp`."""
 
     def records(self, lines: Sequence[str], *, is_last: bool) -> Iterator[SplitRow]:
         """A bad quote costs only its own line. Stops before a record that may go on in later lines."""
         start = 0
         while start < len(lines):
-            base = start
+            base, fault = start, _BAD_QUOTE
             reader = csv.reader(
                 (lines[index] for index in range(base, len(lines))),
                 delimiter=self.delimiter,
@@ -52,40 +59,95 @@ class Dialect:
             )
             try:
                 for cells in reader:
-                    yield SplitRow(start, base + reader.line_num, cells)
-                    start = base + reader.line_num
+                    end = base + reader.line_num
+                    if end > start + 1 and self.doubts_quotes and self._are_rows(lines[start:end]):
+                        fault = _SWALLOWING_QUOTE
+                        break
+                    yield SplitRow(start, end, cells)
+                    start = end
+                else:
+                    return
             except csv.Error as error:
                 if "end of data" in str(error) and not is_last:
                     return
-                fault = "a quote is not closed at the end of its field (see `quoting` and `escape`)"
-                yield SplitRow(start, start + 1, lines[start].rstrip("\r\n").split(self.delimiter), fault)
-                start += 1
+            yield SplitRow(start, start + 1, lines[start].rstrip("\r\n").split(self.delimiter), fault)
+            start += 1
 
-    @cached_property
-    def well_quoted(self) -> str:
-        """An RE2 pattern for whole records on which Arrow and the strict reader agree."""
-        delimiter, quote, escape = (
-            f"\\x{ord(mark):02x}" if mark else "" for mark in (self.delimiter, self.quote, self.escape)
-        )
-        ends, escaped = rf"{delimiter}\r\n", rf"|{escape}[^\r\n]" if escape else ""
-        later = f"(?:[^{ends}{escape}{quote * self.is_padded}]{escaped})"
-        bare = f"(?:[^{ends}{escape}{quote}]{escaped}){later}*"
-        quoted = f"|{quote}(?:[^{quote}{escape}]|{quote}{quote}{escaped})*{quote}" if quote else ""
-        field = f"(?:{bare}{quoted})?"
-        return f"^(?:{field}[{ends}])*{field}$"
+    def _are_rows(self, lines: Sequence[str]) -> bool:
+        """Whether the lines of one record all have the same number of fields, and so look like rows."""
+        counts = {line.count(self.delimiter) for line in lines if line.strip()}
+        quoted = "".join("".join(lines).split(self.quote)[1::2])
+        return len(counts) == 1 and self.delimiter in quoted
+
+    def prepared(self, text: str) -> str:
+        """The text with each escape character doubled that is to stay."""
+        if not self.escapes_only_marks:
+            return text
+        marks = re.escape(f"{self.quote or ''}{self.delimiter}")
+        return re.sub(rf"(\\[\\{marks}])|\\", lambda found: found[1] or "\\\\", text)
+
+    def prepared_block(self, block: Block) -> Block:
+        return Block.of([self.prepared(block.text)], block.line)
 
 
-def dialect_of(rule: DatasetRule, delimiter: str) -> Dialect:
-    quote = rule.quote if rule.quoting else None
-    return Dialect(delimiter, quote, None if rule.escape == quote else rule.escape)
+def dialect_of(lines: Sequence[str], rule: DatasetRule, delimiter: str) -> Dialect:
+    """Double quotes and no escapes, unless the rule or these lines show otherwise."""
+    quote = None if rule.quoting is False else rule.quote or '"'
+    doubts_quotes = delimiter == "\t" and rule.quoting is None and rule.quote is None
+    usual = Dialect(
+        delimiter, quote, None if rule.escape == quote else rule.escape, doubts_quotes=doubts_quotes
+    )
+    text = "".join(lines)
+    if quote and not rule.quote and "'" in text and _has_single_quotes(lines[:SAMPLE_ROWS], delimiter):
+        usual = replace(usual, quote="'")
+    rivals = [usual]
+    if rule.escape is None and quote and (f"\\{usual.quote}" in text or f"\\{delimiter}" in text):
+        rivals.append(replace(usual, escape="\\", escapes_only_marks=True))
+    if doubts_quotes and '"' in text:
+        rivals.append(replace(usual, quote=None))
+    return min(rivals, key=lambda dialect: _bad_rows(lines, dialect)) if len(rivals) > 1 else usual
+
+
+def _has_single_quotes(lines: Sequence[str], delimiter: str) -> bool:
+    """Whether most rows have a field in single quotes, and none has a stray one or one in double quotes."""
+    if any(line.startswith('"') or f'{delimiter}"' in line for line in lines):
+        return False
+    lines = [line for line in lines if line.strip()]
+    quoted = sum(line.startswith("'") or f"{delimiter}'" in line for line in lines)
+    if 2 * quoted <= len(lines):
+        return False
+    records = Dialect(delimiter, "'", None).records(lines, is_last=True)
+    return not any(record.fault or record.end > record.start + 1 for record in records)
+
+
+def _bad_rows(lines: Sequence[str], dialect: Dialect) -> int:
+    prepared = list(map(dialect.prepared, lines))
+    records = [record for record in dialect.records(prepared, is_last=True) if record.cells]
+    widths = Counter(len(record.cells) for record in records if not record.fault)
+    return len(records) - max(widths.values(), default=0)
 
 
 def sniff_delimiter(lines: Sequence[str], rule: DatasetRule, default: str) -> str:
     """The one that gives the most rows of one width."""
     text = "".join(lines)
     marks = [mark for mark in _DELIMITERS if mark in text]
-    scores = {mark: _steadiness(lines, replace(dialect_of(rule, mark), is_padded=True)) for mark in marks}
-    return max((mark for mark in marks if scores[mark][0]), key=lambda mark: scores[mark], default=default)
+    if marks == [default]:
+        return default
+    scores = {
+        mark: _steadiness(lines, replace(dialect_of(lines, rule, mark), is_padded=True)) for mark in marks
+    }
+    ranked = sorted((mark for mark in marks if scores[mark][0]), key=lambda mark: scores[mark], reverse=True)
+    if len(ranked) > 1 and scores[ranked[1]][0] == 1 and _only_ends_lines(lines, ranked[0]):
+        raise ParseError(
+            "unclear_delimiter",
+            f"Every line ends in {ranked[0]!r}, but {ranked[1]!r} seems to separate its fields. Remove the "
+            "former, or set `delimiter` to one of the two.",
+        )
+    return ranked[0] if ranked else default
+
+
+def _only_ends_lines(lines: Sequence[str], mark: str) -> bool:
+    return all(mark not in line.rstrip(f"{mark}\r\n") for line in lines)
 
 
 def _steadiness(lines: Sequence[str], dialect: Dialect) -> tuple[float, bool, bool]:
@@ -109,7 +171,10 @@ def is_plainly_a_table(head: str, rule: DatasetRule) -> bool:
     """
     lines = io.StringIO(head.removeprefix("\ufeff"), newline="").readlines()[:SAMPLE_ROWS]
     lines = lines if len(lines) < 3 or lines[-1].endswith(("\n", "\r")) else lines[:-1]
-    dialect = dialect_of(rule, sniff_delimiter(lines, rule, ","))
+    try:
+        dialect = dialect_of(lines, rule, sniff_delimiter(lines, rule, ","))
+    except ParseError:
+        return False
     rows = [row.cells for row in dialect.records(lines, is_last=False) if "".join(row.cells).strip()]
     width = len(rows[-1]) if rows else 0
     table = [cells for cells in rows if len(cells) == width]

@@ -25,6 +25,7 @@ from extractor.tables.readers.display import (
     merged_down,
 )
 from extractor.tables.readers.extent import Extent, measure
+from extractor.tables.readers.formulas import summing_rows
 from extractor.tables.readers.grid import Row, Spans
 from extractor.tables.readers.sheet_cells import CellTable
 from extractor.tables.readers.sniffing import is_xml_workbook
@@ -118,6 +119,7 @@ class SheetTable(CellTable):
         Extent(self._sheet.height, self._sheet.width).check(tab.name)
         self._corrections = corrections(archive, tab.name) if archive else {}
         self._workbook, self.remarks = workbook, _remarks(tab, extent)
+        self.summing_rows = summing_rows(archive, tab.name) if archive and "formulas" in extent.signs else ()
 
     def close(self) -> None:
         """Free the sheet before the next is loaded."""

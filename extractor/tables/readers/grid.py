@@ -1,9 +1,9 @@
 """Finds the table in a grid of cells: a workbook's tab, an HTML table, or lines cut at fixed widths."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
-from itertools import chain, islice, takewhile
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -11,10 +11,11 @@ import pyarrow as pa
 from extractor.config.rules import DatasetRule
 from extractor.tables import limits
 from extractor.tables.inference.values import Text
-from extractor.tables.readers.footer import data_rows
-from extractor.tables.readers.header import Header, find_header, no_header
-from extractor.tables.readers.sample import SAMPLE_ROWS, Line
-from extractor.tables.readers.table import Expected, RowBlock, RowBlocks, Table
+from extractor.tables.readers import unclear
+from extractor.tables.readers.body import data_rows
+from extractor.tables.readers.header import Header, find_header
+from extractor.tables.readers.rows import SAMPLE_ROWS, TextRow
+from extractor.tables.readers.table import Expected, Rejected, RowBlock, RowBlocks, Table
 from extractor.tables.source import Source
 
 Row = list[Any]
@@ -29,6 +30,8 @@ class GridTable(Table):
 
     remarks: Iterable[str] = ()
     """What the report is to say about the grid as a whole."""
+    summing_rows: Collection[int] = ()
+    """The numbers, from 1, of the rows with a formula that sums cells of its own column."""
 
     @abstractmethod
     def rows(self) -> Iterator[Row]:
@@ -47,57 +50,60 @@ class GridTable(Table):
         return {}
 
     def batches(self, expected: Expected) -> RowBlocks:
-        skipped = self.rule.skip_lines or 0
-        lines = (
-            Line(at, at, [self.spell(cell) or "" for cell in row])
-            for at, row in enumerate(islice(self.rows(), skipped, None), skipped + 1)
-        )
-        sample = list(islice((line for line in lines if line.filled), SAMPLE_ROWS))
         self.notes += self.remarks
-        if sample:
-            width = max(len(line.cells) for line in sample)
-            if width > limits.COLUMNS:
-                raise limits.too_many_columns()
-            sample = [line._replace(cells=[*line.cells, *[""] * width][:width]) for line in sample]
-            yield from data_rows(self._data(self._header(sample)), self)
+        if header := self._header():
+            self.dialect = {"header_line": header.rows[0].number if header.rows else None}
+            yield from data_rows(self._blocks(header), self, header, self.summing_rows)
 
-    def _header(self, sample: list[Line]) -> Header:
-        header = find_header(sample, self.rule)
-        rival = header.rival_line
-        if header.looks_like_data:  # Failing would hold up every other tab for, say, a summary.
-            header = no_header(sample, self.rule)
-            header.notes.append(
-                "The first row looks like data, so it is not the header. `header = true` makes it so."
-            )
-        if rival:
-            header.notes.append(
-                f"Row {rival} is read as data. If the table starts there, set skip_lines = {rival - 1}."
-            )
-        self.notes += header.notes
-        self.dialect = {"header_line": header.line}
+    def _header(self) -> Header | None:
+        skipped = self.rule.skip_lines or 0
+        numbered = enumerate(islice(self.rows(), skipped, None), skipped + 1)
+        sample = list(islice(((at, row) for at, row in numbered if _has_cells(row)), SAMPLE_ROWS))
+        width = max((len(row) for _, row in sample), default=0)
+        if width > limits.COLUMNS:
+            raise limits.too_many_columns()
+        rows = [
+            TextRow(at, [self.spell(cell) or "" for cell in _filled_up(row, width)]) for at, row in sample
+        ]
+        if not (rows := [row for row in rows if row.filled]):
+            return None
+        header = find_header(rows, self.rule)
+        # A tab with no header loses nothing by numbered columns, and failing would hold up all other tabs.
+        if header.doubt and header.doubt.about != "no_header":
+            raise unclear.header(self, header)
         return header
 
-    def _data(self, header: Header) -> Iterator[RowBlock]:
-        width, line = len(header.names), header.last_line + 1
-        rows: Iterator[Row] = (
-            row + [None] * (width - len(row)) for row in islice(self.rows(), header.last_line, None)
-        )
-        if spans := self.merged_down(header.last_line):
-            rows = _with_labels(rows, spans, header.last_line)
+    def _blocks(self, header: Header) -> Iterator[RowBlock]:
+        width, number = len(header.names), header.last_row + 1
+        rows: Iterator[Row] = (_filled_up(row, width) for row in islice(self.rows(), header.last_row, None))
+        if spans := self.merged_down(header.last_row):
+            rows = _with_labels(rows, spans, header.last_row)
             self.notes.append(
                 "Cells merged over rows repeat their text in each. A number is in the first only."
             )
-        wanted = takewhile(_has_cells, rows) if self.rule.stop_at_empty_row else rows
-        groups = iter(lambda: list(islice(wanted, max(64, _BATCH_CELLS // width))), [])
+        groups = iter(lambda: list(islice(rows, max(64, _BATCH_CELLS // width))), [])
         for group in chain([next(groups, [])], groups):
+            rejected = self._cut_to(width, group, number)
             cells = zip(*group, strict=True) if group else [()] * width
             columns = [
                 self.column(name, list(values)) for name, values in zip(header.names, cells, strict=True)
             ]
-            yield RowBlock(header.names, columns, len(group), partial(range, line, line + len(group)))
-            line += len(group)
-        if left := sum(map(_has_cells, rows)):
-            self.notes.append(f"Stopped at the empty row {line:,}, and left out {left:,} row(s) below it.")
+            yield RowBlock(
+                header.names, columns, len(group), partial(range, number, number + len(group)), rejected
+            )
+            number += len(group)
+
+    def _cut_to(self, width: int, rows: list[Row], first: int) -> list[Rejected]:
+        """Shorten the rows that are longer than all of the first. Reject those that would lose a cell."""
+        rejected = []
+        for index in [index for index, row in enumerate(rows) if len(row) > width]:
+            row, rows[index] = rows[index], rows[index][:width]
+            if _has_cells(row[width:]):
+                misfit = TextRow(first + index, [self.spell(cell) or "" for cell in row], is_misfit=True)
+                reason = f"it has {len(row)} cells, and the table has {width}"
+                rejected.append(Rejected(misfit.number, reason, misfit.text))
+                rows[index] = [None] * width
+        return rejected
 
 
 class TextGrid(GridTable):
@@ -132,3 +138,7 @@ def _with_labels(rows: Iterable[Row], spans: Spans, first_row: int) -> Iterator[
 
 def _has_cells(row: Row) -> bool:
     return any(cell is not None and str(cell).strip() for cell in row)
+
+
+def _filled_up(row: Row, width: int) -> Row:
+    return row if len(row) >= width else [*row, *[None] * (width - len(row))]

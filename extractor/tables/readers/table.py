@@ -11,7 +11,8 @@ import pyarrow as pa
 from extractor.config.rules import DatasetRule
 from extractor.tables.inference.nodes import split_records
 from extractor.tables.inference.values import Values
-from extractor.tables.results import PageFacts
+from extractor.tables.readers.rows import TextRow
+from extractor.tables.results import LeftOut, PageFacts
 from extractor.tables.source import Source
 
 BATCH_RECORDS = 4096
@@ -25,6 +26,8 @@ class Rejected:
     line: int
     reason: str
     row: str
+    misfit: TextRow | None = None
+    """Its fields, if only their number is wrong. It may yet turn out to be a note or a total."""
 
 
 @dataclass
@@ -33,11 +36,11 @@ class RowBlock:
     """As the file spells them; they may be empty or repeat."""
     columns: Sequence[Values]
     size: int
-    lines: Callable[[], Sequence[int]]
-    """The line, sheet row or record number of each row. It is only asked for when a row is rejected."""
+    lines: Callable[[], Sequence[int] | pa.Array]
+    """Each row's number, from 1: as a spreadsheet shows the file, or else its record's. Gives `_row`."""
     rejected: list[Rejected] = field(default_factory=list)
-    maybe_totals: bool = False
-    """This is the table's last row, and it is labelled like a row of totals."""
+    line_of: Callable[[int], int] = int
+    """The line on which the row of a given number starts. The two differ below a quoted line break."""
 
 
 RowBlocks = Generator[RowBlock, None, None]
@@ -54,11 +57,12 @@ class Table(ABC):
         self.dialect: dict[str, str | int | bool | None] = {}
         self.trim = bool(rule.trim)
         self.notes: list[str] = []
+        self.left_out = LeftOut()
         self.page: PageFacts | None = None
 
     @abstractmethod
     def batches(self, expected: Expected) -> RowBlocks:
-        """Read the table from its start, filling in `dialect`, `notes` and `page`. Called at most twice."""
+        """Read the table from its start, filling in the attributes above. Called at most twice."""
 
 
 def record_batch(records: Sequence[Any], lines: Sequence[int], rejected: Iterable[Rejected] = ()) -> RowBlock:

@@ -1,0 +1,109 @@
+"""Recognises the rows below a header that are neither data nor totals: notes, headings and other headers."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+
+from extractor.tables.readers.header import Header
+from extractor.tables.readers.rows import Profile, TextRow
+from extractor.tables.readers.totals import label_of
+
+# Words, as opposed to a code such as `A103` or a date that was cut off.
+_PROSE = re.compile(
+    r"\D*[^\W\d]\D*|.*[^\W\d]{3}.*\s.*[^\W\d]{2}.*|.*(?:\s[^\W\d]{4}|[^\W\d]{4}:?\s).*", re.DOTALL
+)
+_NOTE_MARK = re.compile(r"[*#†©]+\s*[^\W\d]|\(?[\da-z][.)] \w+ |[^\W\d][\w ]{2,30}:(?: |$)|[-=_*]{3,}")
+_SENTENCE_WORDS = 3
+
+
+def repeats(row: TextRow, header: Header) -> bool:
+    return any(row.text == names.text and len(row.filled) > 1 for names in header.rows)
+
+
+def starts_a_table(
+    row: TextRow, below: Sequence[TextRow], header: Header, profile: Profile, is_apart: bool
+) -> bool:
+    """Whether it holds names for the rows `below`. It must be set apart, or echo the header."""
+    names = {row.cell(index) for index in row.kinds}
+    if len(names) < 2 or not below or row.has_values or row.is_detail or label_of(row) == row.filled[0]:
+        return False
+    if 2 * len(names & {name.strip() for name in header.names}) > len(names):
+        return True
+    named = [
+        index
+        for index in row.kinds
+        if all(each.kinds.get(index, "words") != "words" for each in below)
+        and not profile.holds_above(row, index)
+    ]
+    is_other_shape = row.is_misfit or not set(named) <= profile.typed.keys()
+    is_whole = len(names) == len(row.filled) and all(set(each.filled) <= {0, *row.filled} for each in below)
+    if not named or not is_whole or any(each.is_detail for each in below):
+        return False
+    return is_apart and (len(below) > 1 or len(named) > 1 or not is_other_shape)
+
+
+def is_thin(row: TextRow, width: int) -> bool:
+    """Whether it has too few cells for a row of a table with this many columns, or the wrong number."""
+    return row.is_misfit or (
+        width > 1 and (len(row.filled) <= max(width // 2, min(2, width - 1)) or row.is_detail)
+    )
+
+
+def is_heading(row: TextRow, profile: Profile) -> bool:
+    """For a row of one cell."""
+    return row.is_detail or (bool(row.filled) and _has_prose_for_a_value(row, profile))
+
+
+def _has_prose_for_a_value(row: TextRow, profile: Profile) -> bool:
+    """Whether it starts with words in a column of dates or numbers."""
+    return row.filled[0] in profile.named(row) and bool(_PROSE.fullmatch(row.first[:200]))
+
+
+def notes_among(
+    rows: Sequence[TextRow], gaps: Collection[int], width: int, profile: Profile
+) -> Sequence[TextRow]:
+    """The notes at the end of these last rows of a table. `gaps` are the rows that follow a blank one.
+
+    They are thin rows, and start at one that reads like a note. If a blank row or a total sets the thin rows
+    apart from the table, they start there.
+    """
+
+    def may_be_note(row: TextRow) -> bool:
+        is_total = label_of(row) is not None and len(row.filled) > 1 and row.has_values
+        if profile.fitting(row) and not row.is_misfit:
+            return is_thin(row, width) and _reads_like_a_note(row, profile) and not is_total
+        return (is_thin(row, width) or _reads_like_a_note(row, profile)) and not is_total
+
+    start = len(rows) - len(list(takewhile(may_be_note, reversed(rows))))
+    for at in range(start, len(rows)):
+        row = rows[at]
+        follows_total = at > 0 and label_of(rows[at - 1]) is not None and at == start and not row.has_values
+        is_usual = any(
+            other.filled == row.filled and other.number < rows[start].number for other in profile.rows
+        )
+        is_line = (
+            len(row.filled) == 1 or row.is_misfit or row.is_detail or (" " in row.first and row.has_values)
+        )
+        if _reads_like_a_note(row, profile) and (is_line or row.number in gaps):
+            return rows[at:]
+        is_stray = width > 3 and len(row.filled) == 1 and not row.has_values and not row.is_misfit
+        if row.number in gaps or follows_total or is_stray:
+            has_a_note = any(_reads_like_a_note(other, profile) for other in rows[at:])
+            if (row.is_misfit and len(row.filled) <= 2) or (not is_usual and (has_a_note or follows_total)):
+                return rows[at:]
+    return []
+
+
+def _reads_like_a_note(row: TextRow, profile: Profile) -> bool:
+    """Its first cell is unlike its column: prose for a value, a mark such as `Source:`, or a sentence."""
+    column = row.filled[0]
+    if _has_prose_for_a_value(row, profile):
+        return len(row.filled) <= 2 or not profile.fitting(row)
+    others = [other.cell(column) for other in profile.rows if other.number < row.number]
+    if _NOTE_MARK.match(row.first) and not any(map(_NOTE_MARK.match, others)):
+        return True
+    longest = max((len(cell.split()) for cell in others), default=0)
+    is_sentence = (
+        len(row.first.split()) >= max(_SENTENCE_WORDS, longest + 1) and row.kinds.get(column) == "words"
+    )
+    return is_sentence and not profile.fitting(row) and (len(row.filled) == 1 or row.is_misfit)

@@ -1,0 +1,136 @@
+"""Finds the few rows of a block that stand out, by Arrow's kernels, so that the others cost little."""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from extractor.config.patterns import name_matches
+from extractor.tables.readers.blocks import Cells
+from extractor.tables.readers.decoding import occurs
+from extractor.tables.readers.header import Header
+from extractor.tables.readers.rows import Profile, TextRow
+from extractor.tables.readers.totals import STEMS, label_of
+
+_STEM = f"(?i:{'|'.join(STEMS)})"
+_AT_AN_END = rf"^\W*(?:(?i:sub|grand|zwischen).?)?{_STEM}|{_STEM}\pL{{0,8}}\W*$"
+_ALONE = rf"^\W*(?:(?i:sub|grand|zwischen).?{_STEM}|{_STEM}\w{{0,8}}\s*(?::|\W*$))"
+_MANY_LABELS = 20
+_SMALL_COLUMN_BYTES = 2**16
+# A column whose cells are longer than this on average holds prose.
+_LABEL_BYTES = 32
+
+
+def if_rare(numbers: list[int], cells: Cells) -> list[int]:
+    """What many rows of a large block have is the table's habit, and makes none of them stand out."""
+    return numbers if len(numbers) <= max(200, cells.block.size // 100) else []
+
+
+def with_one_cell(cells: Cells) -> list[int]:
+    counts = cells.filled_counts(most=1) if cells.width > 1 else None
+    return [] if counts is None else if_rare(cells.where(pc.equal(counts, 1)), cells)
+
+
+def without_a_key(cells: Cells) -> list[int]:
+    """The rows with nothing in the first column that most rows fill."""
+    key = next((column for column in cells.columns if 2 * column.null_count < len(column)), None)
+    return if_rare(cells.where(key.is_null()), cells) if key is not None and key.null_count else []
+
+
+def labelled(cells: Cells, profile: Callable[[], Profile]) -> list[int]:
+    """The rows with a word for a total. A label in a later column of prose leaves the key empty."""
+    numbers = [row.number for row in cells.misfits if label_of(row) is not None]
+    columns = [
+        each
+        for at, each in enumerate(cells.columns)
+        if each.null_count < len(each) and (at < 2 or _is_terse(each))
+    ]
+    if not _has_a_stem(columns):
+        return numbers
+    columns = [column for column in columns if _has_a_stem([column])]
+    found = _matching(columns, _STEM)
+    if found.true_count > _MANY_LABELS:
+        found = _likely_totals(cells, columns, profile())
+    return numbers + [row.number for row in cells.rows(cells.where(found)) if label_of(row) is not None]
+
+
+def _is_terse(column: pa.Array) -> bool:
+    return bool(len(column) < 50 or column.buffers()[2].size <= _LABEL_BYTES * len(column))
+
+
+def _has_a_stem(columns: Sequence[pa.Array]) -> bool:
+    """For a little text, Python has searched it before RE2 has compiled its pattern."""
+    texts = [column.buffers()[2] for column in columns]
+    if sum(map(len, texts)) > _SMALL_COLUMN_BYTES:
+        return any(occurs(_STEM, text) for text in texts if not _has_no_letters(text))
+    text = b"".join(texts).translate(None, b"0123456789-.").decode(errors="ignore").lower()
+    return any(stem in text for stem in STEMS)
+
+
+def _has_no_letters(text: pa.Buffer) -> bool:
+    """Numbers and dates are most of a table, and their greatest byte is quicker to find than a word."""
+    return (
+        bool(pc.max(pa.Array.from_buffers(pa.uint8(), len(text), [None, text])).as_py() < ord("A"))
+        if text
+        else True
+    )
+
+
+def _matching(columns: Sequence[pa.Array], pattern: str) -> pa.BooleanArray:
+    found = (pc.match_substring_regex(column, pattern).fill_null(False) for column in columns)
+    return reduce(pc.or_, found, pa.repeat(False, len(columns[0]) if columns else 0))
+
+
+def _likely_totals(cells: Cells, columns: Sequence[pa.Array], profile: Profile) -> pa.BooleanArray:
+    """Where the word is common, a row that describes a thing in full is data unless the word stands alone."""
+    likely = _matching(columns, _AT_AN_END)
+    figures = {index for index, kind in profile.typed.items() if kind in ("number", "percent", "time")}
+    if len(profile.always_filled - figures) > 2:
+        is_sparse = reduce(pc.or_, (cells.columns[index].is_null() for index in profile.always_filled))
+        return pc.or_(pc.and_(likely, is_sparse), _matching(columns, _ALONE))
+    return likely
+
+
+def like_the_header(cells: Cells, header: Header) -> list[int]:
+    """The rows that start with one of the header's names."""
+    if not header.rows:
+        return []
+    names = header.rows[0]
+    column = cells.columns[min(names.filled[0], len(cells.columns) - 1)]
+    return cells.where(
+        pc.is_in(column, pa.array([names.cells[index] for index in names.filled], pa.string()))
+    )
+
+
+def ends_in_a_leap(cells: Cells, last: TextRow) -> bool:
+    """Whether the last row is a label and figures that outweigh the rows above, as an unmarked total is."""
+    figures = [index for index, kind in last.kinds.items() if kind == "number"]
+    if cells.block.size < 4 or last.is_misfit or len(last.kinds) != len(figures) + 1 or not figures:
+        return False
+    sizes = ([_size(cell) for cell in cells.columns[index][-4:].to_pylist()] for index in figures)
+    return 2 * sum(own >= 0.999 * sum(above) > 0 for *above, own in sizes) >= len(figures)
+
+
+def _size(cell: str | None) -> float:
+    try:
+        return float(re.sub(r"[^\d.]", "", cell or ""))
+    except ValueError:
+        return 0
+
+
+def matches(row: TextRow, patterns: Sequence[str]) -> bool:
+    return any(name_matches(row.cell(index), pattern) for pattern in patterns for index in row.filled)
+
+
+def matching(cells: Cells, patterns: Sequence[str]) -> list[int]:
+    """The rows with a cell that matches a glob. Only the cells that hold its longest plain part are tried."""
+    numbers = {row.number for row in cells.misfits if matches(row, patterns)}
+    for pattern in patterns:
+        part = max(re.findall(r"[A-Za-z0-9 ]*", re.sub(r"\[.*\]|\{.*\}", "*", pattern)), key=len)
+        for column in cells.columns:
+            tried = column.filter(pc.match_substring(column, part, ignore_case=True)).unique().to_pylist()
+            if found := [cell for cell in tried if name_matches(cell.strip(), pattern)]:
+                numbers.update(cells.where(pc.is_in(column, pa.array(found, pa.string()))))
+    return sorted(numbers)

@@ -1,0 +1,124 @@
+"""Running sums of a table's columns, and how closely a row's figures restate the sums of some rows."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from extractor.config.rules import DecimalMark
+from extractor.tables.readers.cells import figures_of
+from extractor.tables.readers.rows import Profile, TextRow
+
+# Reading numbers twice would slow a large table that has no totals. A few columns are evidence enough.
+_COLUMNS_OF_A_LARGE_TABLE = 3
+_MOST_COLUMNS = 40
+
+
+class Lane(NamedTuple):
+    """A column, read with one decimal mark. A column of `1.234` alone has a lane for each mark."""
+
+    column: int
+    mark: DecimalMark
+
+
+Figures = list[float]
+"""One for each lane."""
+
+
+class Sums(NamedTuple):
+    """Of all rows above some place in the table."""
+
+    rows: int
+    figures: Figures
+
+    def __sub__(self, other: "Sums") -> "Sums":
+        pairs = zip(self.figures, other.figures, strict=True)
+        return Sums(self.rows - other.rows, [own - theirs for own, theirs in pairs])
+
+    def plus(self, other: "Sums") -> "Sums":
+        pairs = zip(self.figures, other.figures, strict=True)
+        return Sums(self.rows + other.rows, [own + theirs for own, theirs in pairs])
+
+
+class Match(NamedTuple):
+    """How a row's figures compare with the sums of a run of rows."""
+
+    digits: int
+    """In the figures that agree. The more there are, the less likely is chance."""
+    share: float
+    """Of the figures that agree. The others may be averages and rates."""
+    rows: int
+
+
+def lanes_of(profile: Profile, *, are_few: bool) -> list[Lane]:
+    """For the columns of numbers. If they are to be few, amounts with a fraction come first."""
+    texts = {
+        index: [row.cell(index) for row in profile.rows]
+        for index, kind in reversed(profile.typed.items())
+        if kind in ("number", "time")
+    }
+    ranked = sorted(
+        texts, key=lambda index: (profile.typed[index] == "time", "".join(texts[index]).isdigit())
+    )
+    wanted = ranked[: _COLUMNS_OF_A_LARGE_TABLE if are_few else _MOST_COLUMNS]
+    return [Lane(index, mark) for index in wanted for mark in _marks(texts[index], are_few)]
+
+
+def _marks(cells: list[str], are_few: bool) -> list[DecimalMark]:
+    """Those under which the most cells are numbers. Whole numbers may yet have a total of `1.234`."""
+    if are_few and not re.search("[.,]", "".join(cells)):
+        return ["."]
+    marks: list[DecimalMark] = [".", ","]
+    unread = {mark: figures_of(pa.array(cells), mark).null_count for mark in marks}
+    return [mark for mark in marks if unread[mark] == min(unread.values())]
+
+
+class RunningSums:
+    def __init__(self, lanes: list[Lane]) -> None:
+        self.lanes = lanes
+        self.zero = self.total = Sums(0, [0.0] * len(lanes))
+
+    def add(self, columns: Sequence[pa.Array], positions: Sequence[int]) -> list[Sums]:
+        """Add a block. Gives the sums of all rows above each of these positions in it."""
+        before, size = self.total, len(columns[0])
+        arrays = [figures_of(columns[lane.column], lane.mark) for lane in self.lanes]
+        self.total = before.plus(Sums(size, [pc.sum(array).as_py() or 0.0 for array in arrays]))
+        if not positions:
+            return []
+        indices = pa.array(positions, pa.int64())
+        padded = (pa.concat_arrays([pa.array([0.0]), array.fill_null(0.0)]) for array in arrays)
+        above = [pc.cumulative_sum(array).take(indices).to_pylist() for array in padded]
+        return [before.plus(Sums(at, figures)) for at, *figures in zip(positions, *above, strict=True)]
+
+    def figures(self, rows: Sequence[TextRow]) -> list[Figures]:
+        """Of each row. A cell that holds none counts as 0."""
+        arrays = (
+            figures_of(pa.array([row.cell(lane.column) or None for row in rows], pa.string()), lane.mark)
+            for lane in self.lanes
+        )
+        lanes = [array.fill_null(0.0).to_pylist() for array in arrays]
+        return [figures for _, *figures in zip(rows, *lanes, strict=True)]
+
+    def match(self, row: TextRow, figures: Figures, run: Sums) -> Match:
+        """Compare a row with the sums of a run. Rows that are shown rounded may miss their total a little."""
+        digits: dict[int, int] = {}
+        for (column, mark), figure, total in zip(self.lanes, figures, run.figures, strict=True):
+            if figure:
+                miss = abs(figure - total)
+                agreeing = (
+                    _agreeing_digits(row.cell(column), mark, miss, run.rows)
+                    if miss <= abs(figure) / 1000
+                    else 0
+                )
+                digits[column] = max(digits.get(column, 0), agreeing)
+        share = sum(map(bool, digits.values())) / len(digits) if digits else 0
+        return Match(sum(digits.values()), share, run.rows)
+
+
+def _agreeing_digits(text: str, mark: DecimalMark, miss: float, rows: int) -> int:
+    digits = len(re.sub(r"\D", "", text).lstrip("0"))
+    decimals = len(re.sub(r"\D", "", text.partition(mark)[2]))
+    unit = 10.0 ** -min(decimals, max(12 - digits + decimals, 0))  # A float's last digits are noise.
+    return digits if miss < unit / 2 else 3 if miss <= unit * (rows + 1) / 2 else 0

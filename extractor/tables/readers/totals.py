@@ -1,0 +1,265 @@
+"""Tells totals from data, by evidence: a total is marked as one, and restates the sums of other rows.
+
+The marks are a label that holds a word such as `total`, a formula that sums its own column, and the lack of
+the label that all other rows have. The rows that it restates are a run above it or below it, which ends at
+another total, a heading, a blank row or an end of the table.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from extractor.tables.readers.blocks import Cells
+from extractor.tables.readers.rows import Profile, TextRow
+from extractor.tables.readers.sums import Figures, Match, RunningSums, Sums, lanes_of
+
+Verdict = Literal["total", "data", "unclear"]
+
+STEMS = ("tota", "sum", "gesamt", "ergebnis", "razem", "celkem", "toplam", "итог", "всего", "計", "计", "계")
+"""A quick search for these, in any letter case, finds every cell that may be a label."""
+
+_WORD = (
+    r"(?:\b(?:(?:sub|grand)?tota(?:ls?|le|les|li|lt|al|is|ux)|(?:zwischen|end)?summe|sum|summa|suma|insgesamt"
+    r"|gesamt(?:summe|betrag|ergebnis)?|ergebnis|razem|celkem|toplam|итого?|всего|합계|소계)\b|[合小总總][計计])"
+)
+_HAS_WORD = re.compile(_WORD, re.IGNORECASE)
+_BARE = re.compile(rf"\W*{_WORD}\W*", re.IGNORECASE)
+_NO_NAME = re.compile(
+    r".*\b(?:(?:sub|sous|grand|zwischen)[- ]?(?:totals?|summe)|total g[eé]n[eé]ral|gesamtergebnis)\b.*"
+    rf"|\W*{_WORD} ?:.*|.*{_WORD} ?:",
+    re.IGNORECASE | re.DOTALL,
+)
+_LONGEST_LABEL = 100
+# Fewer digits than this agree by chance too often, as in 1, 2, 3.
+_TELLING_DIGITS = 3
+_MOST_STARTS, _MOST_WAITING = 400, 4
+
+
+def label_of(row: TextRow) -> int | None:
+    """The column of the row's first cell that holds a word for a total."""
+    cells = ((index, row.cells[index]) for index in row.filled)
+    return next((at for at, cell in cells if len(cell) <= _LONGEST_LABEL and _HAS_WORD.search(cell)), None)
+
+
+@dataclass(eq=False)
+class Suspect:
+    """A row that may be a total, with all the evidence but the sums."""
+
+    row: TextRow
+    label: int | None
+    is_certain: bool
+    """No row of data is marked so: by a formula, or by a label such as `Subtotal` or `Total:`."""
+    is_bare: bool
+    """The label is the word alone, which could still be the name of a firm."""
+    is_out_of_place: bool
+    """The label stands where data has dates or numbers."""
+    is_sparse: bool
+    """It leaves a column empty that the data always fills: the first such, if it has no label."""
+    has_particulars: bool
+    """Beside its label and figures it has a date, an ID or words of its own, as a row of data does."""
+    is_last: bool = False
+    figures: Figures = field(default_factory=list)
+
+    @classmethod
+    def of(cls, row: TextRow, beside: Sequence[TextRow], profile: Profile, *, has_formula: bool) -> "Suspect":
+        label = label_of(row)
+        text = "" if label is None else row.cell(label)
+        is_bare = bool(_BARE.fullmatch(text))
+        expected = sorted(profile.always_filled)[: None if label is not None else 1]
+        is_sparse = not set(expected) <= row.kinds.keys()
+        others = [
+            index
+            for index, kind in row.kinds.items()
+            if (kind not in ("number", "percent", "time") or index < (label or 0))
+            and not _HAS_WORD.search(row.cell(index))
+        ]
+        if label is None and not is_sparse and len(others) == 1 and row.kinds[others[0]] == "words":
+            others = []  # It may be a label in other words, such as `All areas`.
+        differs = any(all(other.cell(index) != row.cell(index) for other in beside) for index in others)
+        return cls(
+            row,
+            label,
+            is_certain=has_formula or bool(_NO_NAME.fullmatch(text)),
+            is_bare=is_bare,
+            is_out_of_place=label in profile.typed or (row.is_misfit and is_bare),
+            is_sparse=is_sparse,
+            has_particulars=differs or (len(others) > 2 and not is_sparse),
+        )
+
+    @property
+    def is_marked(self) -> bool:
+        return self.is_certain or self.label is not None
+
+    @property
+    def name(self) -> str:
+        """A cell by which `drop_rows` or `keep_rows` can pick the row."""
+        return self.row.first if self.label is None else self.row.cell(self.label)
+
+    def if_it_adds_up(self, match: Match, *, has_company: bool) -> Verdict | None:
+        """None if the match may be chance. `has_company` says that other rows look like totals too."""
+        if self.is_certain or self.is_out_of_place:
+            return "total" if match.digits else None
+        is_telling = match.digits >= _TELLING_DIGITS and match.rows > 1
+        if not is_telling and match.share <= 0.5:
+            return None
+        if self.label is None:
+            return None if self.has_particulars or match.rows < 2 else self._if_unlabelled(match)
+        if not self.has_particulars:
+            is_backed = self.is_bare or self.is_sparse or self.is_last or has_company
+            return "total" if is_telling or is_backed else None
+        if self.is_bare and self.is_sparse:
+            return "total"
+        if is_telling:
+            return "total" if self.is_bare or self.is_sparse else "unclear"
+        return None
+
+    def _if_unlabelled(self, match: Match) -> Verdict | None:
+        if self.is_sparse:
+            return "total" if match.digits >= _TELLING_DIGITS else "unclear" if self.is_last else None
+        return "unclear" if match.digits > _TELLING_DIGITS and match.rows > 2 else None
+
+    def if_it_does_not(self, *, is_suggestive: bool) -> Verdict:
+        """`is_suggestive` says that other rows were totals, or that this one comes close to being one."""
+        if not self.is_marked:
+            return "data"
+        if self.is_out_of_place and (self.is_bare or self.is_certain or not self.has_particulars):
+            return "total"
+        if not self.row.has_values:
+            return "total" if len(self.row.kinds) == 1 < len(self.row.cells) and self.is_certain else "data"
+        if self.is_certain or (self.is_sparse and self.is_bare and self.is_last):
+            return "unclear"
+        return "unclear" if not self.has_particulars and (self.is_sparse or is_suggestive) else "data"
+
+    @property
+    def is_worth_a_note(self) -> bool:
+        """Whether the report should say so if it is kept as data."""
+        return self.is_bare or (self.is_marked and self.is_last and not self.has_particulars)
+
+    @property
+    def may_stand_above(self) -> bool:
+        return self.is_certain or self.is_bare or not self.has_particulars
+
+
+class _Place(NamedTuple):
+    """A place between two rows, as the sums above it."""
+
+    unmarked: Sums
+    """Of the rows that are not suspects."""
+    counted: Sums
+    """Of the rows that are not known to be totals."""
+
+
+class Totals:
+    """Judges the suspects of a table, block by block. One may wait for the rows below it."""
+
+    def __init__(self, profile: Profile, *, is_large: bool) -> None:
+        self._sums = RunningSums(lanes_of(profile, are_few=is_large))
+        self._suspects = self._totals = self._sums.zero
+        self._starts = [_Place(self._sums.zero, self._sums.zero)]
+        """Where a run may begin."""
+        self._waiting: dict[Suspect, _Place] = {}
+        """Each with the place just below it."""
+        self._labels: set[str] = set()
+
+    def judge(
+        self, cells: Cells, suspects: Sequence[Suspect], breaks: Iterable[int], *, is_last: bool
+    ) -> Iterator[tuple[Suspect, Verdict]]:
+        """`breaks` are the numbers of rows at which a run may begin. A verdict may come in a later block."""
+        by_number = {suspect.row.number: suspect for suspect in suspects}
+        for suspect, figures in zip(
+            suspects, self._sums.figures([each.row for each in suspects]), strict=True
+        ):
+            suspect.figures = figures
+        self._labels.update(each.name for each in suspects if each.is_marked and len(self._labels) < 2)
+        starts = set(breaks)
+        numbers = sorted(starts | by_number.keys())
+        for number, above in zip(
+            numbers, self._sums.add(cells.columns, list(map(cells.position, numbers))), strict=True
+        ):
+            yield from self._look_down(self._place(above))
+            if number in starts:
+                self._add_start(self._place(above))
+            if number in by_number:
+                yield from self._look_up(by_number[number], above)
+        if is_last:
+            end = self._place(self._sums.total)
+            yield from self._look_down(end)
+            yield from (self._give_up(suspect, end) for suspect in list(self._waiting))
+
+    def _place(self, above: Sums) -> _Place:
+        return _Place(above - self._suspects, above - self._totals)
+
+    def _add_start(self, place: _Place) -> None:
+        self._starts.append(place)
+        if len(self._starts) > _MOST_STARTS:
+            del self._starts[_MOST_STARTS // 2]
+
+    def _own(self, suspect: Suspect) -> Sums:
+        """What the row adds to the running sums. A misfit is not among the columns."""
+        return self._sums.zero if suspect.row.is_misfit else Sums(1, suspect.figures)
+
+    def _verdict(self, suspect: Suspect, run: Sums, *, is_below: bool = False) -> Verdict | None:
+        """A number to the left of the label is an ID."""
+        lanes, label = self._sums.lanes, suspect.label or 0
+        right = [figure * (lane.column >= label) for lane, figure in zip(lanes, suspect.figures, strict=True)]
+        match = self._sums.match(suspect.row, right if any(right) else suspect.figures, run)
+        has_company = self._totals.rows > 0 or (len(self._labels) > 1 and not is_below)
+        return suspect.if_it_adds_up(match, has_company=has_company) if run.rows else None
+
+    def _look_up(self, suspect: Suspect, above: Sums) -> Iterator[tuple[Suspect, Verdict]]:
+        """Compare it with each run that ends here, from the shortest."""
+        place, own = self._place(above), self._own(suspect)
+        self._suspects = self._suspects.plus(own)
+        last = len(self._starts) - 1
+        for at in range(last, -1, -1) if suspect.is_marked and suspect.may_stand_above else sorted({last, 0}):
+            start = self._starts[at]
+            verdict = self._verdict(suspect, place.unmarked - start.unmarked)
+            if not verdict and (verdict := self._verdict(suspect, place.counted - start.counted)):
+                # The sum holds the suspects in this run, so they are data.
+                inside = [
+                    each for each, below in self._waiting.items() if below.counted.rows > start.counted.rows
+                ]
+                yield from (self._settle(each, "data") for each in inside)
+            if verdict:
+                yield self._settle(suspect, verdict)
+                del self._starts[at + 1 :]
+                self._add_start(self._place(above.plus(own)))
+                return
+        below = self._place(above.plus(own))
+        if not suspect.may_stand_above or not (suspect.is_marked or above.rows == 0):
+            yield suspect, suspect.if_it_does_not(is_suggestive=False)
+            return
+        self._waiting[suspect] = below
+        if suspect.is_certain or suspect.is_out_of_place or not any(suspect.figures):
+            self._add_start(below)
+        if len(self._waiting) > _MOST_WAITING:  # The first may be the total of the whole table.
+            yield self._give_up(list(self._waiting)[1], None)
+
+    def _look_down(self, place: _Place) -> Iterator[tuple[Suspect, Verdict]]:
+        """Compare each waiting suspect with the run from it down to here."""
+        for suspect, below in list(self._waiting.items()):
+            runs = (place.unmarked - below.unmarked, place.counted - below.counted)
+            if verdict := next(
+                filter(None, (self._verdict(suspect, run, is_below=True) for run in runs)), None
+            ):
+                yield self._settle(suspect, verdict)
+
+    def _give_up(self, suspect: Suspect, end: _Place | None) -> tuple[Suspect, Verdict]:
+        is_at_an_end = suspect.is_last or self._waiting[suspect].counted.rows <= 1
+        is_close = bool(end and suspect.is_bare and is_at_an_end and _dwarfs(suspect.figures, end.unmarked))
+        return self._settle(suspect, suspect.if_it_does_not(is_suggestive=is_close or self._totals.rows > 0))
+
+    def _settle(self, suspect: Suspect, verdict: Verdict) -> tuple[Suspect, Verdict]:
+        self._waiting.pop(suspect, None)
+        if verdict != "data":
+            self._totals = self._totals.plus(self._own(suspect))
+        return suspect, verdict
+
+
+def _dwarfs(figures: Figures, others: Sums) -> bool:
+    """Whether every figure is nearly all other rows together, or more, as that of a stale total is."""
+    shares = [
+        figure / total for figure, total in zip(figures, others.figures, strict=True) if figure and total
+    ]
+    return others.rows > 1 and bool(shares) and min(shares) >= 0.9

@@ -1,0 +1,69 @@
+"""The failures of a table that can be read in two ways. Each names the options that settle it."""
+
+from collections.abc import Callable, Sequence
+
+from extractor.tables.failures import ParseError
+from extractor.tables.readers.header import Header
+from extractor.tables.readers.rows import TextRow
+from extractor.tables.readers.table import Table
+from extractor.tables.readers.totals import Suspect
+
+_MOST_SHOWN = 10
+
+
+def header(table: Table, found: Header, line_of: Callable[[int], int] = int) -> ParseError:
+    """For a header that is in doubt. `skip_lines` counts lines, which `line_of` gives for a row's number."""
+    assert found.doubt is not None
+    about, row = found.doubt
+    place, above = _place(table, row), line_of(row.number) - 1
+    top = found.rows[0].number if found.rows else row.number
+    messages = {
+        "no_header": f"{place} should be the header, but {{}} looks like data. Set header = false if the "
+        "file has none, or header = true if these are the names.",
+        "table_above": f"{place} starts a table with {{}}, below another that starts at row {top}. Set "
+        f"skip_lines = {above} to leave out the first, or skip_lines = {line_of(top) - 1} if they are one. "
+        f"Or save each table by itself{_or_other_tabs(table)}.",
+        "second_header": f"{place} holds {{}}, which may be names or data. Set header_rows = "
+        f"{len(found.rows) + 1} to join it to the header, skip_lines = {above} if it is the header, or "
+        f"header_rows = {len(found.rows)} if it is data.",
+        "one_column": f"{place} holds only {{}}, which may be a title or the name of the only column. Set "
+        f"skip_lines = {line_of(row.number + 1) - 1} for a title, or a `delimiter` that the values "
+        "do not hold.",
+    }
+    return ParseError("unclear_header", messages[about], row.text)
+
+
+def second_table(table: Table, row: TextRow, line: int, *, has_gap: bool) -> ParseError:
+    first = "stop_at_empty_row = true to read the rows above the first blank one, " if has_gap else ""
+    return ParseError(
+        "second_table",
+        f"{_place(table, row)} holds {{}}, which seems to start a table below another. Save each table by "
+        f"itself{_or_other_tabs(table)}. Or set {first}skip_lines = {line - 1} to read from here on, or, "
+        "if all is one table, `drop_rows` or `keep_rows` to a cell of this row.",
+        row.text,
+    )
+
+
+def totals(table: Table, suspects: Sequence[Suspect]) -> ParseError:
+    shown = sorted(suspects, key=lambda suspect: suspect.row.number)[:_MOST_SHOWN]
+    rows = "".join(
+        f"{_place(table, each.row)} holds {{}}, which "
+        + ("looks like a total but is not the sum of other rows. " if each.is_marked else "may be a total. ")
+        for each in shown
+    )
+    more = f"So do {len(suspects) - len(shown):,} more rows. " if len(suspects) > len(shown) else ""
+    return ParseError(
+        "unclear_footer",
+        f"{rows}{more}Set `drop_rows` to leave out such a row, or `keep_rows` to keep it. Each takes "
+        "globs for a cell, such as {}. footer_rows = 0 keeps all totals.",
+        *(each.row.text for each in shown),
+        shown[0].name,
+    )
+
+
+def _place(table: Table, row: TextRow) -> str:
+    return f"Row {row.number:,}{f' of tab {table.tab}' if table.tab else ''}"
+
+
+def _or_other_tabs(table: Table) -> str:
+    return ", or choose other tabs with `sheet`" if table.tab else ""

@@ -1,0 +1,143 @@
+"""Totals are left out on evidence, wherever they stand, and data that resembles them is kept."""
+
+import io
+import re
+import zipfile
+
+import pytest
+
+from tests.tables.files import refusal, run, sheet_of, sifted, workbook
+
+TOTALS = {
+    "last": ("item,n\npen,1\nink,2\nTotal,3\n", [4]),
+    "label with more words": ("item,n\npen,10\nink,20\nTotal for the year,30\n", [4]),
+    "label in a later column": (
+        "day,to,fare\n2026-01-15,Leeds,3.50\n2026-01-16,York,4.25\n,Q1 total,7.75\n",
+        [4],
+    ),
+    "label in a column of dates": ("day,fare\n2026-01-15,3.50\n2026-01-16,4.25\nTotal,99\n", [4]),
+    "no label": ("item,n\npen,10.50\nink,20.25\n,30.75\n", [4]),
+    "on top": ("page,views,rate\nTotal,300,0.4\nhome,100,0.5\nshop,200,0.35\n", [2]),
+    "on top with a field more": ("page,views\n,300,Grand total\nhome,100\nshop,150\nhelp,50\n", [2]),
+    "above each group": ("item,n\nTotal North,300\na,100\nb,200\nTotal South,120\nc,50\nd,70\n", [2, 5]),
+    "nested": (
+        "area,shop,n\nN,a,1\nN,b,2\nN,Total,3\nS,c,4\nS,Total,4\nEU total,,7\n"
+        "US,d,5\nUS,Total,5\nGrand Total,,12\n",
+        [4, 6, 7, 9, 10],
+    ),
+    "under headings": (
+        "account,n\nIncome,\nSales,100\nFees,20\nTotal Income,120\nCosts,\nRent,50\nTotal Costs,50\n",
+        [5, 8],
+    ),
+    "an invoice": ("item,n\npen,60\nink,40\nSubtotal,100\nTax,8\nTotal,108\n", [4, 6]),
+    "beside a firm of that name": ("firm,n\nShell,50\nTotal,70\nBP,20\nGrand total,140\n", [5]),
+    "decimal commas": ("Posten;Betrag\nMiete;1.200,50\nStrom;99,50\nGesamt;1.300,00\n", [4]),
+    "a grouped total of whole numbers": ("Posten;n\na;700\nb;600\nSumme;1.300\n", [4]),
+    "money": ('item,n\npen,"$1,000.00"\nrefund,($250.00)\nTOTAL,$750.00\n', [4]),
+    "hours": ("who,hours\nAnn,20:45\nBo,11:30\nTotal,32:15\n", [4]),
+    "rounded rows": ("item,n\na,33.33\nb,33.33\nc,33.33\nTotal,100.00\n", [5]),
+    "a currency beside it": ("item,n,unit\na,10.5,EUR\nb,20,EUR\nTotal costs,30.5,EUR\n", [4]),
+    "japanese": ("品名,数\nペン,10\n紙,20\n合計,30\n", [4]),
+}
+DATA = {
+    "a firm": "firm,sales\nShell,100\nBP,80\nTotal,120\n",
+    "a firm first": "firm,sales\nTotal,120\nShell,100\nBP,80\n",
+    "a firm whose ID adds up": "id,firm,sales\n1,Shell,50\n2,BP,20\n3,Total,30\n",
+    "a firm that adds up by chance": "firm,rank,land\nShell,1,NL\nBP,2,UK\nTotal,3,FR\n",
+    "1, 2, 3": "item,n\na,1\nb,2\nc,3\n",
+    "0, 1, 2, 3 and an empty cell": "n,v\n0,a\n1,b\n2,c\n3,\n",
+    "metrics": "metric,value\nTotal users,500\nTotal orders,30\nRefunds,2\n",
+    "a payment of two bills": "day,text,n\n2026-01-15,a,10.25\n2026-01-16,b,20.50\n2026-01-17,paid,30.75\n",
+    "one supplier again and again": "area,unit,day,to,n\n" + "N,x,2026-01-15,TOTAL FOODS,10.62\n" * 5,
+    "a word that holds the word": "item,n\na,10\nb,20\nSummer,30\n",
+}
+UNCLEAR = {
+    "a subtotal that is off": ("item,n\na,10\nb,20\nSubtotal,35\nc,5\n", "Subtotal"),
+    "a stale total": ("item,n\na,100\nb,200\nc,10\nTotal,300\n", "Total"),
+    "a sparse row": ("item,size,n\na,S,10\nb,M,20\nTotal,,99\n", "Total"),
+    "one total of two": ("item,n\na,100\nb,200\nTotal A,300\nc,5\nd,6\nTotal B,99\n", "Total B"),
+    "sums under another label": ("area,n\nN,100.25\nS,200.50\nE,50.10\nAll areas,350.85\n", "All areas"),
+}
+
+
+@pytest.mark.parametrize("name", TOTALS)
+@pytest.mark.parametrize("as_sheet", [False, True])
+def test_totals_are_left_out_and_listed(name, as_sheet):
+    text, rows = TOTALS[name]
+    numbers, left_out = sifted(sheet_of(text), "t.xlsx") if as_sheet else sifted(text)
+    assert [row.row for row in left_out.rows if row.reason == "total"] == rows
+    assert numbers == [row for row in range(2, text.count("\n") + 1) if row not in rows]
+
+
+def test_a_total_may_have_fewer_fields():
+    assert run("item,size,n\na,S,10\nb,M,20\nTotal,30\n").values["n"] == [10, 20]
+
+
+@pytest.mark.parametrize("name", DATA)
+def test_data_that_resembles_a_total_is_kept(name):
+    assert run(DATA[name]).table.rows_written == DATA[name].count("\n") - 1
+
+
+@pytest.mark.parametrize("name", UNCLEAR)
+def test_split_evidence_fails_with_options_that_each_work(name):
+    text, label = UNCLEAR[name]
+    error = refusal(text)
+    assert (error.code, label in error.detail, label in error.message) == ("unclear_footer", True, False)
+    assert all(option in error.message for option in ("drop_rows", "keep_rows", "footer_rows = 0"))
+    dropped, kept = (run(text, **{option: label}).table.rows_written for option in ("drop_rows", "keep_rows"))
+    assert kept == dropped + 1
+    assert run(text, footer_rows=0).table.rows_written == text.count("\n") - 1
+
+
+def computed(book, **results):
+    """As a spreadsheet program saves it: each of these cells has the result of its formula."""
+    source = zipfile.ZipFile(io.BytesIO(book))
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as target:
+        for name in source.namelist():
+            part = source.read(name).decode()
+            for cell, value in results.items():
+                part = re.sub(rf'(r="{cell}".*?</f>)<v ?(/>|></v>)', rf"\1<v>{value}</v>", part, count=1)
+            target.writestr(name, part)
+    return buffer.getvalue()
+
+
+def test_a_formula_marks_a_total_but_a_sum_across_or_a_running_sum_does_not():
+    book = workbook(
+        ["area", "n", "both", "so far"],
+        ["a", 1, "=SUM(B2:B2)", "=SUM(B$2:B2)"],
+        ["b", 2, "=SUM(B3:B3)", "=SUM(B$2:B3)"],
+        ["Europe", "=SUM(B2:B3)"],
+        ["c", 9, 9, 12],
+    )
+    assert run(computed(book, C2=1, D2=1, C3=2, D3=3, B4=3), "t.xlsx").values["area"] == ["a", "b", "c"]
+
+
+ROWS = 60_000
+LARGE = "".join(f"shop {number % 7},{number % 100}.25,{'x' * 150}\n" for number in range(ROWS))
+SUM = ROWS * 49.75
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "totals"),
+    [
+        ("", f"Total,{SUM},\n\nSource: the tills,,\n", 1),
+        (f"Total,{SUM},\n", "", 1),
+        ("", f"Subtotal,{SUM},\n{LARGE}Subtotal,{SUM},\nTotal,{2 * SUM},\n", 3),
+    ],
+    ids=["below", "above", "between"],
+)
+def test_totals_are_found_across_blocks(above, below, totals):
+    numbers, left_out = sifted(f"shop,n,note\n{above}{LARGE}{below}")
+    assert (len(numbers), left_out.counts["total"]) == (ROWS * (2 if totals == 3 else 1), totals)
+
+
+def test_a_firm_that_waited_for_the_rows_below_it_is_not_lost():
+    numbers, _ = sifted(f"shop,n,note\nTotal,5.25,x\n{LARGE}")
+    assert sorted(numbers) == list(range(2, ROWS + 3))
+
+
+def test_the_list_is_bounded_and_the_count_is_whole():
+    text = "area,shop,n\n" + "".join(f"A{n},a,{n}\nA{n},b,7\nA{n},Total,{n + 7}\n" for n in range(300))
+    numbers, left_out = sifted(text)
+    assert (len(numbers), len(left_out.rows), left_out.counts) == (600, 100, {"total": 300})
+    assert "and 290 more" in run(text).notes
