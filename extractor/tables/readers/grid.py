@@ -53,7 +53,7 @@ class GridTable(Table):
         self.notes += self.remarks
         if header := self._header():
             self.dialect = {"header_line": header.rows[0].number if header.rows else None}
-            yield from data_rows(self._blocks(header), self, header, self.summing_rows)
+            yield from data_rows(self._row_blocks(header), self, header, self.summing_rows)
 
     def _header(self) -> Header | None:
         skipped = self.rule.skip_lines or 0
@@ -73,7 +73,7 @@ class GridTable(Table):
             raise unclear.header(self, header)
         return header
 
-    def _blocks(self, header: Header) -> Iterator[RowBlock]:
+    def _row_blocks(self, header: Header) -> Iterator[RowBlock]:
         width, number = len(header.names), header.last_row + 1
         rows: Iterator[Row] = (_filled_up(row, width) for row in islice(self.rows(), header.last_row, None))
         if spans := self.merged_down(header.last_row):
