@@ -4,7 +4,7 @@ locals {
   # Only what is listed is uploaded, so a stray .env or key file never is. Your own readers go
   # beside main.py, or in readers/.
   source_patterns = ["*.py", "requirements.txt", "extractor.toml", "extractor/**/*.py", "readers/**/*.py"]
-  source_excluded = ["extractor/cli/", "extractor/sandbox/"]
+  source_excluded = ["extractor/cli/", "extractor/erase/", "extractor/sandbox/"]
 
   source_files = toset([
     for file in flatten([for pattern in local.source_patterns : fileset(local.root, pattern)]) : file

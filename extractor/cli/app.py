@@ -12,6 +12,7 @@ from extractor.cli import (
     batches,
     demo,
     doctor,
+    erase,
     extract,
     login,
     monitor,
@@ -38,6 +39,7 @@ app.command()(verify.verify)
 app.command()(process.process)
 app.command()(tables.tables)
 app.command()(query.query)
+app.command()(erase.erase)
 app.command()(schema.schema)
 app.command()(parse.parse)
 app.command()(login.login)

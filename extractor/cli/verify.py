@@ -32,6 +32,6 @@ def verify(
     for finding in result.problems:
         rows.add_row(plain(finding.uri), plain(finding.problem))
     out.print(rows)
-    advice = "Run `drive-extractor extract --refresh` on the folder to repair it."
+    advice = " ".join(dict.fromkeys(finding.cure for finding in result.problems))
     print_status("failed", result.folder, advice)
     raise typer.Exit(1)

@@ -194,6 +194,12 @@ class Bucket:
         url = f"{self.api.origin}/storage/v1/b/{self.name}/iam/testPermissions?{query}"
         return set(self.api.call("GET", url, explain("check", self.name, "")).get("permissions", ()))
 
+    def soft_delete_seconds(self) -> int:
+        """How long a deleted object can still be restored. It takes `storage.buckets.get` to ask."""
+        url = f"{self.api.origin}/storage/v1/b/{self.name}"
+        policy = self.api.call("GET", url, explain("check", self.name, "")).get("softDeletePolicy", {})
+        return int(policy.get("retentionDurationSeconds", 0))
+
     def _pages(self, prefix: str, fields: str, options: dict[str, str]) -> Iterator[Sequence[StoredObject]]:
         query = {"prefix": prefix, "fields": f"nextPageToken,items({fields})"} | options
         while True:

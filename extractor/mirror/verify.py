@@ -9,13 +9,15 @@ from extractor.cloud.objects import StoredObject
 from extractor.cloud.storage import Bucket
 from extractor.mirror.inventory import Inventory
 from extractor.store.commits import read_manifest, require_marker
-from extractor.store.layout import raw
+from extractor.store.erasures import read_erasures
+from extractor.store.layout import erasure, raw
 from extractor.store.manifest import FileEntry
 
 
 class Finding(Model):
     uri: str
     problem: str
+    cure: str = "Run `drive-extractor extract --refresh` on the folder to repair it."
 
 
 class Verification(Model):
@@ -47,6 +49,7 @@ def verify(cloud: Cloud, target: str, read_bytes: bool = False) -> Verification:
         ]
 
     problems = [each for findings in in_parallel(check, manifest.files, threads=8) for each in findings]
+    problems += _unfinished_erasures(cloud.archive, marker.folder)
     return Verification(
         status="failed" if problems else "success",
         folder=marker.folder,
@@ -56,6 +59,19 @@ def verify(cloud: Cloud, target: str, read_bytes: bool = False) -> Verification:
         problems=problems,
         unlisted=[each.uri for each in inventory.leftovers({entry.path for entry in manifest.files})],
     )
+
+
+def _unfinished_erasures(archive: Bucket, folder: str) -> list[Finding]:
+    """A file that is half erased is in no manifest any more, so nothing else would tell of its copies."""
+    return [
+        Finding(
+            uri=archive.uri(erasure(each.erasure_id)),
+            problem="an erasure has not finished",
+            cure=f"Run `{each.command}` again.",
+        )
+        for each in read_erasures(archive, only_unfinished=True)
+        if any(file.folder == folder for file in each.files)
+    ]
 
 
 def _problem(

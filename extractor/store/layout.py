@@ -8,6 +8,7 @@ from urllib.parse import quote
 MAX_NAME_BYTES = 1024
 MAX_FOLDER_BYTES = 255
 
+RAW = "raw/"
 STATUS = "status/"
 FOLDERS = "folders/"
 MANIFESTS = "manifests/"
@@ -15,6 +16,7 @@ SUPERSEDED = "superseded/"
 ERASURES = "erasures/"
 LEASES = "state/leases/"
 STAGED = "state/staged/"
+SESSIONS = "state/sessions/"
 VIEWS = "tables/"
 SCHEMAS = "schemas/"
 PARSED = "parsed/"
@@ -75,7 +77,7 @@ def path_limit(folder: str) -> int:
 
 
 def raw(folder: str, path: str = "") -> str:
-    return f"raw/{folder}/{path}"
+    return f"{RAW}{folder}/{path}"
 
 
 def manifests(folder: str) -> str:
@@ -125,7 +127,7 @@ def staged_folder(name: str) -> str:
 
 
 def session(folder: str, path: str | None = None) -> str:
-    return f"state/sessions/{folder}/{digest(path) if path else ''}"
+    return f"{SESSIONS}{folder}/{digest(path) if path else ''}"
 
 
 def probe(probe_id: str) -> str:
@@ -173,6 +175,11 @@ def progress(result: str) -> str:
 
 def attempt(result: str, number: int) -> str:
     return f"{result}.try-{number}"
+
+
+def attempted(name: str) -> str | None:
+    """The result that this object marks a try at, if it is such a mark."""
+    return name.rpartition(".try-")[0] if re.search(r"\.try-\d+\Z", name) else None
 
 
 def round_mark(round_id: str, number: int | None = None) -> str:

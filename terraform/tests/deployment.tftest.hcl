@@ -110,7 +110,7 @@ run "defaults" {
   assert {
     condition = alltrue([
       for file in local.source_files :
-      can(regex("^(requirements\\.txt|extractor\\.toml|.*\\.py)$", file)) && !can(regex("^(tests|extractor/(cli|sandbox))/", file))
+      can(regex("^(requirements\\.txt|extractor\\.toml|.*\\.py)$", file)) && !can(regex("^(tests|extractor/(cli|erase|sandbox))/", file))
     ])
     error_message = "Only the functions' code and configuration are uploaded."
   }

@@ -110,7 +110,8 @@ def test_the_functions_get_code_and_configuration_only(tmp_path):
         "own.py",
         "readers/acme.py",
     ]
-    plant(tmp_path, [*wanted, *STRAYS, "tests/test_a.py", "extractor/cli/app.py", "extractor/sandbox/a/b.py"])
+    local = ["extractor/cli/app.py", "extractor/erase/run.py", "extractor/sandbox/a/b.py"]
+    plant(tmp_path, [*wanted, *STRAYS, "tests/test_a.py", *local])
     assert sorted(uploaded(tmp_path)) == sorted(wanted)
 
 

@@ -43,8 +43,9 @@ class StorageApi:
         return reply
 
     def _bucket(self, exchange: Exchange) -> Reply:
-        name = access.open_bucket(self._storage, exchange.call.bucket, "storage.buckets.get").name
-        body = {
+        bucket = access.open_bucket(self._storage, exchange.call.bucket, "storage.buckets.get")
+        name = bucket.name
+        body: dict[str, object] = {
             "kind": "storage#bucket",
             "id": name,
             "name": name,
@@ -52,6 +53,7 @@ class StorageApi:
             "metageneration": "1",
         }
         body |= {"location": "US-CENTRAL1", "locationType": "region", "storageClass": "STANDARD"}
+        body |= {"softDeletePolicy": {"retentionDurationSeconds": str(bucket.soft_delete_seconds)}}
         return masked_reply(exchange.call, body, "Bucket")
 
     def _permissions(self, exchange: Exchange) -> Reply:

@@ -34,6 +34,8 @@ class Bucket:
     denied: set[str] = field(default_factory=set)
     versioned: bool = False
     """Whether an object that is replaced or deleted stays, as a noncurrent version."""
+    soft_delete_seconds: int = 0
+    """Only reported, as the bucket's policy. Nothing is kept for it."""
     noncurrent: dict[tuple[str, int], StoredObject] = field(default_factory=dict)
     """By name and generation."""
 

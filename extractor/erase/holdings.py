@@ -1,0 +1,138 @@
+"""What the buckets know of files: each stored copy, and each mention in a manifest or an audit record.
+
+Every copy carries its file's Drive ID as metadata, so listings find it wherever the file has been.
+"""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+
+from extractor.base.logs import log
+from extractor.base.threads import in_parallel
+from extractor.cloud.clients import Cloud
+from extractor.cloud.objects import StoredObject
+from extractor.publish.files import file_of
+from extractor.store import layout
+from extractor.store.erasures import Erasure, read_erasures
+from extractor.store.manifest import DamagedObjectError, Manifest
+
+MANIFESTS_AT_ONCE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Copy:
+    """One version of an object that holds a file's own bytes, or the address of an upload of them."""
+
+    stored: StoredObject
+    folder: str
+    path: str
+    """Below `raw/<folder>/`. For a staged copy it is the hash in the object's name."""
+    drive_id: str
+    """Empty if someone has written the object by hand."""
+    upload_address: str | None = None
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Trace:
+    """Evidence that a folder has stored a file at some path."""
+
+    folder: str
+    path: str
+    drive_id: str
+    names: tuple[str, ...] = ()
+    """Its path in Drive and then, for an export, the same with the format's extension."""
+    md5: str = ""
+    size: int = 0
+    archival_generation: int = 0
+    """0 unless a successful run has recorded this version."""
+
+
+class Holdings:
+    def __init__(self, cloud: Cloud) -> None:
+        self._cloud = cloud
+        self._manifests_read: set[str] = set()
+        self._in_manifests: dict[str, set[Trace]] = defaultdict(set)
+        self.copies: list[Copy] = []
+        self.erasures: list[Erasure] = []
+
+    def look(self) -> None:
+        """List the copies in all folders afresh."""
+        archive, pipeline = self._cloud.archive, self._cloud.pipeline
+        places = [
+            (archive, layout.RAW),
+            (archive, layout.SUPERSEDED),
+            (pipeline, layout.RAW),
+            (pipeline, layout.STAGED),
+        ]
+        listings = in_parallel(lambda place: [*place[0].list_versions(place[1])], places)
+        uploads = in_parallel(self._upload, pipeline.list_versions(layout.SESSIONS))
+        self.copies = [
+            Copy(stored, *_place_of(stored.name), stored.metadata.get("drive_id", ""))
+            for listing in listings
+            for stored in listing
+        ] + [*filter(None, uploads)]
+        self.erasures = read_erasures(archive)
+
+    def folders_with(self, drive_ids: set[str]) -> set[str]:
+        """The folders that hold a copy of one of these files, or that an erasure has found one in."""
+        erased = (file for erasure in self.erasures for file in erasure.files)
+        return {copy.folder for copy in self.copies if copy.drive_id in drive_ids} | {
+            file.folder for file in erased if file.drive_id in drive_ids
+        }
+
+    def traces(self, folder: str) -> set[Trace]:
+        """Reads all of the folder's manifests, but each only once."""
+        listed = self._cloud.archive.list(layout.manifests(folder), need_md5=False)
+        unread = [stored for stored in listed if stored.name not in self._manifests_read]
+        in_parallel(lambda stored: self._read_manifest(folder, stored), unread, MANIFESTS_AT_ONCE)
+        traces = self._in_manifests[folder] | {
+            Trace(folder, file.path, file.drive_id)
+            for erasure in self.erasures
+            for file in erasure.files
+            if file.folder == folder
+        }
+        copies = [copy for copy in self.copies if copy.folder == folder and copy.drive_id]
+        by_hash = {layout.digest(path): path for path in {t.path for t in traces} | {c.path for c in copies}}
+        for copy in copies:
+            content = ("", 0) if copy.upload_address else (copy.stored.md5 or "", copy.stored.size)
+            traces.add(Trace(folder, by_hash.get(copy.path, copy.path), copy.drive_id, (), *content))
+        return traces
+
+    def _read_manifest(self, folder: str, stored: StoredObject) -> None:
+        try:
+            manifest = Manifest.from_bytes(self._cloud.archive.download(stored), stored.uri)
+        except DamagedObjectError:
+            log.warning("%s is damaged, so the names in it are not searched.", stored.uri)
+        else:
+            self._in_manifests[folder].update(
+                [
+                    Trace(
+                        folder,
+                        entry.path,
+                        entry.drive_id,
+                        (entry.drive_path, file_of(entry).drive_path),
+                        entry.md5 or "",
+                        entry.size or 0,
+                        (entry.archival_generation or 0) if manifest.status == "success" else 0,
+                    )
+                    for entry in manifest.files
+                ]
+            )
+        self._manifests_read.add(stored.name)
+
+    def _upload(self, stored: StoredObject) -> Copy | None:
+        """The unfinished upload that a session object stands for. Other objects there hold no content."""
+        is_upload = "/" in stored.name.removeprefix(layout.SESSIONS) and "kind" not in stored.metadata
+        found = is_upload and not stored.is_noncurrent and self._cloud.pipeline.read(stored.name)
+        if not found:
+            return None
+        session = json.loads(found.data)
+        drive_id, _, _, target, _ = session["key"]
+        return Copy(stored, *_place_of(target), drive_id, session["address"])
+
+
+def _place_of(name: str) -> tuple[str, str]:
+    """The folder and the path in the name of an object under `raw/`, `superseded/` or `state/staged/`."""
+    prefix = next(each for each in (layout.RAW, layout.SUPERSEDED, layout.STAGED) if name.startswith(each))
+    folder, _, path = name.removeprefix(prefix).partition("/")
+    return folder, path.partition("/")[2] if prefix == layout.SUPERSEDED else path

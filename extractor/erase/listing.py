@@ -1,0 +1,123 @@
+"""Says where the copies of a subject are, and changes nothing."""
+
+from collections import Counter, defaultdict
+from typing import Literal
+
+from pydantic import Field
+
+from extractor.base.errors import ExtractorError
+from extractor.base.models import Failure, Model
+from extractor.cloud.clients import Cloud
+from extractor.cloud.objects import StoredObject
+from extractor.erase.holdings import Copy
+from extractor.erase.leftovers import find_leftovers
+from extractor.erase.reach import OutOfReach, out_of_reach
+from extractor.erase.subject import Subject
+from extractor.erase.tables import datasets_of
+from extractor.erase.warehouse import unreachable_table
+from extractor.store import layout
+from extractor.store.catalog import Catalog
+
+
+class ListedFile(Model):
+    folder: str
+    path: str
+    drive_id: str
+    names: list[str] = Field(default_factory=list)
+    """All that it has been called in Drive."""
+
+
+class ListedObject(Model):
+    uri: str
+    generation: int | None = None
+    size: int | None = None
+    is_noncurrent: bool = False
+
+
+class ListedRows(Model):
+    dataset: str
+    rows: int
+    bigquery_table: str | None = None
+
+
+class Listing(Model):
+    status: Literal["listed", "refused", "erased"]
+    folder: str
+    path: str | None
+    error: Failure | None = None
+    files: list[ListedFile]
+    copies: list[ListedObject]
+    """The files' own bytes."""
+    derived: list[ListedObject]
+    """The objects that hold their rows and reports. Other files' rows in them are written anew."""
+    rows: list[ListedRows]
+    leftovers: list[ListedObject]
+    """Objects that are no longer in use, and may hold their rows."""
+    has_catalog: bool
+    """If not, `derived` and `rows` are unknown, and tables that the folder has are made anew."""
+    alike: list[ListedFile]
+    """Other deliveries of the same bytes, which stay."""
+    out_of_reach: list[OutOfReach]
+    record: str | None = None
+    """The audit record's URI."""
+
+
+def refusal_of(cloud: Cloud, subject: Subject, catalog: Catalog) -> ExtractorError | None:
+    return subject.refusal or unreachable_table(cloud, datasets_of(subject, catalog))
+
+
+def list_copies(cloud: Cloud, subject: Subject, catalog: Catalog) -> Listing:
+    refusal, settings = refusal_of(cloud, subject, catalog), cloud.settings
+    rows, derived = Counter[str](), set[str]()
+    for folder, entry in subject.entries_in(catalog):
+        is_own, is_history = (folder, entry.file.drive_id) in subject.files, bool(entry.file.valid_from)
+        if is_own:
+            derived.update(
+                entry.reading.rejected, [] if is_history else [layout.report(folder, entry.file.path)]
+            )
+        for table in entry.published:
+            rows[table.dataset] += table.rows
+            for each in table.slices or ():
+                derived.add(each.output)
+                derived.update([] if is_history else [layout.parsed_copy(table.dataset, folder, each.output)])
+    return Listing(
+        status="refused" if refusal else "listed",
+        folder=subject.folder,
+        path=subject.path,
+        error=refusal and Failure.of(refusal),
+        files=_files(subject),
+        copies=[_object(copy.stored) for copy in subject.copies],
+        derived=[ListedObject(uri=cloud.pipeline.uri(name)) for name in sorted(derived)],
+        rows=[
+            ListedRows(
+                dataset=dataset,
+                rows=count,
+                bigquery_table=settings.bigquery_table(dataset) if settings.wants_table(dataset) else None,
+            )
+            for dataset, count in sorted(rows.items())
+        ],
+        leftovers=[*map(_object, find_leftovers(cloud.pipeline, subject.folders))],
+        has_catalog=bool(catalog.generation),
+        alike=[*map(_alike, subject.alike)],
+        out_of_reach=out_of_reach(cloud),
+    )
+
+
+def _files(subject: Subject) -> list[ListedFile]:
+    names: dict[tuple[str, str, str], set[str]] = defaultdict(set)
+    for trace in subject.traces:
+        names[trace.folder, trace.path, trace.drive_id].update(trace.names[:1])
+    return [
+        ListedFile(folder=folder, path=path, drive_id=drive_id, names=sorted(called))
+        for (folder, path, drive_id), called in names.items()
+    ]
+
+
+def _object(stored: StoredObject) -> ListedObject:
+    return ListedObject(
+        uri=stored.uri, generation=stored.generation, size=stored.size, is_noncurrent=stored.is_noncurrent
+    )
+
+
+def _alike(copy: Copy) -> ListedFile:
+    return ListedFile(folder=copy.folder, path=copy.path, drive_id=copy.drive_id)

@@ -1,0 +1,93 @@
+"""Takes erased files out of the catalog, and so out of the views, `parsed/` and the reports."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
+
+from extractor.base.errors import ExtractorError, PreconditionError
+from extractor.cloud.clients import Cloud
+from extractor.erase.subject import Subject
+from extractor.flow.run import Run, start_publisher
+from extractor.publish.publisher import Committed, Publisher
+from extractor.publish.survey import Survey
+from extractor.store import layout
+from extractor.store.catalog import Catalog, Changes, Event
+from extractor.store.rulebook import Rulebook
+from extractor.tables.names import dataset_name
+from extractor.tables.schema import flattened
+from extractor.unwrap.by_rule import paths_of
+
+
+def datasets_of(subject: Subject, catalog: Catalog) -> set[str]:
+    """The datasets that may hold the files' rows, or may still show their column names."""
+    places = {(trace.folder, trace.path) for trace in subject.traces}
+    names = {(trace.folder, trace.names[-1]) for trace in subject.traces if trace.names}
+    datasets = {name for erasure in subject.earlier for name in erasure.datasets}
+    datasets |= {
+        table.dataset
+        for name, folder in catalog.folders.items()
+        for entry in folder.entries
+        if (name, entry.file.path) in places
+        for table in (*entry.reading.tables, *entry.published)
+    }
+    datasets |= {event.dataset for event in catalog.events if (event.folder, event.path) in names}
+    # Events lapse, and a table that the file left empty long ago is then known only by its name.
+    rules = Rulebook.recorded_in(catalog).rules
+    own = {
+        dataset_name(paths_of(path)[-1], rules.apply([folder], paths_of(path)).rule, None, ())
+        for folder, path in names
+    }
+    starts = tuple(f"{name}_" for name in own | datasets)
+    return datasets | {
+        name for name, each in catalog.datasets.items() if not each.columns and f"{name}_".startswith(starts)
+    }
+
+
+def publisher_for(cloud: Cloud, folders: Collection[str]) -> Publisher | None:
+    """One that reads files here, under the rules in force. None if these folders never had tables.
+
+    The local extractor.toml counts only where no rules are recorded, so that erasing rolls out no edit.
+    """
+    cloud = replace(cloud, settings=cloud.settings.model_copy(update={"parse_topic": None}))
+    committed = Committed.read(cloud)
+    known = committed.leftovers.folders if committed.leftovers else committed.catalog.folders.keys()
+    if known.isdisjoint(folders) and not any(
+        next(cloud.pipeline.list(layout.work(name), need_md5=False), None) for name in folders
+    ):
+        return None
+    if committed.leftovers:
+        return start_publisher(cloud, lambda survey: survey.read_markers(folders), by_command=True)
+    return Publisher(cloud, Rulebook.recorded_in(committed.catalog), Survey(cloud), committed, {*folders})
+
+
+def publish_without(publisher: Publisher, subject: Subject, datasets: Collection[str]) -> None:
+    """Publish the folders' latest batches, and make sure that nothing of the files is left in the catalog."""
+    Run(publisher).to_the_end(audit=subject.folders)
+    for name in sorted(publisher.survey.errors.keys() & subject.folders):
+        raise publisher.survey.errors[name]
+    for folder, entry in subject.entries_in(publisher.catalog):
+        raise ExtractorError(
+            "not_published",
+            f"The tables still hold {folder}/{entry.file.drive_path}. If the folder has lost its marker, run "
+            "`drive-extractor extract` on it. Then run this again.",
+        )
+    while True:
+        before = publisher.catalog
+        events = [each for each in before.events if not _names_a_lost_column(each, before, datasets)]
+        if len(events) == len(before.events):
+            return
+        after = before.model_copy(
+            update={"version": before.version + 1, "events": events, "changes": Changes()}
+        )
+        with suppress(PreconditionError):
+            after.commit(publisher.cloud.pipeline, before)
+        publisher.committed = Committed.read(publisher.cloud)
+        publisher.publish()
+
+
+def _names_a_lost_column(event: Event, catalog: Catalog, datasets: Collection[str]) -> bool:
+    """A file's column names are content too: in a file without a header, they are its first row."""
+    if event.kind == "rows_dropped" or event.dataset not in datasets:
+        return False
+    columns = catalog.datasets[event.dataset].columns if event.dataset in catalog.datasets else ()
+    return not any(f" column {name} " in f"{event.message[:-1]} " for name, _ in flattened(columns))

@@ -1,0 +1,124 @@
+"""An erasure against crashes, outages, and jobs that are late or under way."""
+
+import itertools
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from extractor.base.errors import ExtractorError
+from extractor.erase import run
+from extractor.mirror.verify import verify
+from extractor.sandbox import Sandbox
+from extractor.sandbox.functions import isolated_environment
+from tests.erase.rig import HISTORY, Site, payroll, slip
+from tests.flow.rig import csv
+from tests.harness import COMMAND, World, on
+
+PAST_A_JOB = 700
+
+
+def test_a_job_that_is_delivered_late_finds_nothing_to_read(world):
+    site = Site(world, HISTORY)
+    site.run("day", {"a/orders.csv": csv(1)})
+    site.commit("day", {"orders.csv": slip(2), "stock.csv": csv(3)})
+    late = site.queue("day")
+    site.trash("day", "orders.csv")
+
+    site.erase("day", "orders.csv")
+    site.deliver(*late, *site.queue("day"))
+
+    site.check_erased("day")
+    assert site.column("orders") == [1] and site.column("stock") == [3] and site.is_parsed("day")
+
+
+@pytest.mark.parametrize("is_first_batch", [True, False])
+def test_a_job_that_holds_the_bytes_is_waited_for(world, is_first_batch):
+    site = Site(world, HISTORY, bigquery=True)
+    (site.commit if is_first_batch else site.run)("day", {"a/orders.csv": csv(1)})
+    site.commit("day", {"orders.csv": payroll(2)})
+    jobs, has_read, go_on = site.queue("day"), threading.Event(), threading.Event()
+    site.faults.before(on("upload", "outputs/"), lambda _: (has_read.set(), go_on.wait(60)), times=None)
+
+    with ThreadPoolExecutor() as pool:
+        delivery = pool.submit(site.deliver, *jobs)
+        assert has_read.wait(60)
+        site.trash("day", "orders.csv")
+        run.erase(site.cloud(), "day", "orders.csv", lambda _: (go_on.set(), delivery.result()))
+        assert go_on.is_set()
+
+    site.check_erased("day")
+    assert site.column("orders") == site.in_bigquery("orders") == [1]
+
+
+def test_an_outage_of_bigquery_leaves_it_unfinished_and_the_buckets_clear(world):
+    site = Site(world, bigquery=True)
+    site.run("day", {"a/orders.csv": csv(1), "orders.csv": payroll(2)})
+    site.trash("day", "orders.csv")
+    world.box.bigquery.denied = {"insert_job"}
+
+    with pytest.raises(ExtractorError, match="sandbox.drive.orders may still hold the rows"):
+        site.erase("day", "orders.csv")
+    assert site.holding() == ["bigquery/sandbox.drive.orders"]
+    (finding,) = verify(site.cloud(), "day").problems
+    assert finding.cure == "Run `drive-extractor erase day orders.csv --yes` again."
+
+    world.box.bigquery.denied = set()
+    site.erase("day", "orders.csv")
+    site.check_erased("day")
+    assert len(site.records()) == 1
+
+
+def moved_and_corrected(world):
+    site = Site(world, HISTORY, bigquery=True)
+    site.run("north", {"a/orders.csv": csv(1), "orders.csv": slip(2)})
+    item = site.item("north", "orders.csv")
+    world.drive.update(item, parent=world.folder("south"), name="pay.csv", content=payroll(3))
+    site.run("south")
+    world.drive.update(item, trashed=True)
+    return site
+
+
+def is_killed(site, point):
+    """Kill the command once that request has taken effect. False if it makes fewer."""
+    numbers, started = itertools.count(1), threading.Event()
+    hook = site.faults.after(lambda _: next(numbers) == point, lambda _: started.wait() and process.kill())
+    env = isolated_environment(site.world.env(**site.settings))
+    command = [COMMAND, "erase", "south", "pay.csv", "--yes"]
+    process = subprocess.Popen(command, env=env, cwd=site.world.directory, stdout=subprocess.DEVNULL)
+    started.set()
+    assert process.wait(120) == 0 or hook.fired
+    site.faults.clear()
+    return bool(hook.fired)
+
+
+def crash_at(points, directory):
+    """Returns at how many of the points there was a request."""
+    for count, point in enumerate(points):
+        with Sandbox() as box:
+            site = moved_and_corrected(World(box, directory))
+            if not is_killed(site, point):
+                return count
+            box.storage.clock_offset += PAST_A_JOB
+            if point % 2:  # The deployment goes on meanwhile.
+                site.run("north")
+                site.run("south")
+            site.erase("south", "pay.csv")
+            assert site.holding() == [], point
+            assert site.column("orders") == site.history("orders") == site.in_bigquery("orders") == [1]
+            assert verify(site.cloud(), "north").problems == [], point
+            assert all(record["finished_at"] for record in site.records()), point
+    return len(points)
+
+
+def test_a_crash_at_some_requests(tmp_path):
+    assert crash_at([75, 120], tmp_path) == 2
+
+
+@pytest.mark.soak
+@pytest.mark.timeout(3600)
+def test_a_crash_at_every_request(tmp_path):
+    points = crash_at(range(1, 1000), tmp_path)
+    print(f"erase: killed at each of {points} requests; the next run left no byte each time")
+    assert 100 < points < 999
