@@ -25,28 +25,40 @@ _SHARED = (
     layout.CATALOG,
     layout.VIEWS,
     layout.SCHEMAS,
+    layout.REPORTS,
+    layout.WORK,
     layout.warehouse_progress(),
     layout.warehouse_scratch(),
 )
-"""Places that all folders share, and where the live objects follow the catalog."""
+"""Places where the objects of other folders, too, can hold a file's rows or its column names."""
 
 
 def find_leftovers(pipeline: Bucket, folders: Collection[str]) -> list[StoredObject]:
     """The catalog is read after the listings, so that nothing which it has gained is taken for a leftover."""
-    kinds = layout.outputs, layout.rejected, layout.reports, layout.work, layout.spool
-    own = [kind(folder) for folder in folders for kind in kinds]
+    own = [kind(folder) for folder in folders for kind in (layout.outputs, layout.rejected, layout.spool)]
+    prefixes = [*own, layout.PARSED, layout.OLD_SCHEMAS, *_SHARED]
+    listings = dict(
+        zip(prefixes, in_parallel(lambda each: [*pipeline.list_versions(each)], prefixes), strict=True)
+    )
+    catalog = Catalog.read(pipeline)
     partitions = {f"batch={value}" for name in folders for value in (name, layout.partition_value(name))}
+    in_shared = tuple(kind(folder) for folder in folders for kind in (layout.reports, layout.work))
 
-    def listing(prefix: str) -> list[StoredObject]:
-        found = pipeline.list_versions(prefix)
+    def is_suspect(prefix: str, stored: StoredObject) -> bool:
         if prefix == layout.PARSED:
-            return [each for each in found if not partitions.isdisjoint(each.name.split("/")[2:3])]
-        return [each for each in found if each.is_noncurrent or prefix not in _SHARED]
+            return not partitions.isdisjoint(stored.name.split("/")[2:3])
+        if prefix not in _SHARED or stored.is_noncurrent or stored.name.startswith(in_shared):
+            return True
+        return prefix == layout.WORK and _is_spent_result(stored.name, catalog)
 
-    listings = in_parallel(listing, [*own, layout.PARSED, layout.OLD_SCHEMAS, *_SHARED])
-    found = [stored for each in listings for stored in each]
-    in_use = _in_use(pipeline, Catalog.read(pipeline), folders, found)
-    return [stored for stored in found if stored.is_noncurrent or stored.name not in in_use]
+    suspects = [each for prefix, listing in listings.items() for each in listing if is_suspect(prefix, each)]
+    in_use = _in_use(pipeline, catalog, folders, suspects)
+    return [stored for stored in suspects if stored.is_noncurrent or stored.name not in in_use]
+
+
+def _is_spent_result(name: str, catalog: Catalog) -> bool:
+    folder = name.split("/")[1]
+    return not (layout.attempted(name) or name.startswith(layout.work(folder, catalog.revision_of(folder))))
 
 
 def _in_use(

@@ -19,7 +19,6 @@ def out_of_reach(cloud: Cloud) -> list[OutOfReach]:
         if lasts := _soft_delete(bucket):
             places[f"Soft delete in gs://{bucket.name}"] = lasts
     if cloud.settings.bigquery_dataset:
-        # https://cloud.google.com/bigquery/docs/time-travel
         places["BigQuery's time travel"] = "up to 7 days, and 7 more of fail-safe"
         places["Column names in BigQuery's jobs"] = "6 months"
     places["File and column names in logs"] = "30 days, unless you have changed that"

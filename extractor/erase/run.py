@@ -14,6 +14,7 @@ from extractor.erase.batch import Batch
 from extractor.erase.holdings import Copy
 from extractor.erase.leftovers import JobsUnderWay, find_leftovers
 from extractor.erase.listing import Listing, list_copies
+from extractor.erase.reports import amend_reports
 from extractor.erase.subject import Finder, Subject
 from extractor.erase.tables import datasets_of, publish_without, publisher_for
 from extractor.erase.warehouse import deliver_without
@@ -93,17 +94,13 @@ def _erase_derived(
 ) -> None:
     JobsUnderWay(cloud, subject.folders).wait(on_waiting)
     # One of those jobs may have published the files, to datasets that the record does not know of yet.
-    _note_datasets(cloud, subject, record)
-    if publisher := publisher_for(cloud, subject.folders):
-        publish_without(publisher, subject, record.datasets)
-        _note_datasets(cloud, subject, record)
-    try:
-        deliver_without(cloud, record.datasets)
-    finally:  # Trouble with BigQuery must not leave the rows in the bucket as well.
-        in_parallel(cloud.pipeline.destroy, find_leftovers(cloud.pipeline, subject.folders))
-
-
-def _note_datasets(cloud: Cloud, subject: Subject, record: Erasure) -> None:
     if more := datasets_of(subject, Catalog.read(cloud.pipeline)) - {*record.datasets}:
         record.datasets = sorted({*record.datasets, *more})
         record.write(cloud.archive)
+    if publisher := publisher_for(cloud, subject.folders):
+        publish_without(publisher, subject, record.datasets)
+        amend_reports(cloud.pipeline, publisher.catalog, record.datasets)
+    try:
+        deliver_without(cloud, subject.folders, record.datasets)
+    finally:  # Trouble with BigQuery must not leave the rows in the bucket as well.
+        in_parallel(cloud.pipeline.destroy, find_leftovers(cloud.pipeline, subject.folders))

@@ -60,7 +60,7 @@ class Finder:
     def __init__(self, cloud: Cloud, target: str, path: str | None) -> None:
         self._cloud, self._path, self._holdings = cloud, path, Holdings(cloud)
         # To an account that cannot see the parent, every file would look as if it had left. This raises.
-        self._scope = Scope.read(cloud.drive, cloud.settings.parent_folder)
+        self._scope = Scope.read(cloud.drive, cloud.settings.parent_folder, cloud.settings.loose_files_folder)
         self._folder = stored_folder(cloud.archive, self._scope, target)
 
     def find(self) -> Subject:

@@ -31,15 +31,17 @@ def datasets_of(subject: Subject, catalog: Catalog) -> set[str]:
         for table in (*entry.reading.tables, *entry.published)
     }
     datasets |= {event.dataset for event in catalog.events if (event.folder, event.path) in names}
-    # Events lapse, and a table that the file left empty long ago is then known only by its name.
+    # Events lapse and catalogs get lost, which leaves only the names that the rules give.
     rules = Rulebook.recorded_in(catalog).rules
-    own = {
+    datasets |= {
         dataset_name(paths_of(path)[-1], rules.apply([folder], paths_of(path)).rule, None, ())
         for folder, path in names
     }
-    starts = tuple(f"{name}_" for name in own | datasets)
+    starts = tuple(f"{name}_" for name in datasets)  # As those of tabs and of histories do.
     return datasets | {
-        name for name, each in catalog.datasets.items() if not each.columns and f"{name}_".startswith(starts)
+        name
+        for name, dataset in catalog.datasets.items()
+        if dataset.history_of in datasets or (name.startswith(starts) and not dataset.columns)
     }
 
 
@@ -50,14 +52,16 @@ def publisher_for(cloud: Cloud, folders: Collection[str]) -> Publisher | None:
     """
     cloud = replace(cloud, settings=cloud.settings.model_copy(update={"parse_topic": None}))
     committed = Committed.read(cloud)
-    known = committed.leftovers.folders if committed.leftovers else committed.catalog.folders.keys()
-    if known.isdisjoint(folders) and not any(
-        next(cloud.pipeline.list(layout.work(name), need_md5=False), None) for name in folders
-    ):
-        return None
-    if committed.leftovers:
+    has_jobs = any(next(cloud.pipeline.list_versions(layout.work(name)), None) for name in folders)
+    if not (leftovers := committed.leftovers):
+        rulebook = Rulebook.recorded_in(committed.catalog)
+        has_tables = has_jobs or not committed.catalog.folders.keys().isdisjoint(folders)
+        return Publisher(cloud, rulebook, Survey(cloud), committed, {*folders}) if has_tables else None
+    if cloud.settings.bigquery_dataset:  # Its tables would lose the rows of any folder that is left out.
+        return start_publisher(cloud, Survey.read_all_markers, by_command=True)
+    if has_jobs or not leftovers.folders.isdisjoint(folders):
         return start_publisher(cloud, lambda survey: survey.read_markers(folders), by_command=True)
-    return Publisher(cloud, Rulebook.recorded_in(committed.catalog), Survey(cloud), committed, {*folders})
+    return None
 
 
 def publish_without(publisher: Publisher, subject: Subject, datasets: Collection[str]) -> None:

@@ -3,11 +3,14 @@
 from collections.abc import Collection
 
 from extractor.base.errors import ExtractorError, ServiceError, SettingsError
+from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.store import layout
-from extractor.store.views import list_views, read_view
+from extractor.store.views import View, read_view
+from extractor.warehouse.destination import OWNER_LABEL, Destination
+from extractor.warehouse.ledger import Ledger, read_ledger
 from extractor.warehouse.progress import read_progress
-from extractor.warehouse.sync import catch_up
+from extractor.warehouse.sync import TABLES_AT_ONCE, catch_up
 
 
 def unreachable_table(cloud: Cloud, datasets: Collection[str]) -> ExtractorError | None:
@@ -26,22 +29,59 @@ def unreachable_table(cloud: Cloud, datasets: Collection[str]) -> ExtractorError
     return None
 
 
-def deliver_without(cloud: Cloud, datasets: Collection[str]) -> None:
-    """Bring BigQuery up to the views. A table that is left empty keeps its column names, so it is dropped."""
+def deliver_without(cloud: Cloud, folders: Collection[str], datasets: Collection[str]) -> None:
+    """Bring these datasets' tables up to their views, and any other with outdated rows of these folders.
+
+    BigQuery's own ledgers say which those are, since a catalog that was lost has forgotten it.
+    """
     if not cloud.settings.bigquery_dataset:
         return
-    from extractor.warehouse.destination import OWNER_LABEL, Destination
-
-    versions = {name: version for name, version in list_views(cloud.pipeline).items() if name in datasets}
     destination = Destination(cloud)
-    for dataset in versions:
-        names, view = destination.names(dataset), read_view(cloud.pipeline, dataset)
-        table = destination.bigquery.table(names.table) if view and not view.columns else None
-        if table and table.labels.get(OWNER_LABEL) == names.owner:
-            destination.bigquery.delete_table(names.table)
-    for dataset, failure in catch_up(cloud, versions).items():
+
+    def clear(dataset: str) -> None:
+        ledger = read_ledger(destination, destination.names(dataset))
+        view = read_view(cloud.pipeline, dataset)
+        if not (dataset in datasets or _has_outdated_rows(ledger, view, folders)):
+            return
+        if view and view.columns:
+            _catch_up(destination, view, folders)
+        else:
+            _drop(destination, dataset, ledger)
+
+    in_parallel(clear, _datasets_with_ledgers(destination), TABLES_AT_ONCE)
+
+
+def _datasets_with_ledgers(destination: Destination) -> list[str]:
+    """A ledger is the first thing that is made for a table, and is named `<dataset>_<owner>_ledger`."""
+    working = destination.working_tables()
+    candidates = {name.rpartition(".")[2].rsplit("_", 2)[0] for name in working}
+    return sorted(dataset for dataset in candidates if destination.names(dataset).ledger in working)
+
+
+def _has_outdated_rows(ledger: Ledger | None, view: View | None, folders: Collection[str]) -> bool:
+    current = {source.id for source in view.sources} if view else set()
+    held = ledger.sources if ledger else {}
+    return any(facts.batch in folders and source not in current for source, facts in held.items())
+
+
+def _catch_up(destination: Destination, view: View, folders: Collection[str]) -> None:
+    cloud, names = destination.cloud, destination.names(view.dataset)
+    failure = catch_up(cloud, {view.dataset: view.version}).get(view.dataset)
+    if failure or _has_outdated_rows(
+        read_ledger(destination, names), read_view(cloud.pipeline, view.dataset), folders
+    ):
         raise ServiceError(
-            failure.code,
-            f"The buckets are clear, but {cloud.settings.bigquery_table(dataset)} may still hold the rows. "
-            f"{failure.message}",
+            failure.code if failure else "bigquery_behind",
+            f"The buckets are clear, but {names.table} may still hold the rows. "
+            + (failure.message if failure else "Drop that table, and run this again."),
         )
+
+
+def _drop(destination: Destination, dataset: str, ledger: Ledger | None) -> None:
+    """An empty table would keep its column names. It is made again when a file gives it rows."""
+    bigquery, names = destination.bigquery, destination.names(dataset)
+    if (table := bigquery.table(names.table)) and table.labels.get(OWNER_LABEL) == names.owner:
+        bigquery.delete_table(names.table)
+    if ledger:
+        destination.clear(names, ledger.turn + 1)
+        bigquery.delete_table(names.ledger)

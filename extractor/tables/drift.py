@@ -1,5 +1,6 @@
 """How the columns of a dataset's files differ. This module needs no pyarrow."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from extractor.tables.schema import Schema
 
 Names = tuple[str, ...]
 _NAMES_SHOWN = 10
+_LACKING = "Columns that the file lacks, which are null"
 
 
 @dataclass
@@ -46,9 +48,15 @@ def changed_columns(schema: Schema, typing: Schema) -> list[str]:
     others, own = _names(schema), _names(typing)
     changes = {
         "New columns, which are null in other files' rows": [name for name in own if name not in others],
-        "Columns that the file lacks, which are null": [name for name in others if name not in own],
+        _LACKING: [name for name in others if name not in own],
     }
     return [f"{label}: {_some(names)}." for label, names in changes.items() if names and others and own]
+
+
+def lacking_in(note: str) -> list[str]:
+    """The other files' columns that a note names, if it is about those that a table lacks."""
+    found = re.fullmatch(rf"{_LACKING}: (.*?)( and [\d,]+ more)?\.", note, re.DOTALL)
+    return found[1].split(", ") if found else []
 
 
 def _names(schema: Schema) -> dict[str, None]:

@@ -79,7 +79,7 @@ class Site(Flow):
 
     def check_erased(self, *folders):
         """Nothing is left, the folders verify, and neither a refresh nor a sweep brings anything back."""
-        assert self.holding() == []
+        assert self.holding() == [], self.holding()
         for folder in folders:
             assert verify(self.cloud(), folder, read_bytes=True).problems == []
             if not self.drive_folder(folder).trashed:

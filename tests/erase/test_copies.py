@@ -7,6 +7,7 @@ import pytest
 
 from extractor.base.errors import SettingsError
 from extractor.erase import run
+from extractor.mirror.verify import verify
 from tests.erase.rig import HISTORY, SECRET, Site, payroll, slip
 from tests.flow.rig import csv
 from tests.harness import on
@@ -45,6 +46,7 @@ def test_a_corrected_file_leaves_both_buckets_its_history_and_bigquery(world):
 
 def test_an_object_that_it_shared_is_written_anew_without_reading_the_others(world, glob_reader):
     site = Site(world)
+    world.storage.buckets["pipeline"].versioned = False
     site.run("day", {"a/orders.csv": csv(1), "orders.csv": slip(2), "b/orders.csv": csv(3)})
     assert len(site.names("outputs/")) == 1
     site.trash("day", "orders.csv")  # No refresh has seen that yet.
@@ -225,12 +227,13 @@ def test_a_bucket_of_version_1_is_taken_over_and_cleared(world):
         world.drive.add_folder(folder, trashed=True, id=f"1Gone{folder[:4]}GoneGoneGone")
     world.drive.items = {key: each for key, each in world.drive.items.items() if not each.trashed}
 
-    with pytest.raises(SettingsError, match="no extractor.toml here"):
+    with pytest.raises(SettingsError, match=r"no extractor\.toml here"):
         run.erase(site.cloud(), "rate=5", "stock.csv")
     assert site.records() == []
     site.erase("rate=5", "stock.csv", EXTRACTOR_CONFIG=site.settings["EXTRACTOR_CONFIG"])
 
-    site.check_erased()
+    assert verify(site.cloud(), "rate=5").problems == []
+    site.sweep()
     every = [each.name for bucket in site.storage.buckets for each in site.storage.versions(bucket)]
     assert [name for name in every if "stock" in name or ".schemas" in name or "prepared" in name] == []
     assert site.column("orders") == [1, 3, 4] and site.column("pay", "code") == ["007", "8"]

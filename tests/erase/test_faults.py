@@ -58,7 +58,7 @@ def test_an_outage_of_bigquery_leaves_it_unfinished_and_the_buckets_clear(world)
     site.trash("day", "orders.csv")
     world.box.bigquery.denied = {"insert_job"}
 
-    with pytest.raises(ExtractorError, match="sandbox.drive.orders may still hold the rows"):
+    with pytest.raises(ExtractorError, match="orders may still hold the rows"):
         site.erase("day", "orders.csv")
     assert site.holding() == ["bigquery/sandbox.drive.orders"]
     (finding,) = verify(site.cloud(), "day").problems

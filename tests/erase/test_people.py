@@ -44,7 +44,7 @@ def test_the_command_lists_refuses_and_erases(world):
         for each in listing[key]
     }
     assert {name.split("/")[1] for name in {*site.holding()} - listed} == {
-        *("catalog", "schemas", "tables"),  # The live ones, which have its column names.
+        "schemas",  # The live one, which has its column names.
         *(each["bigquery_table"] for each in listing["rows"]),
     }
     assert [(each["dataset"], each["rows"]) for each in listing["rows"]] == [
