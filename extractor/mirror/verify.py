@@ -2,6 +2,8 @@
 
 import hashlib
 
+from pydantic import Field
+
 from extractor.base.models import Model
 from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
@@ -17,7 +19,7 @@ from extractor.store.manifest import FileEntry
 class Finding(Model):
     uri: str
     problem: str
-    cure: str = "Run `drive-extractor extract --refresh` on the folder to repair it."
+    cure: str = Field("Run `drive-extractor extract --refresh` on the folder to repair it.", exclude=True)
 
 
 class Verification(Model):

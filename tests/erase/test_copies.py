@@ -1,13 +1,13 @@
 """Wherever a file has left bytes, rows or column names, they go, and nothing else does."""
 
 import gzip
-import json
 
 import pytest
 
 from extractor.base.errors import SettingsError
 from extractor.erase import run
 from extractor.mirror.verify import verify
+from extractor.store.catalog import Catalog
 from tests.erase.rig import HISTORY, SECRET, Site, payroll, slip
 from tests.flow.rig import csv
 from tests.harness import on
@@ -63,9 +63,8 @@ def test_a_table_that_only_it_filled_is_dropped_from_bigquery_and_no_other(world
     site = Site(world, '[[dataset]]\npattern = "pay*"\nmode = "merge"\nprimary_key = ["n"]\n', bigquery=True)
     site.run("day", {"payroll.csv.gz": gzip.compress(payroll(1)), "orders.csv": csv(2), "old.csv": csv(3)})
     site.run("day", {"payroll.csv.gz": None, "old.csv": None})
-    catalog = json.loads(gzip.decompress(site.storage.read("pipeline", "catalog/catalog.json.gz")))
-    month_later = gzip.compress(json.dumps(catalog | {"events": []}).encode())
-    site.storage.put("pipeline", "catalog/catalog.json.gz", month_later)
+    catalog = Catalog.read(pipeline := site.cloud().pipeline)
+    catalog.model_copy(update={"events": []}).commit(pipeline, catalog)  # As it is a month later.
     assert "bigquery/sandbox.drive.payroll" in site.holding()
 
     site.erase("day", "payroll.csv.gz")
@@ -173,7 +172,7 @@ def test_a_history_that_is_turned_on_later_does_not_look_for_it(world):
     site.sweep()
 
     assert site.history("orders") == [1] and site.holding() == []
-    assert b"source_gone" not in gzip.decompress(site.storage.read("pipeline", "catalog/catalog.json.gz"))
+    assert site.holding("source_gone") == []
 
 
 def test_a_folder_that_is_only_mirrored_gets_no_tables(world):
