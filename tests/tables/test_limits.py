@@ -35,6 +35,7 @@ def test_file_size(name, size):
         ("t.txt", b"", b"x"),
         ("t.jsonl", b'{"a":1}\n{"a":"', b"x"),
         ("t.json", b'[{"a":"', b"x"),
+        ("t.xml", b"<rows><row><a>1</a></row><row>", b"<a>" + b"x" * 1017 + b"</a>"),
     ],
 )
 def test_row_length(name, start, filling):

@@ -3,10 +3,10 @@
 import json
 import re
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from concurrent.futures import Future
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
@@ -34,13 +34,6 @@ _SHORT_LINE_BYTES = 16  # Lines are counted only if there could be too many, at 
 _BATCH_CELLS = 4_000_000
 
 
-@dataclass
-class LineBlock(RowBlock):
-    """`lines` counts records, and `file_lines` the lines that they are on, blank ones included."""
-
-    file_lines: Callable[[], Sequence[int]] | None = None
-
-
 class _Piece(NamedTuple):
     """Lines that Arrow may be decoding already, as the types that were expected when they were read."""
 
@@ -53,8 +46,8 @@ class _Decoded(NamedTuple):
     """What Python has made of some lines."""
 
     records: list[Any]
-    numbers: list[int]
-    lines: list[int]
+    lines: dict[int, int]
+    """The line of each record, by its number. They differ below a blank line or a comment."""
     rejected: list[Rejected]
 
 
@@ -79,16 +72,13 @@ def line_batches(blocks: Iterator[Block], expected: Expected, *, of_records: boo
 def _sparse_batches(blocks: Iterator[Block]) -> Iterator[RowBlock]:
     record = 1
     while run := list(islice(blocks, 1 + RUN_BYTES // BLOCK_BYTES)):
-        decoded = _by_python(
-            Block(b"".join(block.data for block in run), run[0].line), record, of_records=True
-        )
+        joined = Block(b"".join(block.data for block in run), run[0].line)
+        decoded = _by_python(joined, record, of_records=True)
         record += len(decoded.records) + len(decoded.rejected)
-        start = 0
-        for batch in sparse_blocks(decoded.records, decoded.numbers):
-            yield _on_lines(
-                batch, decoded.lines[start : start + batch.size], [] if start else decoded.rejected
-            )
-            start += batch.size
+        rejected = decoded.rejected
+        for batch in sparse_blocks(decoded.records, list(decoded.lines)):
+            yield replace(batch, rejected=rejected, line_of=decoded.lines.__getitem__)
+            rejected = []
 
 
 def _pieces(
@@ -99,18 +89,16 @@ def _pieces(
 
     def next_piece() -> tuple[Block, pa.RecordBatch | None]:
         piece, now = coming.popleft(), expected()
-        rows = piece.rows.result() if piece.rows else None
-        return piece.block, _decoded_by_arrow(
-            piece.block, *now
-        ) if piece.rows and now != piece.expected else rows
+        if piece.rows and now != piece.expected:
+            return piece.block, _decoded_by_arrow(piece.block, *now)
+        return piece.block, piece.rows.result() if piece.rows else None
 
     try:
         for block in blocks:
             types = expected()
             for part in _split(block, _BATCH_CELLS // _count_fields(types[0])):
-                coming.append(
-                    _Piece(part, types, pool.submit(_decoded_by_arrow, part, *types) if of_records else None)
-                )
+                rows = pool.submit(_decoded_by_arrow, part, *types) if of_records else None
+                coming.append(_Piece(part, types, rows))
                 if len(coming) > _DECODING_THREADS:
                     yield next_piece()
         while coming:
@@ -138,8 +126,7 @@ def _is_filler(line: str) -> bool:
 def _by_python(block: Block, first_record: int, *, of_records: bool) -> _Decoded:
     """A line that is rejected counts as a record, so that mending it moves no other row's number."""
     records: list[Any] = []
-    numbers: list[int] = []
-    lines: list[int] = []
+    lines: dict[int, int] = {}
     rejected: list[Rejected] = []
     for number, line in enumerate(block.lines(), block.line):
         try:
@@ -148,17 +135,13 @@ def _by_python(block: Block, first_record: int, *, of_records: bool) -> _Decoded
             if not _is_filler(line):
                 rejected.append(Rejected(number, _reason(error, line), line.rstrip("\r\n")))
         else:
-            numbers.append(first_record + len(numbers) + len(rejected))
-            lines.append(number)
-    return _Decoded(records, numbers, lines, rejected)
+            lines[first_record + len(lines) + len(rejected)] = number
+    return _Decoded(records, lines, rejected)
 
 
 def _as_batch(decoded: _Decoded) -> RowBlock:
-    return _on_lines(record_batch(decoded.records, decoded.numbers), decoded.lines, decoded.rejected)
-
-
-def _on_lines(batch: RowBlock, lines: Sequence[int], rejected: list[Rejected]) -> RowBlock:
-    return LineBlock(batch.names, batch.columns, batch.size, batch.lines, rejected, file_lines=lambda: lines)
+    batch = record_batch(decoded.records, list(decoded.lines), decoded.rejected)
+    return replace(batch, line_of=decoded.lines.__getitem__)
 
 
 def _decode(line: str, of_records: bool) -> Any:
@@ -187,4 +170,4 @@ def _decoded_by_arrow(block: Block, kind: pa.StructType, left_out: list[str]) ->
 
 
 def _by_arrow(rows: pa.RecordBatch, first_line: int, first_record: int) -> RowBlock:
-    return _on_lines(arrow_batch(rows, first_record), range(first_line, first_line + len(rows)), [])
+    return replace(arrow_batch(rows, first_record), line_of=lambda number: number - first_record + first_line)

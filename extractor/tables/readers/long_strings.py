@@ -37,8 +37,10 @@ def crowded_part(archive: zipfile.ZipFile) -> str | None:
     sheets = [entry.file_size for entry in archive.infolist() if "sheets/" in entry.filename.lower()]
     affordable = max(2 * _LONG_BYTES, COPIES_BYTES * _SHORTEST_CELL // max([1, *sheets]))
     size = archive.getinfo(name).file_size
-    if size > COPIES_BYTES or size < affordable:
-        return name if size > COPIES_BYTES else None
+    if size > COPIES_BYTES:
+        return name
+    if size < affordable:
+        return None
     with archive.open(name) as part:
         longest = (max(map(len, block.split(b"si><"))) for block in _blocks(part))
         return name if any(length > affordable for length in longest) else None
@@ -47,7 +49,6 @@ def crowded_part(archive: zipfile.ZipFile) -> str | None:
 class LongStrings:
     def __init__(self) -> None:
         self._texts: list[bytes] = []
-        self.longest = 0
 
     def set_aside(self, part: IO[bytes]) -> Iterator[bytes]:
         """The shared strings' XML, with tickets in place of the long texts."""
@@ -58,7 +59,6 @@ class LongStrings:
         if text.endswith(b";") and (spaces := _LAST_SPACES.search(text, max(0, len(text) - 256))):
             text = text[: spaces.start()]
         self._texts.append(text)
-        self.longest = max(self.longest, len(text))
         return match[1] + f"{_MARK}{len(self._texts) - 1}{_MARK}".encode() + match[2][len(text) :]
 
     def put_back(self, rows: Iterator[Row]) -> Iterator[Row]:
