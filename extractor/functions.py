@@ -15,6 +15,8 @@ from extractor.base.replies import Reply, unexpected
 from extractor.base.triggers import Parameters, Trigger, decode
 from extractor.cloud.clients import Cloud
 from extractor.config.settings import Settings, load_settings
+from extractor.status.hooks import check_and_notify, notifying_afterwards
+from extractor.status.stops import note_run, noting_failed_tick
 
 
 def function(handle: Callable[[Trigger, Cloud], Reply]) -> Callable[[flask.Request], flask.Response]:
@@ -62,9 +64,12 @@ def extract(trigger: Trigger, cloud: Cloud) -> Reply:
     from extractor.mirror import run
     from extractor.source.extract_request import ExtractRequest
 
-    return run.extract(
-        cloud, trigger.parameters(ExtractRequest), trigger.time, cloud.settings.deadline_seconds
-    )
+    request = trigger.parameters(ExtractRequest)
+    reply = run.extract(cloud, request, trigger.time, cloud.settings.deadline_seconds)
+    note_run(cloud, request, reply)
+    if not request.dry_run:
+        check_and_notify(cloud, "function")
+    return reply
 
 
 @function
@@ -78,7 +83,9 @@ def transfer(trigger: Trigger, cloud: Cloud) -> Reply:
 def preprocess(trigger: Trigger, cloud: Cloud) -> Reply:
     from extractor.flow import process
 
-    return process.on_trigger(cloud, trigger)
+    is_sweep = not trigger.bucket_event() and trigger.parameters(process.ProcessRequest).sweep
+    with notifying_afterwards(cloud, "sweep" if is_sweep else "function"):
+        return process.on_trigger(cloud, trigger)
 
 
 @function
@@ -86,7 +93,10 @@ def parse(trigger: Trigger, cloud: Cloud) -> Reply:
     from extractor.flow import process
     from extractor.store.jobs import Job
 
-    return process.parse(cloud, trigger.parameters(Job))
+    reply = process.parse(cloud, trigger.parameters(Job))
+    if reply.execution_id:  # Only the job that ends its round publishes, and so names a batch.
+        check_and_notify(cloud, "function")
+    return reply
 
 
 @function
@@ -96,4 +106,5 @@ def monitor(trigger: Trigger, cloud: Cloud) -> Reply:
 
     trigger.parameters(Parameters)
     clock = flask.current_app.config.get("CLOCK", system_clock)
-    return tick(cloud, cloud.settings.deadline_seconds, extract, clock)
+    with notifying_afterwards(cloud, "function"), noting_failed_tick(cloud):
+        return tick(cloud, cloud.settings.deadline_seconds, extract, clock)

@@ -21,6 +21,7 @@ from extractor.cli import (
     query,
     sandbox,
     schema,
+    status,
     tables,
     verify,
 )
@@ -34,6 +35,7 @@ app.command()(demo.demo)
 app.command()(sandbox.sandbox)
 app.command()(extract.extract)
 app.command()(monitor.monitor)
+app.command()(status.status)
 app.command()(batches.batches)
 app.command()(verify.verify)
 app.command()(process.process)

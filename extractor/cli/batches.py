@@ -1,23 +1,33 @@
 """`drive-extractor batches`."""
 
 from collections import Counter
-from collections.abc import Iterable
 from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.filesize import decimal
+from rich.text import Text
 
 from extractor.cli import states
-from extractor.cli.terminal import JsonOption, out, plain, print_json, table
-from extractor.config.patterns import path_matches
+from extractor.cli.terminal import JsonOption, out, plain, table
 from extractor.store.layout import folder_name
 
 if TYPE_CHECKING:
-    from extractor.status.history import Batch
+    from extractor.status.history import ParsedFile
     from extractor.status.register import Folder, Register
 
 WIDE = 120
+"""From this many columns on, times and hashes are shown whole."""
+MAX_ROWS = 100
+
+_PARSE_STATUSES = {
+    "success": ("parsed", "green"),
+    "failed": ("failed", "bold red"),
+    "pending": ("pending", "cyan"),
+    "passed_through": ("no reader", "yellow"),
+    "not_counted": ("left out", "dim"),
+    None: ("removed", "dim"),
+}
 
 
 def batches(
@@ -27,6 +37,9 @@ def batches(
     file: Annotated[
         str | None, typer.Option(metavar="PATTERN", help="Show only the files of this name, like 'orders*'.")
     ] = None,
+    show_all: Annotated[
+        bool, typer.Option("--all", help="Show every folder, batch and file, and not only the latest.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Did my file arrive? Show each folder's state, batches and files."""
@@ -35,105 +48,145 @@ def batches(
     from extractor.status.register import read_register
 
     settings = load_settings(Settings)
-    register, zone = read_register(Cloud.connect(settings), folder), settings.timezone
-    if file:
-        register.folders = [each for each in register.folders if _narrow(each, file)]
+    register = read_register(
+        Cloud.connect(settings),
+        folder,
+        file,
+        with_files=bool(folder or file or as_json),
+        with_history=show_all,
+    )
+    screen = _Screen(settings.timezone, None if show_all else MAX_ROWS)
     if as_json:
-        print_json(register.model_dump(mode="json"))
-    elif folder or file:
-        for each in register.folders:
-            _show_folder(each, zone)
-        if not register.folders:
-            out.print(plain(f'No batch holds a file "{file}".'), soft_wrap=True)
-            states.show_loose_files(register.loose_files, register.loose_count)
+        print(register.model_dump_json(indent=2, ensure_ascii=True))
+    elif not (folder or file):
+        screen.show_all(register)
+    elif register.folders:
+        screen.show_each(register.folders)
     else:
-        _show_all(register, zone)
+        out.print(plain(f'No batch holds a file "{file}".'), soft_wrap=not out.is_terminal)
+        states.show_loose_files(register.loose_files, register.loose_count)
 
 
-def _narrow(folder: "Folder", pattern: str) -> bool:
-    """Drops the other files. True if any is left."""
+class _Screen:
+    """`limit` is the most folders or files to show. They are those that need a look, then the newest."""
 
-    def matches(path: str) -> bool:
-        return path_matches(path, path.rpartition("/")[2], pattern)
+    def __init__(self, zone: tzinfo, limit: int | None) -> None:
+        self._zone, self._limit, self._is_wide = zone, limit, out.width >= WIDE
 
-    folder.files = [each for each in folder.files if matches(each.drive_path) or matches(each.path)]
-    folder.skipped = [each for each in folder.skipped if matches(each.drive_path)]
-    paths = {each.path for each in folder.files}
-    for batch in folder.batches:
-        batch.files = [each for each in batch.files if each.path in paths]
-        batch.processes = [each for each in batch.processes if paths.intersection(each.paths)]
-    return bool(folder.files or folder.skipped or any(map(matches, folder.changed_paths)))
+    def show_all(self, register: "Register") -> None:
+        folders, numbers = _most_notable(register.folders, self._limit), ("Files", "Size", "Rows")
+        rows = table("Folder", "State", *numbers, "Last batch", right=numbers)
+        for folder in folders:
+            cells = []
+            if folder.committed_at:
+                count = "" if folder.rows is None else f"{folder.rows:,}"
+                cells = [
+                    f"{folder.file_count:,}",
+                    decimal(folder.size),
+                    count,
+                    self._when(folder.committed_at),
+                ]
+            rows.add_row(plain(_title(folder)), states.state(folder.state), *map(plain, cells))
+        if folders:
+            rows.collapse_padding = True
+            out.print(rows)
+        _show_rest(len(register.folders) - len(folders), "folders")
+        for folder in folders:
+            if detail := states.detail(folder, self._zone):
+                heading = states.state(folder.state), plain(_title(folder), "bold")
+                out.print(*heading, detail, sep="  ", soft_wrap=not out.is_terminal)
+        states.show_loose_files(register.loose_files, register.loose_count)
+        ticked_at = register.ticked_at
+        ticked = f"last ran at {states.moment(ticked_at, self._zone)}" if ticked_at else "has not run"
+        counts = Counter(str(each.state) for each in register.folders)
+        out.print(
+            plain(f"{states.tally(counts)}. The monitor {ticked}.", "dim"), soft_wrap=not out.is_terminal
+        )
 
-
-def _show_all(register: "Register", zone: tzinfo) -> None:
-    numbers = ("Batches", "Files", "Size")
-    rows = table("Folder", "State", *numbers, "Latest", "Processes", right=numbers)
-    for folder in register.folders:
-        size = decimal(sum(each.size or 0 for each in folder.files))
-        counts = [f"{len(folder.batches):,}", f"{len(folder.files):,}", size]
-        last = [_when(batch.committed_at, zone) for batch in folder.batches[-1:]]
-        cells = [*counts, *last, _processes(folder.batches)] if folder.batches else []
-        rows.add_row(plain(_title(folder)), states.state(folder.state), *map(plain, cells))
-    if register.folders:
-        rows.collapse_padding = True
-        out.print(rows)
-    for folder in register.folders:
-        if detail := states.detail(folder, zone):
-            out.print(
-                states.state(folder.state), plain(_title(folder), "bold"), detail, sep="  ", soft_wrap=True
+    def show_each(self, folders: "list[Folder]") -> None:
+        shown = _most_notable(folders, self._limit)
+        for folder in shown:
+            heading = (
+                plain(_title(folder), "bold"),
+                states.state(folder.state),
+                states.detail(folder, self._zone),
             )
-    states.show_loose_files(register.loose_files, register.loose_count)
-    ticked = f"last ran at {states.moment(register.ticked_at, zone)}" if register.ticked_at else "has not run"
-    summary = f"{states.tally(Counter(each.state for each in register.folders))}. The monitor {ticked}."
-    out.print(plain(summary, "dim"), soft_wrap=True)
+            out.print(*filter(None, heading), sep="  ", soft_wrap=not out.is_terminal)
+            if folder.batches:
+                self._show_batches(folder)
+            if folder.files:
+                self._show_files(folder)
+            for each in folder.skipped[: self._limit]:
+                out.print(
+                    plain(f"Skipped ({each.reason}): {each.drive_path}", "dim"), soft_wrap=not out.is_terminal
+                )
+            _show_rest(len(folder.skipped) - len(folder.skipped[: self._limit]), "skipped items")
+        _show_rest(len(folders) - len(shown), "folders")
 
-
-def _show_folder(folder: "Folder", zone: tzinfo) -> None:
-    heading = [plain(_title(folder), "bold"), states.state(folder.state), states.detail(folder, zone)]
-    out.print(*filter(None, heading), sep="  ", soft_wrap=True)
-    if folder.batches:
+    def _show_batches(self, folder: "Folder") -> None:
         rows = table("#", "Batch", "Committed", "Arrived", "Processes", right=("#", "Arrived"))
         for number, batch in enumerate(folder.batches, 1):
+            batch_id = batch.execution_id if self._is_wide else batch.execution_id[:8]
+            processes = ", ".join(dict.fromkeys(each.process for each in batch.processes))
             cells = (
                 number,
-                _hex(batch.execution_id),
-                states.moment(batch.committed_at, zone),
+                batch_id,
+                states.moment(batch.committed_at, self._zone),
                 len(batch.files),
+                processes,
             )
-            rows.add_row(*map(plain, (*cells, _processes([batch]))))
+            rows.add_row(*map(plain, cells))
         out.print(rows)
-    if folder.files:
-        _show_files(folder, zone)
-    for each in folder.skipped:
-        out.print(plain(f"Skipped ({each.reason}): {each.drive_path}", "dim"), soft_wrap=True)
+        if folder.has_earlier_batches:
+            out.print(plain("There are earlier batches, which --all shows.", "dim"))
+
+    def _show_files(self, folder: "Folder") -> None:
+        numbers = {file.path: at for at, batch in enumerate(folder.batches, 1) for file in batch.files}
+        by_interest = sorted(
+            folder.files,
+            key=lambda file: (bool(file.parse_error), numbers.get(file.path, 0), file.modified_time),
+            reverse=True,
+        )
+        files = sorted(by_interest[: self._limit], key=lambda file: file.drive_path)
+        more = ("MD5", "Created", "Modified") if self._is_wide else ()
+        rows = table("File", "#", "Size", "Status", "Dataset", "Rows", *more, right=("#", "Size", "Rows"))
+        rows.collapse_padding = True
+        for file in files:
+            name = file.drive_path + " (removed in Drive)" * (
+                file.status == "removed" and bool(file.parse_status)
+            )
+            start = name, numbers.get(file.path, ""), decimal(file.size or 0)
+            end = [", ".join(file.datasets), f"{file.rows:,}" if file.datasets else ""]
+            if more:
+                end += [file.md5 or "", self._when(file.created_time), self._when(file.modified_time)]
+            rows.add_row(*map(plain, start), _parse_status(file), *map(plain, end))
+        out.print(rows)
+        _show_rest(len(folder.files) - len(files), "files")
+        for file in files:
+            rejected = [f"{file.rows_rejected:,} of its rows were rejected."] * bool(file.rows_rejected)
+            for note in (*rejected, *file.notes):
+                out.print(plain(f"{file.drive_path}: {note}", "dim"), soft_wrap=not out.is_terminal)
+
+    def _when(self, time: datetime) -> str:
+        return states.moment(time, self._zone)[:-3]
 
 
-def _show_files(folder: "Folder", zone: tzinfo) -> None:
-    numbers = {file.path: number for number, batch in enumerate(folder.batches, 1) for file in batch.files}
-    rows = table("File", "#", "Size", "MD5", "Created", "Modified", right=("#", "Size"))
-    for file in folder.files:
-        name = file.path + (" (removed in Drive)" if file.status == "removed" else "")
-        times = (_when(time, zone) for time in (file.created_time, file.modified_time))
-        cells = (name, numbers.get(file.path, ""), decimal(file.size or 0), _hex(file.md5 or ""), *times)
-        rows.add_row(*map(plain, cells))
-    out.print(rows)
+def _most_notable(folders: "list[Folder]", limit: int | None) -> "list[Folder]":
+    def interest(folder: "Folder") -> tuple[bool, bool, float]:
+        last_batch = folder.committed_at.timestamp() if folder.committed_at else 0
+        return folder.state == "failed", folder.state != "parsed", last_batch
+
+    return sorted(sorted(folders, key=interest, reverse=True)[:limit], key=lambda folder: folder.folder)
+
+
+def _show_rest(count: int, what: str) -> None:
+    if count:
+        out.print(plain(f"There are {count:,} more {what}, which --all shows.", "dim"))
+
+
+def _parse_status(file: "ParsedFile") -> Text:
+    return plain("stale", "bold red") if file.is_stale else plain(*_PARSE_STATUSES[file.parse_status])
 
 
 def _title(folder: "Folder") -> str:
     return folder.name if folder_name(folder.name) == folder.folder else f"{folder.folder} ({folder.name})"
-
-
-def _hex(text: str) -> str:
-    return text if out.width >= WIDE else text[:8]
-
-
-def _when(time: datetime, zone: tzinfo) -> str:
-    """In a narrow terminal, the time of day for today and the date for other days."""
-    day, clock = states.moment(time, zone)[:-3].split()
-    if out.width >= WIDE:
-        return f"{day} {clock}"
-    return clock if day == str(datetime.now(zone).date()) else day
-
-
-def _processes(batches: "Iterable[Batch]") -> str:
-    return ", ".join(dict.fromkeys(each.process for batch in batches for each in batch.processes))

@@ -39,19 +39,23 @@ def extract(
     from extractor.mirror import run
     from extractor.mirror.reply import Tally
     from extractor.source.extract_request import ExtractRequest
+    from extractor.status.hooks import check_and_notify
+    from extractor.status.stops import note_run
 
     settings = load_settings(Settings)
     values = {"target_child_folder": folder, "dry_run": dry_run, "refresh": refresh, "file": file}
     request, tally, started = checked_parameters(ExtractRequest, values), Tally(), time.monotonic()
     log.addFilter(_not_in_reply)
+    cloud = Cloud.connect(settings)
     with _progress_bar(tally):
-        reply = run.extract(
-            Cloud.connect(settings), request, datetime.now(UTC), settings.command_seconds, tally
-        )
+        reply = run.extract(cloud, request, datetime.now(UTC), settings.command_seconds, tally)
+    note_run(cloud, request, reply)
     if as_json:
         print_json(reply.model_dump(mode="json", exclude_none=True))
     else:
         show_reply(reply, time.monotonic() - started)
+    if not dry_run:
+        check_and_notify(cloud, "command")
     raise typer.Exit(0 if reply.ok else 1)
 
 

@@ -47,8 +47,10 @@ def monitor(
 def _tick(cloud: "Cloud") -> "MonitorReply":
     from extractor.mirror.run import extract
     from extractor.monitor.tick import tick
+    from extractor.status.hooks import notifying_afterwards
+    from extractor.status.stops import noting_failed_tick
 
-    with err.status("Looking at Drive"):
+    with err.status("Looking at Drive"), notifying_afterwards(cloud, "command"), noting_failed_tick(cloud):
         return tick(cloud, cloud.settings.command_seconds, extract)
 
 

@@ -43,6 +43,7 @@ def process(
     from extractor.base.deadline import Deadline
     from extractor.cloud.clients import Cloud
     from extractor.config.settings import Settings, load_settings
+    from extractor.status.hooks import check_and_notify
 
     settings, started = load_settings(Settings), time.monotonic()
     cloud = Cloud.connect(settings).until(Deadline(settings.command_seconds))
@@ -57,6 +58,7 @@ def process(
         print_json(documents[0] if folder else documents)
     else:
         _Screen(cloud.closing(), is_brief=folder is None).show(outcome, time.monotonic() - started)
+    check_and_notify(cloud, "command")
     raise typer.Exit(0 if all(reply.ok for reply in asked) and not outcome.warehouse_failures else 1)
 
 

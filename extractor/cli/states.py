@@ -1,4 +1,4 @@
-"""How `monitor` and `batches` show a folder's state."""
+"""How `monitor`, `batches` and `status` show a folder's state."""
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, tzinfo
@@ -11,7 +11,7 @@ from extractor.cli.terminal import out, plain
 if TYPE_CHECKING:
     from extractor.monitor.memory import LooseFile
     from extractor.monitor.reply import FolderStatus
-    from extractor.status.register import Folder
+    from extractor.status.states import FolderState
 
 _STYLES = {
     "failed": "bold red",
@@ -37,7 +37,7 @@ def tally(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{counts[name]:,} {name}" for name in _STYLES if counts.get(name)) or "No folders"
 
 
-def detail(folder: "Folder | FolderStatus", zone: tzinfo) -> Text:
+def detail(folder: "FolderState | FolderStatus", zone: tzinfo) -> Text:
     parts = [folder.error.message if folder.error else folder.note]
     if folder.changes and not folder.error:
         label = "Late" if folder.state in ("mirrored", "parsed") else "To come"
@@ -58,4 +58,4 @@ def show_loose_files(files: "list[LooseFile]", count: int) -> None:
         names = some((each.name for each in files), count)
         text = f"Not taken, since directly in the parent folder: {names}. "
         text += "Move them into a child folder, or set LOOSE_FILES_FOLDER."
-        out.print(plain("Warning:", "yellow"), plain(text), soft_wrap=True)
+        out.print(plain("Warning:", "yellow"), plain(text), soft_wrap=not out.is_terminal)

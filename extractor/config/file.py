@@ -9,7 +9,7 @@ from typing import Any
 from extractor.base.errors import SettingsError
 
 DEFAULT_PATH = Path("extractor.toml")
-_TABLE_LISTS = ("watch", "dataset", "file")
+_TABLE_LISTS = ("watch", "dataset", "file", "expect")
 
 
 def read_config(path: Path | None, environment: str | None, known: Collection[str]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from pydantic_settings import PydanticBaseSettingsSource as Source
 from pydantic_settings import SettingsError as UnreadableSetting
 
 from extractor.base.errors import SettingsError
+from extractor.config.expectations import Expectation
 from extractor.config.file import DEFAULT_PATH, read_config
 from extractor.config.formats import EXPORT_FORMATS, MIME_TYPES, FileType
 from extractor.config.matching import Rules
@@ -41,6 +42,15 @@ def _url(value: str) -> str:
     if not re.match(r"https?://[^/\s]+", value):
         raise ValueError("give an address that starts with http:// or https://")
     return value.rstrip("/")
+
+
+def _webhook(secret: SecretStr) -> SecretStr:
+    url = secret.get_secret_value().strip()  # A secret that was made with `echo` ends in a newline.
+    if not re.fullmatch(
+        r"(https://[\w.-]+|http://(localhost|127\.0\.0\.1))(:\d{1,5})?(/\S*)?", url, re.ASCII
+    ):
+        raise ValueError("give the webhook's whole address, which starts with https://")
+    return SecretStr(url)
 
 
 def _items(value: Any) -> Any:
@@ -175,6 +185,8 @@ class Settings(CredentialSettings):
     max_settle_seconds: float = Field(3600, ge=0, le=10**9)
     monitor_refresh: bool = True
     watch: list[Watch] = []
+    expect: list[Expectation] = []
+    notify_url: Annotated[SecretStr, AfterValidator(_webhook)] | None = None
 
     include_files: Strings = []
     exclude_files: Strings = []

@@ -113,7 +113,7 @@ def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = 
     return outcome
 
 
-def parse(cloud: Cloud, job: Job) -> Reply:
+def parse(cloud: Cloud, job: Job) -> ProcessReply:
     """The `parse` function: read a job's files and, if its round is then complete, publish."""
     cloud = cloud.until(Deadline(cloud.settings.deadline_seconds))
     return _guarded(job.folder, lambda: _parse(cloud, job))

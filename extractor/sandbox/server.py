@@ -27,6 +27,8 @@ from extractor.sandbox.storage.buckets import Storage
 from extractor.sandbox.storage.directory import BucketDirectory
 from extractor.sandbox.storage.uploads import Uploads
 from extractor.sandbox.tokens import Tokens, throwaway_private_key
+from extractor.sandbox.webhook import PATH as WEBHOOK_PATH
+from extractor.sandbox.webhook import Webhook
 
 ARCHIVAL_BUCKET = "archival"
 PIPELINE_BUCKET = "pipeline"
@@ -38,6 +40,7 @@ _SERVICES = {
     "pubsub": ("/v1/projects/",),
     "bigquery": ("/bigquery/",),
     "token": ("/token", "/auth"),
+    "webhook": ("/webhook/",),
 }
 
 
@@ -60,6 +63,7 @@ class Sandbox:
         self.pubsub = PubSub(self._listeners.loop)
         self.storage = Storage(self.pubsub)
         self.bigquery = BigQuery()
+        self.webhook = Webhook()
         self._uploads = Uploads(self.storage, self._open_buckets(buckets_directory))
         refresh = DirectoryFollower(self.drive, Path(directory).resolve()).refresh if directory else None
         if refresh:
@@ -70,6 +74,7 @@ class Sandbox:
             "pubsub": self.pubsub.route,
             "bigquery": BigQueryApi(self.bigquery, self.storage).route,
             "token": self.tokens.route,
+            "webhook": self.webhook.route,
         }
 
     def __enter__(self) -> Self:
@@ -113,6 +118,11 @@ class Sandbox:
     @property
     def auth_uri(self) -> str:
         return f"{self.origin('token')}/auth"
+
+    @property
+    def webhook_url(self) -> str:
+        """A value for NOTIFY_URL."""
+        return self.origin("webhook") + WEBHOOK_PATH
 
     @cached_property
     def proxy_url(self) -> str:

@@ -1,17 +1,24 @@
 """A folder's batches and files, from its manifests."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
-from typing import Self
+from typing import Literal, Self
 
-from extractor.base.models import Model
+from pydantic import Field
+
+from extractor.base.models import Failure, Model
 from extractor.base.threads import in_parallel
 from extractor.cloud.objects import StoredObject
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
-from extractor.store.commits import Marker, read_manifest
-from extractor.store.manifest import FileEntry, FileStatus, Manifest, WatchMatch
+from extractor.store.commits import read_manifest
+from extractor.store.manifest import DamagedObjectError, FileEntry, FileStatus, Manifest, WatchMatch
 
 MANIFESTS_AT_ONCE = 16
+RECENT_BATCHES = 10
+RECENT_ENTRIES = 5000
+"""A manifest describes its whole folder, so of a big folder fewer batches are read."""
 
 
 class File(Model):
@@ -23,11 +30,26 @@ class File(Model):
     md5: str | None
     created_time: datetime
     modified_time: datetime
+    uploader: str | None
     status: FileStatus
 
     @classmethod
     def of(cls, entry: FileEntry) -> Self:
-        return cls(**{field: getattr(entry, field) for field in cls.model_fields})
+        return cls.model_validate(entry, from_attributes=True)
+
+
+class ParsedFile(File):
+    """A file, and what the table stage has made of it."""
+
+    parse_status: Literal["pending", "success", "passed_through", "not_counted", "failed"] | None = None
+    """None for one that has left the folder and the tables."""
+    parse_error: Failure | None = None
+    is_stale: bool = False
+    datasets: dict[str, int] = Field(default_factory=dict)
+    """How many rows it gives to each."""
+    rows: int = 0
+    rows_rejected: int = 0
+    notes: list[str] = Field(default_factory=list)
 
 
 class Batch(Model):
@@ -51,46 +73,29 @@ class Batch(Model):
         )
 
 
-class History:
-    def __init__(self, archive: Bucket, marker: Marker | None, objects: list[StoredObject]) -> None:
-        """`objects` are the folder's manifests, those of failed runs too."""
-        self.archive, self.marker, self.objects = archive, marker, objects
-        self.committed = self._committed(marker) if marker else None
-        self.last_run = self._last_run(marker.committed_at if marker else None)
+def recent_batches(archive: Bucket, last: Manifest) -> list[Batch]:
+    """The latest batches, oldest first, at a cost that does not grow with their number."""
+    count = min(RECENT_BATCHES, RECENT_ENTRIES // max(1, len(last.files)))
+    return _chain(archive, last, {}, lambda length: length < count)
 
-    def batches(self) -> list[Batch]:
-        """Oldest first. The chain is read side by side, since each manifest names only the one before."""
-        if not self.committed:
-            return []
-        chain = [Batch.of(self.committed, self.archive)]
-        known: dict[str, Batch] = {}
-        if chain[0].previous_execution_id:
-            others = [each for each in self.objects if each.uri != chain[0].manifest]
-            read = in_parallel(
-                lambda each: Batch.of(self._read(each), self.archive), others, MANIFESTS_AT_ONCE
-            )
-            known = {batch.execution_id: batch for batch in read}
-        while previous := chain[-1].previous_execution_id:
-            chain.append(
-                known.get(previous)
-                or Batch.of(read_manifest(self.archive, self.committed.folder, previous), self.archive)
-            )
-        return chain[::-1]
 
-    def _committed(self, marker: Marker) -> Manifest:
-        name = layout.manifest(marker.folder, marker.execution_id)
-        stored = next((each for each in self.objects if each.name == name), None)
-        return (
-            self._read(stored) if stored else read_manifest(self.archive, marker.folder, marker.execution_id)
-        )
+def all_batches(archive: Bucket, last: Manifest) -> list[Batch]:
+    """Oldest first. Each manifest names only the one before, so all of the folder's are read side by side."""
 
-    def _last_run(self, since: datetime | None) -> tuple[Manifest, StoredObject] | None:
-        """The newest run since the commit that was given the whole folder."""
-        later = [each for each in self.objects if not since or each.updated > since]
-        for stored in sorted(later, key=lambda each: (each.updated, each.generation), reverse=True):
-            if not (manifest := self._read(stored)).single_file:
-                return manifest, stored
+    def read(stored: StoredObject) -> Batch | None:
+        with suppress(DamagedObjectError):  # It matters only if the chain leads through it.
+            return Batch.of(Manifest.from_bytes(archive.download(stored), stored.uri), archive)
         return None
 
-    def _read(self, stored: StoredObject) -> Manifest:
-        return Manifest.from_bytes(self.archive.download(stored), stored.uri)
+    listed = archive.list(layout.manifests(last.folder)) if last.previous_execution_id else ()
+    known = {each.execution_id: each for each in in_parallel(read, listed, MANIFESTS_AT_ONCE) if each}
+    return _chain(archive, last, known, lambda length: True)
+
+
+def _chain(
+    archive: Bucket, last: Manifest, known: dict[str, Batch], wants_more: Callable[[int], bool]
+) -> list[Batch]:
+    chain = [Batch.of(last, archive)]
+    while (previous := chain[-1].previous_execution_id) and wants_more(len(chain)):
+        chain.append(known.get(previous) or Batch.of(read_manifest(archive, last.folder, previous), archive))
+    return chain[::-1]

@@ -31,6 +31,9 @@ EXPOSED = "catalog/exposed"
 OLD_SCHEMAS = "status/.schemas/"
 """Where format version 1 kept the earlier schemas of each dataset."""
 MONITOR = "state/monitor/memory.json"
+STOPS = "state/stops/"
+STOPPED_TICK = f"{STOPS}monitor"
+NOTICES = "state/notices/ledger.json"
 
 _ILLEGAL = re.compile("[/\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _EXTENSIONS = re.compile(r"(?<=[^/])(\.([A-Za-z][A-Za-z0-9]{0,7}|7z)){1,3}\Z")
@@ -116,6 +119,10 @@ def erasure(erasure_id: str) -> str:
 
 def lease(folder: str) -> str:
     return f"{LEASES}{folder}"
+
+
+def stopped_run(folder: str) -> str:
+    return f"{STOPS}folders/{folder}"
 
 
 def staged(folder: str, path: str | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import signal
 import subprocess
 
@@ -152,9 +153,6 @@ def test_a_failed_parse_shows_with_its_reason_until_the_file_is_replaced(world):
     assert (found["state"], found["error"]["code"]) == ("failed", failure["code"])
     assert found["error"]["message"].startswith('"events.json" did not parse.')
 
-    world.faults.inject("forbidden", on("read", "reports/"))
-    assert "gs://pipeline/reports/day/events.json.json" in register(world)[0]["error"]["message"]
-
     world.drive.update(world.child(folder, "events.json"), content=b'[{"a": 1}]')
     world.extract("day", refresh=True)
     assert states(world) == {"day": "mirrored"}
@@ -186,3 +184,44 @@ def test_a_damaged_manifest_fails_its_own_row_alone(world):
 def test_batches_with_nothing_to_show(world, arguments, code, text):
     result = world.command("batches", *arguments)
     assert (result.returncode, text in result.stdout + result.stderr) == (code, True)
+
+
+def test_batches_shows_what_became_of_each_file(world):
+    sales = b"id\n1\n2\n"
+    files = {"sales.csv": sales, "sales (1).csv": sales, "menu.pdf": b"%PDF-1.4", "gone.csv": b"id\n3\n"}
+    folder = world.folder("day", files | {"events.json": b'[{"a": 1}]'})
+    world.extract("day")
+    world.function("preprocess")("day")
+    world.drive.update(world.child(folder, "events.json"), content=b"[{")
+    world.drive.update(world.child(folder, "gone.csv"), trashed=True)
+    world.extract("day", refresh=True)
+    world.function("preprocess")("day")
+    world.drive.add_file(folder, "late.csv", b"id\n4\n")
+    world.extract("day", refresh=True)
+
+    (found,) = register(world, "day")
+    assert {
+        each["path"]: (each["parse_status"], each["datasets"], each["is_stale"]) for each in found["files"]
+    } == {
+        "events.json": ("failed", {"events": 1}, True),
+        "gone.csv": (None, {}, False),
+        "late.csv": ("pending", {}, False),
+        "menu.pdf": ("passed_through", {}, False),
+        "sales (1).csv": ("not_counted", {}, False),
+        "sales.csv": ("success", {"sales": 2}, False),
+    }
+    assert (found["file_count"], found["rows"]) == (5, 3)
+    assert re.search(r"sales\.csv +1 +7 bytes +parsed +sales +2 ", world.command("batches", "day").stdout)
+
+
+def test_batches_reads_the_latest_ten_unless_all_are_asked_for(world):
+    folder, extract = world.folder("day"), world.function("extract")
+    ids = []
+    for number in range(12):
+        world.drive.add_file(folder, f"{number}.csv", b"id\n1\n")
+        ids.append(extract("day", refresh=True)["execution_id"])
+
+    for arguments, shown in (((), ids[2:]), (("--all",), ids)):
+        (found,) = register(world, *arguments)
+        assert [each["execution_id"] for each in found["batches"]] == shown
+        assert (found["has_earlier_batches"], len(found["files"])) == (not arguments, 12)

@@ -1,0 +1,61 @@
+"""`[[expect]]` tables: which files must arrive, and by when. See docs/status.md."""
+
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+
+LONGEST = timedelta(days=366)
+
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_PART = r"(\d{1,9}) ?([dhms]) ?"
+
+
+def spelled(duration: timedelta) -> str:
+    """A duration as a setting gives it, such as `1h30m`. Up to two days are counted in hours."""
+    left, text = int(duration.total_seconds()), ""
+    for unit, seconds in _SECONDS.items():
+        if left >= (2 * seconds if unit == "d" else seconds):
+            count, left = divmod(left, seconds)
+            text += f"{count}{unit}"
+    return text or "0s"
+
+
+def _duration(value: Any) -> timedelta:
+    if not isinstance(value, str) or not re.fullmatch(f"(?:{_PART})+", value):
+        raise ValueError('give days, hours, minutes or seconds in quotes, like "26h", "7d" or "1h30m"')
+    seconds = sum(int(count) * _SECONDS[unit] for count, unit in re.findall(_PART, value))
+    if seconds > LONGEST.total_seconds():
+        raise ValueError(f"give at most {spelled(LONGEST)}")
+    return timedelta(seconds=seconds)
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(spelled)]
+Patterns = Annotated[
+    tuple[Annotated[str, Field(min_length=1)], ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(min_length=1),
+]
+
+
+class Expectation(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    folder: str = "*"
+    files: Patterns = ("*",)
+    """Each pattern is expected by itself."""
+    within: Duration | None = None
+    """Every matching folder must hold a match this soon after its first batch."""
+    ignore_after: Duration | None = None
+    """With `within`: a folder whose first batch is older than this is no longer checked."""
+    every: Duration | None = None
+    """A match must be new or changed this often, in any of the matching folders."""
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.within is None) == (self.every is None):
+            raise ValueError("give either `within` or `every`")
+        if self.ignore_after is not None and (self.within is None or self.ignore_after <= self.within):
+            raise ValueError("`ignore_after` goes with `within`, and must be longer")
+        return self

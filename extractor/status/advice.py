@@ -1,0 +1,155 @@
+"""What to tell the person who uploaded a file, by error code.
+
+An error's own message is for the operator, and names settings and commands. These sentences name only what
+can be done in Drive or in a spreadsheet program.
+"""
+
+NOTHING_TO_DO = "The file may well be fine. Whoever runs the import has to look into this."
+_SEND_AGAIN = "The file is damaged or cut short. Save or export it again, and replace it in Drive."
+_SPLIT = "The file is too big to be read. Split it into smaller files, and upload those in its place."
+_ENCRYPT_AGAIN = (
+    "The file cannot be decrypted. Encrypt it again as you were asked to, and replace it in Drive."
+)
+_ALLOW_DOWNLOADS = "Downloads of the file are turned off. In its sharing settings, let viewers download it."
+_SHARE = "The import cannot open it. Check that it is still in the folder, and shared as the folder is."
+_SAVE_AS_UTF8 = (
+    'Some characters cannot be read. Save it as UTF-8 ("CSV UTF-8" in Excel), and replace it in Drive.'
+)
+_USUAL_HEADINGS = (
+    "Its headings are not the usual ones. Make them match an earlier file's, and replace it in Drive."
+)
+_STRAY_CELLS = (
+    "It reaches too far down or to the right. Delete stray cells beyond the table, or split it, and "
+    "replace the file in Drive."
+)
+_USUAL_LAYOUT = "It is not laid out as usual. Check that the export worked, and replace the file in Drive."
+_EXPORT_AGAIN = (
+    "It is not the kind of file that is expected, as happens when a download fails. Export it again, "
+    "and replace it in Drive."
+)
+_NO_PASSWORD = "It has a password. Save it without one, and replace it in Drive."
+_PACK_PLAINLY = "It cannot be unpacked. Upload the files themselves, or one ordinary zip, in its place."
+_UPLOAD = "Upload the file. If you have, check its name and the folder that it is in."
+
+FOR_UPLOADER = {
+    # Its cells
+    "schema_conflict": (
+        "A column holds something other than it does in the other files, such as a word among numbers. "
+        "Correct those cells or leave them empty, and replace the file in Drive."
+    ),
+    "ambiguous_format": (
+        "Its dates or numbers can be read in two ways. Write dates like 2026-01-31 and numbers like "
+        "1234.50, and replace the file in Drive."
+    ),
+    "rejected_rows": (
+        "Some rows do not fit: they have too many or too few cells, or a value of the wrong kind. Correct "
+        "them, and replace the file in Drive."
+    ),
+    "uncomputed_formulas": (
+        "Its formulas were saved without their results. Open it in a spreadsheet program, save it, and "
+        "replace it in Drive."
+    ),
+    "wrong_encoding": _SAVE_AS_UTF8,
+    "invalid_text": _SAVE_AS_UTF8,
+    "bad_delimiter": _SAVE_AS_UTF8,
+    # Its layout
+    "unrelated_columns": (
+        "Its columns are not those of the other files of this name. Check that it is the right file and "
+        "has its header row. If it is something else, give it another name."
+    ),
+    "no_such_column": _USUAL_HEADINGS,
+    "rename_clash": _USUAL_HEADINGS,
+    "unclear_header": (
+        "It is not clear where its table starts. Leave one table with one header row at the top, and "
+        "replace the file in Drive."
+    ),
+    "unclear_footer": (
+        "Its last row looks like totals, but does not add up. Correct or delete that row, and replace the "
+        "file in Drive."
+    ),
+    "no_such_sheet": ("The usual tab is missing. Give it its usual name, and replace the file in Drive."),
+    "several_tabs": ("The Sheet has several tabs, and only one can be taken. Give each a Sheet of its own."),
+    "sheet_too_large": _STRAY_CELLS,
+    "too_many_columns": _STRAY_CELLS,
+    "row_too_long": (
+        "One row is far too long, perhaps because a quotation mark is never closed. Correct it, and "
+        "replace the file in Drive."
+    ),
+    "no_columns": _USUAL_LAYOUT,
+    "no_such_field": _USUAL_LAYOUT,
+    "bad_page": _USUAL_LAYOUT,
+    "too_deep": _USUAL_LAYOUT,
+    "wrong_widths": _USUAL_LAYOUT,
+    "reader_failed": _USUAL_LAYOUT,
+    "name_of_a_history": ('Its name is taken. Rename it so that it does not end in "history".'),
+    "pages_missing": ("Some pages of the export are missing. Upload them to the same folder."),
+    "pages_repeated": ("Some pages of the export are there twice. Take the extra ones out of the folder."),
+    # Its bytes
+    "bad_json": _SEND_AGAIN,
+    "bad_avro": _SEND_AGAIN,
+    "bad_parquet": _SEND_AGAIN,
+    "bad_workbook": _SEND_AGAIN,
+    "bad_xlsx": _SEND_AGAIN,
+    "bad_xml": _SEND_AGAIN,
+    "damaged": _SEND_AGAIN,
+    "truncated": _SEND_AGAIN,
+    "truncated_or_altered": _SEND_AGAIN,
+    "wrong_format": _EXPORT_AGAIN,
+    "wrong_content_type": _EXPORT_AGAIN,
+    "bad_html": _EXPORT_AGAIN,
+    "too_large": _SPLIT,
+    "too_slow": _SPLIT,
+    "killed_its_process": _SPLIT,
+    "expands_too_far": _SPLIT,
+    "too_many_members": _SPLIT,
+    "export_failed": _SPLIT,
+    "password_protected": _NO_PASSWORD,
+    "zip_password": _NO_PASSWORD,
+    "zip_method": _PACK_PLAINLY,
+    "nested_too_deep": _PACK_PLAINLY,
+    "wrong_key": _ENCRYPT_AGAIN,
+    "wrong_passphrase": _ENCRYPT_AGAIN,
+    "hidden_recipients": _ENCRYPT_AGAIN,
+    "no_integrity_check": _ENCRYPT_AGAIN,
+    "not_encrypted": _ENCRYPT_AGAIN,
+    "several_messages": _ENCRYPT_AGAIN,
+    # The set-up
+    "no_key": NOTHING_TO_DO,
+    "bad_private_key": NOTHING_TO_DO,
+    "gpg_missing": NOTHING_TO_DO,
+    "no_such_reader": NOTHING_TO_DO,
+    "no_widths": NOTHING_TO_DO,
+    "checksum": NOTHING_TO_DO,
+    "bad_setting": NOTHING_TO_DO,
+    "source_gone": NOTHING_TO_DO,
+    "file_changed": NOTHING_TO_DO,
+    # Its place in Drive
+    "cannotDownloadFile": _ALLOW_DOWNLOADS,
+    "cannotExportFile": _ALLOW_DOWNLOADS,
+    "cannotDownloadAbusiveFile": (
+        "Drive has flagged it as malware or spam. Take it out, and upload a clean copy."
+    ),
+    "downloadQuotaExceeded": (
+        "Drive allows no more downloads of it today. Upload a fresh copy in its place."
+    ),
+    "folder_unlistable": _SHARE,
+    "notFound": _SHARE,
+    "insufficientFilePermissions": _SHARE,
+    "drive_refused": _SHARE,
+    "bad_export": _SHARE,
+    "duplicate_folder": (
+        "Two folders have this name. Move the files into the older one, and delete the other."
+    ),
+    "too_many_items": ("The folder holds too many files. Spread them over several folders."),
+    "not_arrived": _UPLOAD,
+    "overdue": _UPLOAD,
+    "twin": (
+        "Two files have almost the same name and different contents, so both are counted. If one replaces "
+        "the other, delete the old one from Drive."
+    ),
+    "loose_file": ("It lies beside the folders, where nothing is taken from. Move it into its folder."),
+    "shortcut": ("Put the file itself into the folder, and delete the shortcut."),
+    "no_reader": (
+        "If it holds a table, upload it as CSV, Excel or a Google Sheet. Otherwise take it out of the folder."
+    ),
+}

@@ -1,0 +1,138 @@
+"""Finds all that needs a person: the problems of each folder, and those of the deployment as a whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from extractor.base.threads import in_background, in_parallel
+from extractor.cloud.clients import Cloud
+from extractor.cloud.objects import StoredObject
+from extractor.status.advice import FOR_UPLOADER
+from extractor.status.deliveries import missing_deliveries
+from extractor.status.folder_checks import PATIENCE, FolderChecks
+from extractor.status.ledger import Criteria, Ledger
+from extractor.status.overview import Overview
+from extractor.status.problems import Problem
+from extractor.status.states import Standing, standings
+from extractor.status.table_objects import is_exposed
+from extractor.store import layout
+from extractor.store.rulebook import Rulebook
+from extractor.warehouse.progress import Progress, read_progress
+
+
+@dataclass(frozen=True)
+class Findings:
+    overview: Overview
+    folders: list[Standing]
+    problems: list[Problem]
+    criteria: Criteria
+    """What they were found by."""
+    rules_differ_since: datetime | None
+
+
+def has_own_criteria(cloud: Cloud) -> bool:
+    """Whether a command has been given settings to go by. If not, it goes by those on record."""
+    settings = cloud.settings
+    return settings.has_rules_source or bool(settings.model_fields_set & Criteria.model_fields.keys())
+
+
+def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
+    """All problems but those that `TableObjects` finds, which a sweep mends unasked."""
+    progress = in_background(lambda: read_progress(cloud))
+    exposed = in_background(lambda: cloud.pipeline.stat(layout.EXPOSED))
+    committed = in_background(lambda: cloud.pipeline.stat(layout.CATALOG))
+    overview = Overview.read(cloud)
+    folders = standings(overview)
+    criteria = ledger.criteria if by_command and not has_own_criteria(cloud) else Criteria.of(cloud.settings)
+    differ_since = ledger.rules_differ_since
+    if cloud.settings.has_rules_source or not by_command:
+        differ_since = (differ_since or overview.time) if has_other_rules(overview) else None
+    of_folders = in_parallel(lambda each: [*FolderChecks(overview, each, criteria).problems()], folders)
+    problems = [
+        *(problem for found in of_folders for problem in found),
+        *missing_deliveries(overview, folders, criteria.expect),
+        *_of_monitor(overview),
+        *_unexposed_commit(overview, committed.result(), exposed.result()),
+        *_of_bigquery(overview, progress.result()),
+    ]
+    if differ_since and overview.time - differ_since > PATIENCE:
+        problems.append(other_rules(differ_since))
+    if ledger.failure:
+        fix = f"{ledger.failure.message} {len(ledger.unsent):,} notice(s) wait, and each run tries again."
+        problems.append(
+            Problem(
+                kind="notices_failing", code=ledger.failure.code, since=ledger.failing_since, for_operator=fix
+            )
+        )
+    return Findings(overview, folders, problems, criteria, differ_since)
+
+
+def has_other_rules(overview: Overview) -> bool:
+    """Whether the tables were made under other rules, or by another engine, than this process has."""
+    catalog = overview.catalog
+    ours = Rulebook(overview.cloud.settings.rules, catalog.reader_code)
+    return bool(catalog.generation) and ours.fingerprint != catalog.fingerprint
+
+
+def other_rules(since: datetime | None) -> Problem:
+    return Problem(
+        kind="stuck",
+        code="rules_not_applied",
+        since=since,
+        for_operator="The tables were made under other rules, or by another release. "
+        "`drive-extractor process --dry-run` shows what would change, and `process` changes it.",
+    )
+
+
+def _of_monitor(overview: Overview) -> Iterator[Problem]:
+    memory, stop = overview.memory, overview.stops.get(layout.STOPPED_TICK)
+    if stop and not (memory.ticked_at and memory.ticked_at > stop.time):
+        detail = "The monitor's last tick failed, so new files may go unnoticed."
+        yield Problem(
+            kind="mirror_failed", code=stop.error.code, detail=detail, for_operator=stop.error.message
+        )
+    more = memory.loose_count - len(memory.loose_files)
+    for file in memory.loose_files:
+        yield Problem(
+            kind="not_taken",
+            code="loose_file",
+            path=file.name,
+            link=file.link,
+            for_uploader=FOR_UPLOADER["loose_file"],
+            for_operator="To take files that lie directly in the parent folder, set LOOSE_FILES_FOLDER."
+            + f" There are {more:,} more." * bool(more),
+        )
+
+
+def _unexposed_commit(
+    overview: Overview, committed: StoredObject | None, exposed: StoredObject | None
+) -> Iterator[Problem]:
+    if committed and not is_exposed(committed, exposed) and overview.time - committed.updated > PATIENCE:
+        fix = "The last commit has not reached parsed/ and the views. Run `drive-extractor process`."
+        yield Problem(kind="stuck", code="commit_unfinished", since=committed.updated, for_operator=fix)
+
+
+def _of_bigquery(overview: Overview, progress: dict[str, Progress]) -> Iterator[Problem]:
+    """The deployment's progress counts even where this machine's settings do not name BigQuery."""
+    settings = overview.cloud.settings
+    for name, dataset in overview.catalog.datasets.items():
+        noted = progress.get(name)
+        is_wanted = settings.wants_table(name) if settings.bigquery_dataset else noted is not None
+        if not (is_wanted and (noted or dataset.columns)) or (noted and noted.has(dataset.version)):
+            continue
+        table = noted.table if noted else settings.bigquery_table(name)
+        if noted and noted.failure:
+            code, since, fix = noted.failure.code, noted.changed_at, noted.failure.message
+        elif overview.time - dataset.changed_at > PATIENCE:
+            code, since = "table_behind", dataset.changed_at
+            fix = "It lacks the last change. With BIGQUERY_DATASET set, run `drive-extractor process`."
+        else:
+            continue
+        yield Problem(
+            kind="bigquery_behind",
+            code=code,
+            dataset=name,
+            since=since,
+            detail=f"The table is {table}.",
+            for_operator=fix,
+        )

@@ -1,0 +1,193 @@
+"""Finds the problems of one folder and of its files."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+
+from extractor.cloud.drive_items import file_link
+from extractor.config.patterns import match_path
+from extractor.source.selection import SHORTCUT
+from extractor.status.advice import FOR_UPLOADER, NOTHING_TO_DO
+from extractor.status.ledger import Criteria
+from extractor.status.overview import Overview
+from extractor.status.problems import Kind, Problem, folder_link
+from extractor.status.states import Standing
+from extractor.store import layout
+from extractor.store.catalog import Entry, File
+from extractor.store.manifest import DamagedObjectError
+
+PATIENCE = timedelta(hours=1)
+"""How long work may wait before it counts as stuck. A deployment has swept four times by then."""
+
+_PLACE = re.compile(r"\b(?:line|row) \d+(?:,\d{3})*", re.IGNORECASE)
+
+
+class FolderChecks:
+    def __init__(self, overview: Overview, standing: Standing, criteria: Criteria) -> None:
+        self._overview, self._standing, self._criteria = overview, standing, criteria
+        self._shown, self._name = standing.shown, standing.shown.folder
+        self._catalogued = overview.catalog.folders.get(self._name) if standing.marker else None
+
+    def problems(self) -> Iterator[Problem]:
+        """Nobody can correct a folder that has left the parent, so only its unfinished work counts."""
+        yield from self._unparsed_batch()
+        if self._shown.left_at:
+            return
+        yield from self._mirror_failures()
+        yield from self._unfinished_run()
+        yield from self._late_files()
+        yield from map(self._failed_file, self._standing.failed_files)
+        for each in self._standing.batch_problems:
+            yield self._of_folder("batch_incomplete", each.code, each.message, dataset=each.dataset)
+        yield from self._doubtful_files()
+        yield from self._shortcuts()
+
+    def _mirror_failures(self) -> Iterator[Problem]:
+        if not (failure := self._standing.failure):
+            return
+        if not failure.files:
+            yield self._of_folder(
+                "mirror_failed", failure.error.code, failure.error.message, since=failure.since
+            )
+        more = failure.file_count - len(failure.files)
+        for file in failure.files:
+            yield Problem(
+                kind="mirror_failed",
+                code=file.error.code,
+                folder=self._name,
+                path=file.drive_path,
+                link=file.link,
+                uploader=file.uploader,
+                since=failure.since,
+                detail="Its folder gets no batch meanwhile."
+                + f" {more:,} more files fail there." * bool(more),
+                for_uploader=FOR_UPLOADER.get(file.error.code, NOTHING_TO_DO),
+                for_operator=file.error.message,
+            )
+
+    def _unfinished_run(self) -> Iterator[Problem]:
+        """A run that is overdue. One that holds its lease is at work, however long that takes."""
+        shown = self._shown
+        since = shown.due_at if shown.state == "settling" else self._standing.behind_since
+        is_idle = shown.state in ("settling", "queued", "waiting") and not self._standing.failure
+        if since and is_idle and self._overview.time - since > PATIENCE:
+            fix = (
+                "No run is taking its files from Drive. Check that the monitor is scheduled and that "
+                "`extract` gets its messages, or run `drive-extractor extract FOLDER --refresh`."
+            )
+            yield self._of_folder("stuck", "mirror_stuck", fix, since=since)
+
+    def _unparsed_batch(self) -> Iterator[Problem]:
+        overview, marker = self._overview, self._standing.marker
+        if not marker or overview.catalogued(self._name):
+            return
+        has_verdict = overview.parsed.get(self._name) == marker.execution_id or self._shown.state == "failed"
+        if has_verdict and not overview.catalog.generation:
+            return
+        if (
+            overview.time - (since := self._unparsed_since(marker.execution_id, marker.committed_at))
+            > PATIENCE
+        ):
+            fix = (
+                "Its batch has not reached the tables. Run `drive-extractor process`, and look at the "
+                "logs of `preprocess` and `parse`."
+            )
+            yield self._of_folder("stuck", "parse_stuck", fix, since=since)
+
+    def _unparsed_since(self, execution_id: str, since: datetime) -> datetime:
+        """Looks back past the last batch, or a folder with a batch every hour would never count as stuck."""
+        overview = self._overview
+        taken = self._catalogued.execution_id if self._catalogued else overview.parsed.get(self._name)
+        with suppress(DamagedObjectError):
+            while overview.time - since <= PATIENCE:
+                previous = overview.manifest(self._name, execution_id).previous_execution_id
+                if not previous or previous == taken:
+                    break
+                execution_id, since = previous, overview.manifest(self._name, previous).finished_at
+        return since
+
+    def _late_files(self) -> Iterator[Problem]:
+        shown = self._shown
+        if self._standing.has_late_files:
+            fix = "MONITOR_REFRESH is off. Run `drive-extractor extract FOLDER --refresh` to take them."
+            detail = (
+                f"{shown.changes:,} file(s) have changed since its batch, such as {shown.changed_paths[0]}."
+            )
+            yield self._of_folder("not_taken", "late_files", fix, detail=detail)
+
+    def _failed_file(self, entry: Entry) -> Problem:
+        assert entry.error
+        columns = [conflict.path for each in entry.objections.values() for conflict in each.conflicts]
+        place = _PLACE.search(entry.error.message)
+        where = f"the column {', '.join(dict.fromkeys(columns))}" if columns else place and place[0].lower()
+        return self._of_file(
+            "file_failed",
+            entry.error.code,
+            entry.file,
+            entry.error.message,
+            detail=where and f"Look at {where}.",
+            stale_rows=sum(table.rows for table in entry.published) if entry.last_good else None,
+            report=self._overview.cloud.pipeline.uri(layout.report(self._name, entry.file.path)),
+        )
+
+    def _doubtful_files(self) -> Iterator[Problem]:
+        for entry in self._catalogued.files if self._catalogued else ():
+            if entry.twin:
+                fix = "Nothing is wrong if both hold rows of their own. Renaming one in Drive then ends this."
+                yield self._of_file(
+                    "duplicate", "twin", entry.file, fix, detail=f"The other is {entry.twin}."
+                )
+            is_live = not (entry.file.is_removed or entry.not_counted)
+            if entry.status == "passed_through" and is_live and self._is_wanted(entry.file.drive_path):
+                fix = "Give it a `reader` in a [[dataset]] rule. If it is not data, name it in EXCLUDE_FILES."
+                yield self._of_file("no_reader", "no_reader", entry.file, fix)
+
+    def _shortcuts(self) -> Iterator[Problem]:
+        for each in self._standing.shortcuts:
+            if self._is_wanted(each.drive_path):
+                yield Problem(
+                    kind="shortcut",
+                    code=SHORTCUT,
+                    folder=self._name,
+                    path=each.drive_path,
+                    link=file_link(each.drive_id),
+                    for_uploader=FOR_UPLOADER[SHORTCUT],
+                    for_operator="If it is not data, name it in EXCLUDE_FILES.",
+                )
+
+    def _is_wanted(self, path: str) -> bool:
+        """A filter removes nothing that is committed, but it does say that nobody wants the file's rows."""
+
+        def matches(patterns: list[str]) -> bool:
+            names = path, layout.split_extensions(path)[0]  # In Drive, a Doc has no extension.
+            return any(match_path(name, pattern) is not None for pattern in patterns for name in names)
+
+        include, exclude = self._criteria.include_files, self._criteria.exclude_files
+        return not matches(exclude) and (not include or matches(include))
+
+    def _of_file(self, kind: Kind, code: str, file: File, fix: str, **more: Any) -> Problem:
+        return Problem(
+            kind=kind,
+            code=code,
+            folder=self._name,
+            path=file.drive_path,
+            link=file_link(file.drive_id),
+            uploader=file.uploader,
+            for_uploader=FOR_UPLOADER.get(code, NOTHING_TO_DO),
+            for_operator=fix,
+            **more,
+        )
+
+    def _of_folder(self, kind: Kind, code: str, fix: str, **more: Any) -> Problem:
+        link = folder_link(self._shown.folder_id)
+        return Problem(
+            kind=kind,
+            code=code,
+            folder=self._name,
+            link=link,
+            for_uploader=FOR_UPLOADER.get(code),
+            for_operator=fix,
+            **more,
+        )

@@ -1,0 +1,28 @@
+"""What functions and commands wrap their work in. It is cheap to import, and the checks are not."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal
+
+from extractor.cloud.clients import Cloud
+
+Occasion = Literal["sweep", "function", "command"]
+
+
+def check_and_notify(cloud: Cloud, occasion: Occasion) -> None:
+    """The sweep always checks, for the sake of its alerts. Other work does so only if there is a webhook."""
+    if occasion == "sweep" or cloud.settings.notify_url:
+        from extractor.status.notices import notify
+
+        notify(cloud, occasion)
+
+
+@contextmanager
+def notifying_afterwards(cloud: Cloud, occasion: Occasion) -> Iterator[None]:
+    """Check once the work has ended, well or badly, unless someone has interrupted it."""
+    try:
+        yield
+    except Exception:
+        check_and_notify(cloud, occasion)
+        raise
+    check_and_notify(cloud, occasion)

@@ -1,0 +1,86 @@
+"""What a problem is, and how like ones are grouped on a screen and in a notice."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal
+
+from extractor.base.models import Model
+from extractor.store import layout
+
+Kind = Literal[
+    "mirror_failed",
+    "file_failed",
+    "batch_incomplete",
+    "missing",
+    "stuck",
+    "tables_damaged",
+    "bigquery_behind",
+    "duplicate",
+    "not_taken",
+    "shortcut",
+    "no_reader",
+    "notices_failing",
+]
+
+HEADINGS: dict[Kind, str] = {
+    "mirror_failed": "Could not be copied from Drive",
+    "file_failed": "Did not parse",
+    "batch_incomplete": "Pages are missing or repeated",
+    "missing": "Has not arrived",
+    "stuck": "Work is stuck",
+    "tables_damaged": "The pipeline bucket differs from its catalog",
+    "bigquery_behind": "BigQuery is behind",
+    "duplicate": "May be counted twice",
+    "not_taken": "Is in Drive, but is not taken",
+    "shortcut": "Is a shortcut, which is not followed",
+    "no_reader": "Gives no rows, since no reader knows its format",
+    "notices_failing": "Notices are not getting through",
+}
+"""The most urgent first."""
+
+
+class Problem(Model):
+    """Something that needs a person. It holds no cell value."""
+
+    kind: Kind
+    code: str
+    folder: str | None = None
+    path: str | None = None
+    """As it is called in Drive. For a missing delivery, the pattern."""
+    dataset: str | None = None
+    link: str | None = None
+    uploader: str | None = None
+    since: datetime | None = None
+    detail: str | None = None
+    """What sets it apart from others of its code, such as the line to look at."""
+    stale_rows: int | None = None
+    """How many rows of the file's last good version the tables still hold."""
+    report: str | None = None
+    """The URI of the report, which may quote the values."""
+    for_uploader: str | None = None
+    """None if only the operator can help."""
+    for_operator: str
+
+    @property
+    def subject(self) -> str:
+        return "/".join(filter(None, [self.folder, self.path])) or self.dataset or "The deployment"
+
+    @property
+    def key(self) -> str:
+        """The same for as long as the problem lasts, though a file may go from one failure to another."""
+        is_about_a_file = self.kind in ("mirror_failed", "file_failed")
+        place = self.folder, self.path, self.dataset
+        return layout.digest(ascii((self.kind, None if is_about_a_file else self.code, place)))
+
+
+def folder_link(folder_id: str | None) -> str | None:
+    return folder_id and f"https://drive.google.com/drive/folders/{folder_id}"
+
+
+def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
+    """Those of one kind and code together, the most urgent kind first."""
+    groups: dict[tuple[int, str], list[Problem]] = defaultdict(list)
+    for problem in problems:
+        groups[[*HEADINGS].index(problem.kind), problem.code].append(problem)
+    return [sorted(groups[key], key=lambda problem: problem.subject) for key in sorted(groups)]

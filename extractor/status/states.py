@@ -1,0 +1,237 @@
+"""Gives each folder its state. `batches`, `status` and the notices all go by this one."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from extractor.base.errors import NotFoundError
+from extractor.base.models import Failure, Model
+from extractor.base.threads import in_parallel
+from extractor.config.links import parse_reference
+from extractor.config.patterns import name_key
+from extractor.monitor.memory import FolderFailure, FolderRecord, State
+from extractor.publish.files import file_of
+from extractor.source.selection import SHORTCUT
+from extractor.status import uncatalogued
+from extractor.status.overview import Overview
+from extractor.status.stops import Stop
+from extractor.store import layout
+from extractor.store.catalog import Entry, File, Reading
+from extractor.store.commits import Marker
+from extractor.store.leases import is_live
+from extractor.store.manifest import DamagedObjectError, SkippedEntry
+from extractor.store.reports import DatasetProblem
+
+DIED = Failure(code="abandoned", message="A run died or stalled. The next run takes the folder over.")
+
+_DEPARTURES = {
+    "trashed": "It is in Drive's trash.",
+    "moved": "It has been moved out of the parent folder.",
+    "deleted_or_unshared": "It has been deleted or unshared.",
+    "loose_files_off": "LOOSE_FILES_FOLDER no longer names it.",
+}
+
+
+class FolderState(Model):
+    folder: str
+    """As it is stored, or will be."""
+    name: str
+    """In Drive, when it was last seen."""
+    folder_id: str | None
+    state: State | Literal["parsed"] = "mirrored"
+    note: str | None = None
+    error: Failure | None = None
+    due_at: datetime | None = None
+    listed_at: datetime | None = None
+    left_at: datetime | None = None
+    """When the monitor found that it had left the parent folder."""
+    changes: int = 0
+    """Files that the monitor has seen in Drive, and that no batch holds yet."""
+    changed_paths: list[str] = Field(default_factory=list)
+
+
+@dataclass
+class Standing:
+    """A folder's state, and the facts behind it."""
+
+    shown: FolderState
+    marker: Marker | None
+    files: list[File] = field(default_factory=list)
+    """Those of its last batch that are live, or whose rows a rule keeps."""
+    shortcuts: list[SkippedEntry] = field(default_factory=list)
+    failed_files: list[Entry] = field(default_factory=list)
+    batch_problems: list[DatasetProblem] = field(default_factory=list)
+    """What the table stage last said. It stands until a later batch has been read."""
+    failure: FolderFailure | None = None
+    """Why it gets no batch. It stands while a retry is under way."""
+    behind_since: datetime | None = None
+    """Since when it has needed a run."""
+    has_late_files: bool = False
+    """The monitor has seen changes that it is not to take."""
+
+    @property
+    def is_on_its_way(self) -> bool:
+        """Whether it is being mirrored, or its batch is being parsed."""
+        return self.shown.state in ("queued", "running", "mirrored")
+
+
+@dataclass(frozen=True)
+class _Row:
+    folder: str
+    folder_id: str | None
+    record: FolderRecord | None
+    is_stored: bool = True
+    """False for a Drive folder that has no place in the buckets yet."""
+
+    def answers_to(self, target: str) -> bool:
+        reference = parse_reference(target)
+        names = (self.folder, layout.folder_name(self.record.name) if self.record else self.folder)
+        key = name_key(layout.folder_name(target))
+        return key in map(name_key, names) or bool(reference and reference.id == self.folder_id)
+
+
+def standings(overview: Overview, target: str | None = None) -> list[Standing]:
+    """Of every folder, or of those that `target` names by stored name, name in Drive, ID or link."""
+    rows = [row for row in _rows(overview) if not target or row.answers_to(target)]
+    if target and not rows:
+        raise NotFoundError(
+            "folder_not_found",
+            f'No run or tick has seen a folder "{target}". `drive-extractor batches` lists those that have '
+            "been seen, and `drive-extractor monitor` looks in Drive.",
+        )
+    rows.sort(key=lambda row: row.folder)
+    return in_parallel(lambda row: _standing(overview, row), rows)
+
+
+def _rows(overview: Overview) -> list[_Row]:
+    """A row for each folder that the monitor knows, and for each other that the buckets know."""
+    ids: dict[str, str | None] = {
+        **overview.bound_ids,
+        **{folder: lease.metadata.get("folder_id") for folder, lease in overview.leases.items()},
+        **{folder: marker.folder_id for folder, marker in overview.markers.items()},
+    }
+    rows = []
+    for folder_id, record in overview.memory.folders.items():
+        folder = record.folder or layout.folder_name(record.name)
+        # A folder that the monitor has not placed yet may have had a run since.
+        rows.append(_Row(folder, folder_id, record, bool(record.folder) or ids.get(folder) == folder_id))
+    placed = {row.folder for row in rows if row.is_stored}
+    return rows + [_Row(folder, ids[folder], None) for folder in ids if folder not in placed]
+
+
+def _standing(overview: Overview, row: _Row) -> Standing:
+    name = row.record.name if row.record else row.folder
+    marker = overview.markers.get(row.folder) if row.is_stored else None
+    standing = Standing(FolderState(folder=row.folder, name=name, folder_id=row.folder_id), marker)
+    try:
+        _take_from_mirror(overview, standing, row)
+        if marker:
+            _take_from_tables(overview, standing, marker)
+        elif standing.shown.state == "mirrored":
+            standing.shown.state, standing.shown.note = "waiting", "No batch of it has been committed."
+    except DamagedObjectError as error:  # One damaged manifest must not hide the other folders.
+        _fail(standing, Failure.of(error), marker.committed_at if marker else overview.time)
+    if departed := overview.memory.departed.get(row.folder_id or ""):
+        standing.shown.left_at = departed.noticed_at
+        standing.shown.note = f"{_DEPARTURES[departed.reason]} Its rows stay in the tables."
+    return standing
+
+
+def _take_from_mirror(overview: Overview, standing: Standing, row: _Row) -> None:
+    """The monitor's record is overruled by a run that has stopped since, and that by a lease."""
+    shown, marker, record = standing.shown, standing.marker, row.record
+    if record and marker and record.batch != marker.execution_id:
+        # It is of the time before this batch, unless the listing has failed since.
+        record = record if record.error and record.listed_at > marker.committed_at else None
+    if record:
+        shown.state = "queued" if record.state == "running" else record.state  # The lease says what runs.
+        shown.note, shown.error, shown.due_at = record.note, record.error, record.due_at
+        shown.listed_at, shown.changes = record.listed_at, record.changes
+        shown.changed_paths = record.changed_paths
+        standing.failure, standing.behind_since = record.failure, record.behind_since
+        standing.has_late_files = record.state == "mirrored" and record.changes > 0
+    if not row.is_stored:
+        return
+    stop = overview.stops.get(layout.stopped_run(row.folder))
+    if stop and not (marker and marker.committed_at > stop.time) and _is_news(overview, stop, row, record):
+        _take_from_stop(overview, standing, stop)
+    if lease := overview.leases.get(row.folder):
+        shown.due_at = None
+        if is_live(lease):
+            shown.state, shown.error = "running", None
+        else:
+            _fail(standing, DIED, lease.updated)
+
+
+def _is_news(overview: Overview, stop: Stop, row: _Row, record: FolderRecord | None) -> bool:
+    """Whether the monitor has yet to take the stopped run into account."""
+    if record and record.attempt and record.state in ("queued", "running"):
+        return layout.manifest(row.folder, stop.execution_id or "") != record.attempt.last_manifest
+    if record:
+        return stop.time > record.listed_at
+    # If a tick has come since and does not know the folder, then it has left the parent.
+    ticked_at = overview.memory.ticked_at
+    return bool(row.record) or not ticked_at or stop.time > ticked_at
+
+
+def _take_from_stop(overview: Overview, standing: Standing, stop: Stop) -> None:
+    shown = standing.shown
+    if stop.status == "failed":
+        blamed = FolderRecord(
+            name=shown.name, listed_at=stop.time, quiet_since=stop.time, failure=standing.failure
+        )
+        blamed.note_failure(stop.error, overview.manifest(shown.folder, stop.execution_id or ""))
+        shown.state, shown.error, standing.failure = "failed", stop.error, blamed.failure
+        return
+    if stop.status == "incomplete":
+        standing.behind_since = stop.time
+    if stop.status == "not_ready" or shown.state != "queued":
+        shown.state, shown.error, shown.note = "waiting", None, stop.error.message
+
+
+def _take_from_tables(overview: Overview, standing: Standing, marker: Marker) -> None:
+    shown, folder = standing.shown, marker.folder
+    is_parsed = overview.parsed.get(folder) == marker.execution_id
+    current = overview.catalogued(folder)
+    if known := overview.catalog.folders.get(folder):
+        standing.failed_files = [entry for entry in known.entries if entry.needs_attention]
+        standing.batch_problems = [*known.problems]
+    if current:
+        standing.files = [entry.file for entry in current.files]
+        standing.shortcuts = [*current.receipts.shortcuts]
+    else:
+        manifest = overview.manifest(folder, marker.execution_id)
+        standing.files = [file_of(entry) for entry in manifest.files if entry.status != "removed"]
+        standing.shortcuts = [each for each in manifest.skipped if each.reason == SHORTCUT]
+        if not (overview.catalog.generation or is_parsed):
+            pipeline = overview.cloud.pipeline
+            standing.failed_files = [
+                Entry(file=file_of(entry), reading=Reading(key="", md5=entry.md5 or ""), error=error)
+                for entry, error in uncatalogued.failed_files(pipeline, manifest)
+            ]
+            standing.batch_problems = uncatalogued.batch_problems(pipeline, manifest)
+    if shown.state != "mirrored" or (known and not current):
+        return
+    if error := _parse_failure(standing):
+        shown.state, shown.error = "failed", error
+    elif is_parsed:
+        shown.state = "parsed"
+
+
+def _parse_failure(standing: Standing) -> Failure | None:
+    for entry in standing.failed_files:
+        assert entry.error
+        more = len(standing.failed_files) - 1
+        message = f'"{entry.file.drive_path}" did not parse. {entry.error.message}'
+        return Failure(code=entry.error.code, message=message + f" {more:,} more failed." * bool(more))
+    if problems := standing.batch_problems:
+        message = " ".join(f"{problem.dataset}: {problem.message}" for problem in problems)
+        return Failure(code=problems[0].code, message=message)
+    return None
+
+
+def _fail(standing: Standing, error: Failure, since: datetime) -> None:
+    standing.shown.state, standing.shown.error = "failed", error
+    standing.failure = FolderFailure(error=error, since=since)

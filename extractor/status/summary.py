@@ -1,0 +1,52 @@
+"""What `status` shows."""
+
+from collections import Counter
+from datetime import datetime
+
+from extractor.base.models import Model
+from extractor.base.threads import in_background
+from extractor.cloud.clients import Cloud
+from extractor.status.checks import check, has_own_criteria, other_rules
+from extractor.status.ledger import Criteria, Ledger
+from extractor.status.problems import Problem, grouped
+from extractor.status.states import FolderState
+from extractor.status.table_objects import TableObjects
+from extractor.store.catalog import Event
+
+
+class Summary(Model):
+    """It holds no cell value."""
+
+    ok: bool
+    time: datetime
+    problems: list[Problem]
+    """The most urgent first, and like ones together."""
+    changes: list[Event]
+    """To the tables, in the last 30 days."""
+    departed: list[FolderState]
+    counts: dict[str, int]
+    """Of all folders, by state."""
+    ticked_at: datetime | None
+    uses_recorded_settings: bool
+
+
+def summarise(cloud: Cloud) -> Summary:
+    objects = in_background(lambda: TableObjects.find(cloud))
+    findings = check(cloud, Ledger.read(cloud.pipeline), by_command=True)
+    overview, problems = findings.overview, findings.problems
+    if listed := objects.result():
+        problems += listed.compare_with(overview.catalog)
+    # Whoever has other rules at hand should hear so at once, and not only when a deployment is late.
+    is_listed = any(each.key == other_rules(None).key for each in problems)
+    if findings.rules_differ_since and cloud.settings.has_rules_source and not is_listed:
+        problems.append(other_rules(None))
+    return Summary(
+        ok=not problems,
+        time=overview.time,
+        problems=[problem for group in grouped(problems) for problem in group],
+        changes=overview.catalog.events,
+        departed=[each.shown for each in findings.folders if each.shown.left_at],
+        counts=dict(Counter(each.shown.state for each in findings.folders)),
+        ticked_at=overview.memory.ticked_at,
+        uses_recorded_settings=not has_own_criteria(cloud) and findings.criteria != Criteria(),
+    )

@@ -1,0 +1,73 @@
+"""An operator's desk: a deployment with a webhook, and `status` run beside its settings."""
+
+import gzip
+import json
+import os
+from contextlib import contextmanager
+from unittest import mock
+
+from typer.testing import CliRunner
+
+from extractor.cli.app import app
+from extractor.sandbox.functions import isolated_environment
+from tests.flow.rig import Flow
+
+HOUR = 3600
+GOOD, BAD = b"n,amount\n1,10\n2,20\n", b"n,amount\n3,30\n4,SECRETWORD\n"
+BROKEN = b'{"a": [1, 2'
+
+
+class Desk(Flow):
+    def __init__(self, world, config="", **settings):
+        super().__init__(world, config, **({"NOTIFY_URL": world.box.webhook_url} | settings))
+        self._read = len(world.box.webhook.texts)
+
+    def command(self, *arguments, **settings):
+        return self.world.command(*arguments, **(self.settings | {"PARSE_TOPIC": None} | settings))
+
+    def status(self, **settings):
+        """What `status --json` prints. It runs in this process, which is several times as quick."""
+        env = isolated_environment(self.world.env(**(self.settings | settings)))
+        with mock.patch.dict(os.environ, env, clear=True):
+            result = CliRunner().invoke(app, ["status", "--json"], catch_exceptions=False)
+        summary = json.loads(result.stdout)
+        assert (result.exit_code, summary["ok"]) == ((1, False) if summary["problems"] else (0, True))
+        return summary
+
+    def problems(self, **settings):
+        """Each one's code and what it is about."""
+        return [
+            (each["code"], "/".join(filter(None, [each["folder"], each["path"], each["dataset"]])))
+            for each in self.status(**settings)["problems"]
+        ]
+
+    def news(self):
+        """The messages that the webhook has taken since the last call."""
+        texts = self.world.box.webhook.texts[self._read :]
+        self._read += len(texts)
+        return texts
+
+    def edit_catalog(self, edit):
+        stored = self.storage.get("pipeline", "catalog/catalog.json.gz")
+        catalog = json.loads(gzip.decompress(stored.content.read()))
+        edit(catalog)
+        self.storage.put(
+            "pipeline", stored.name, gzip.compress(json.dumps(catalog).encode()), stored.metadata
+        )
+
+    @contextmanager
+    def hours_ago(self, hours):
+        """What is stored meanwhile is that old."""
+        self.storage.clock_offset = -hours * HOUR
+        yield
+        self.storage.clock_offset = 0
+
+
+def alerts(capsys):
+    """The code and folder of each log entry since the last call that a deployment's alert matches."""
+    entries = map(json.loads, capsys.readouterr().out.splitlines())
+    return [
+        (each["code"], each.get("folder"))
+        for each in entries
+        if (each["severity"], each.get("status")) == ("ERROR", "failed") and each["code"] != "bad_request"
+    ]
