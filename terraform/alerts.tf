@@ -2,9 +2,10 @@ locals {
   alerting = length(var.alert_emails) > 0
 
   log_alerts = {
+    # The sweep logs a missing delivery, stuck work, a late BigQuery table and a failing webhook in the same way, once each.
     failed_batch = {
-      title  = "a batch failed"
-      advice = "The log entry names the folder, the cause and the next step. See \"A batch failed\" in docs/runbook.md."
+      title  = "a batch failed, is stuck or is missing"
+      advice = "The log entry names the folder, the cause and the next step, and `drive-extractor status` shows all that is open. See \"A batch failed\" in docs/runbook.md."
       filter = <<-FILTER
         resource.type="cloud_run_revision"
         resource.labels.service_name=(${join(" OR ", formatlist("\"${var.name}-%s\"", keys(local.functions)))})
@@ -15,7 +16,7 @@ locals {
     # A monitor that crashes or cannot be called logs no failure of its own.
     failed_schedule = {
       title  = "a scheduled call failed"
-      advice = "New files may not be noticed. See \"Nothing arrives\" in docs/runbook.md."
+      advice = "New files, and missing ones, may not be noticed. See \"Nothing arrives\" in docs/runbook.md."
       filter = <<-FILTER
         resource.type="cloud_scheduler_job"
         resource.labels.job_id=("${var.name}-monitor" OR "${var.name}-daily-extract" OR "${var.name}-sweep")

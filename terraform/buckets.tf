@@ -83,7 +83,7 @@ data "google_storage_bucket" "pipeline" {
       error_message = "The retention policy of gs://${self.name} would keep leases from being renewed or released. Use a bucket without one."
     }
     postcondition {
-      condition = length(local.secrets.parse) == 0 || !anytrue(concat(
+      condition = length(setsubtract(keys(local.secrets.parse), ["NOTIFY_URL"])) == 0 || !anytrue(concat(
         self.versioning[*].enabled, [for policy in self.soft_delete_policy : policy.retention_duration_seconds > 0],
       ))
       error_message = "The pipeline bucket would keep decrypted files after they are deleted. Run: gcloud storage buckets update gs://${self.name} --no-versioning --clear-soft-delete"

@@ -18,6 +18,9 @@ locals {
       account  = "parser", bucket = "pipeline", role = "objectUser",
       prefixes = ["catalog/", "tables/", "outputs/", "work/", "rounds/"]
     }
+    # For the scheduled check. The rest of state/ holds upload sessions, whose addresses are credentials.
+    parser_reads_monitor = { account = "parser", bucket = "pipeline", role = "objectViewer", prefixes = ["state/monitor/"] }
+    parser_keeps_notices = { account = "parser", bucket = "pipeline", role = "objectUser", prefixes = ["state/notices/"] }
   }
   buckets = { archival = local.archival_bucket, pipeline = local.pipeline_bucket }
 

@@ -152,8 +152,10 @@ run "defaults" {
       "serviceAccount:parser@example.com roles/storage.objectViewer pipeline raw/",
       "serviceAccount:parser@example.com roles/storage.objectUser pipeline prepared/ parsed/ schemas/ reports/ rejected/ status/",
       "serviceAccount:parser@example.com roles/storage.objectUser pipeline catalog/ tables/ outputs/ work/ rounds/",
+      "serviceAccount:parser@example.com roles/storage.objectViewer pipeline state/monitor/",
+      "serviceAccount:parser@example.com roles/storage.objectUser pipeline state/notices/",
     ])
-    error_message = "The parsers cannot write the archive or raw/, nor read state/; the mirror cannot read decrypted files."
+    error_message = "The parsers cannot write the archive or raw/, nor read upload sessions; the mirror cannot read decrypted files."
   }
 
   assert {
@@ -330,7 +332,7 @@ run "every_option" {
     monitor_schedule = null
     operators        = ["user:ops@example.com"]
     parent_folder    = "Ann's drops"
-    secrets          = { GPG_PRIVATE_KEY = "gpg-key:3", ACME_PASSPHRASE = "acme", DRIVE_REFRESH_TOKEN = "drive-token" }
+    secrets          = { GPG_PRIVATE_KEY = "gpg-key:3", ACME_PASSPHRASE = "acme", DRIVE_REFRESH_TOKEN = "drive-token", NOTIFY_URL = "webhook" }
     settings         = { READY_FILE = "_READY" }
     sizes            = { parse = { memory = "8Gi" } }
     timezone         = "Europe/Berlin"
@@ -346,10 +348,10 @@ run "every_option" {
       extract    = "DRIVE_REFRESH_TOKEN=drive-token:latest"
       transfer   = "DRIVE_REFRESH_TOKEN=drive-token:latest"
       monitor    = "DRIVE_REFRESH_TOKEN=drive-token:latest"
-      preprocess = ""
-      parse      = "ACME_PASSPHRASE=acme:latest GPG_PRIVATE_KEY=gpg-key:3"
+      preprocess = "NOTIFY_URL=webhook:latest"
+      parse      = "ACME_PASSPHRASE=acme:latest GPG_PRIVATE_KEY=gpg-key:3 NOTIFY_URL=webhook:latest"
     }
-    error_message = "Drive credentials reach only the mirror, and keys only parse."
+    error_message = "Drive credentials reach only the mirror, the webhook only the parsers, and keys only parse."
   }
 
   assert {
@@ -357,6 +359,7 @@ run "every_option" {
       "serviceAccount:mirror@example.com roles/secretmanager.secretAccessor drive-token",
       "serviceAccount:parser@example.com roles/secretmanager.secretAccessor gpg-key",
       "serviceAccount:parser@example.com roles/secretmanager.secretAccessor acme",
+      "serviceAccount:parser@example.com roles/secretmanager.secretAccessor webhook",
     ])
     error_message = "Each secret has one reader."
   }
