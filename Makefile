@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: bench bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse check-terraform demo test soak lint format
+.PHONY: bench bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse bench-status check-terraform demo test soak lint format
 
 demo: $(INSTALLED)
 	$(BIN)/drive-extractor demo
@@ -13,13 +13,16 @@ test: $(INSTALLED)
 soak: $(INSTALLED)
 	$(BIN)/pytest -q -n 3 -m soak -rP
 
-bench: bench-end-to-end bench-mirror bench-parse bench-flow bench-monitor
+bench: bench-end-to-end bench-mirror bench-parse bench-flow bench-monitor bench-status
 
 bench-end-to-end: $(INSTALLED)
 	$(BIN)/python -m benchmarks.end_to_end $(BENCH_END_TO_END)
 
 bench-monitor: $(INSTALLED)
 	$(BIN)/python -m benchmarks.monitor
+
+bench-status: $(INSTALLED)
+	$(BIN)/python -m benchmarks.status
 
 bench-mirror: $(INSTALLED)
 	$(BIN)/python -m benchmarks.mirror $(BENCH_MIRROR)
