@@ -48,12 +48,12 @@ class Desk(Flow):
         return texts
 
     def edit_catalog(self, edit):
-        stored = self.storage.get("pipeline", "catalog/catalog.json.gz")
-        catalog = json.loads(gzip.decompress(stored.content.read()))
-        edit(catalog)
-        self.storage.put(
-            "pipeline", stored.name, gzip.compress(json.dumps(catalog).encode()), stored.metadata
-        )
+        """`edit` is given its first line, which has all but the folders."""
+        stored = self.storage.get("pipeline", "catalog/catalog.jsonl.gz")
+        first, _, folders = gzip.decompress(stored.content.read()).partition(b"\n")
+        edit(catalog := json.loads(first))
+        edited = gzip.compress(json.dumps(catalog).encode() + b"\n" + folders)
+        self.storage.put("pipeline", stored.name, edited, stored.metadata)
 
     @contextmanager
     def hours_ago(self, hours):
