@@ -89,6 +89,12 @@ def test_split_evidence_fails_with_options_that_each_work(name):
     assert run(text, footer_rows=0).table.rows_written == text.count("\n") - 1
 
 
+def test_a_breakdown_of_the_total_is_a_second_table():
+    text = "unit,n\na,10\nb,20\nTotal,30\n\nOf which:,\nfull-time,25\npart-time,5\nTotal,30\n"
+    assert refusal(text).code == "second_table"
+    assert run(text, stop_at_empty_row=True).values["n"] == [10, 20]
+
+
 def computed(book, **results):
     """As a spreadsheet program saves it: each of these cells has the result of its formula."""
     source = zipfile.ZipFile(io.BytesIO(book))

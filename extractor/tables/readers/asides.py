@@ -16,6 +16,11 @@ _NOTE_MARK = re.compile(r"[*#†©]+\s*[^\W\d]|\(?[\da-z][.)] \w+ |[^\W\d][\w ]{
 _SENTENCE_WORDS = 3
 
 
+def starts_a_breakdown(row: TextRow) -> bool:
+    """For a heading below a total. The rows under it count the same things again."""
+    return bool(re.fullmatch(r"(?:of which|thereof|davon|dont|waarvan|di cui)\W*", row.text, re.IGNORECASE))
+
+
 def repeats(row: TextRow, header: Header) -> bool:
     return any(row.text == names.text and len(row.filled) > 1 for names in header.rows)
 

@@ -168,13 +168,13 @@ class _Body:
 
     def _without_headers(self, cells: Cells, numbers: set[int], apart: set[int], gaps: set[int]) -> Cells:
         """Files that were put end to end repeat their header. Any other header starts a second table."""
-        rows = [row for row in cells.rows(numbers) if len(row.filled) > 1 and self._unless_kept([row])]
+        rows = [row for row in cells.rows(numbers) if self._unless_kept([row])]
         repeats = {row.number for row in rows if asides.repeats(row, self._header)}
         rows = [row for row in rows if row.number in repeats or not row.has_values]
         below = {row.number: row for row in cells.rows(row.number + step for row in rows for step in (1, 2))}
         for row in rows:
             under = [below[number] for number in (row.number + 1, row.number + 2) if number in below]
-            if row.number in repeats:
+            if row.number in repeats or asides.starts_a_breakdown(row):
                 is_table = row.number in apart and bool(under)
             else:
                 is_table = asides.starts_a_table(row, under, self._header, self._profile, row.number in apart)

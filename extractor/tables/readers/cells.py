@@ -20,10 +20,10 @@ _KINDS: dict[Kind, str] = {
     r"|[a-z]{3,9} \d\d?,? \d{4})(?:[t ,]+\d.*)?",
     "time": r"\d+:\d\d[\d:.]* ?(?:[ap]m)?",
     "percent": r"[-+]?\d[\d.,]* ?%",
-    "boolean": "true|false",
     "address": r"[^\s@]+@\S+\.\S+|https?://\S+",
     "hash": r"[\da-f]{8}[\da-f-]{16,}",
 }
+_SIGN_OF_A_VALUE = re.compile(r"[\d@:]")
 _OTHER_VALUE = re.compile("|".join(f"(?P<{kind}>{each})" for kind, each in _KINDS.items()), re.IGNORECASE)
 _KIND_NAMED: dict[str | None, Kind] = {kind: kind for kind in _KINDS}
 
@@ -35,6 +35,8 @@ def kind_of(cell: str) -> Kind | None:
         return None
     if text.replace(".", "", 1).isdecimal():
         return "number"
+    if not _SIGN_OF_A_VALUE.search(text):
+        return "boolean" if text.lower() in ("true", "false") else "words"
     if value := _OTHER_VALUE.fullmatch(text):
         return _KIND_NAMED[value.lastgroup]
     digits = re.sub(_CURRENCY_CODE, "", text) if " " in text else text

@@ -7,16 +7,17 @@ from dataclasses import replace
 from extractor.tables import limits
 from extractor.tables.failures import ParseError
 from extractor.tables.readers import unclear
-from extractor.tables.readers.decoding import Block
+from extractor.tables.readers.decoding import Block, occurs
 from extractor.tables.readers.dialect import Dialect, dialect_of, sniff_delimiter
 from extractor.tables.readers.header import Header, find_header, plain_header
 from extractor.tables.readers.rows import SAMPLE_ROWS, TextRow, usual_width
 from extractor.tables.readers.table import Table
 
 _HEAD_LINES = 5000
+_SEARCHED_BYTES = 2**13
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 # Details of an export can pass for a narrow table, so more of its rows are looked at.
-_PLAIN_ROWS, _PLAIN_NARROW_ROWS = 8, 32
+_PLAIN_ROWS, _PLAIN_NARROW_ROWS = 6, 24
 
 
 class Head:
@@ -35,9 +36,9 @@ class Head:
         """None if the file is empty."""
         if not self._may_have_odd_quoting():
             self._read(_PLAIN_NARROW_ROWS, _PLAIN_ROWS)
-            if self.rows and len(self.rows[0].cells) < 4:
+            if self.rows and len(self.rows[0].cells) < 3:
                 self.rows = self._sample(_PLAIN_NARROW_ROWS)
-            if header := plain_header(self.rows, self._rule):
+            if header := plain_header(self.rows, self._rule, self._recur):
                 return header
         self._read(_HEAD_LINES, SAMPLE_ROWS)
         if not self.rows and len(self._lines) == _HEAD_LINES:
@@ -53,9 +54,15 @@ class Head:
         """The line on which a row starts. It is one of the sample's, or the one after."""
         return self._line_of[number]
 
+    def _recur(self, cells: Sequence[str]) -> bool:
+        """Whether any of these cells of the first row is also a field further down."""
+        marks = bytes.maketrans(f'{self.dialect.delimiter}"\r'.encode(), b"\n\n\n")
+        fields = b"\n" + self._block.data[:_SEARCHED_BYTES].translate(marks) + b"\n"
+        return any(fields.count(f"\n{cell}\n".encode()) != 1 for cell in cells)
+
     def _may_have_odd_quoting(self) -> bool:
         data = self._block.data
-        return b"\\" in data or (b"\t" in data and b'"' in data)
+        return (b"\t" in data and b'"' in data) or (b"\\" in data and occurs(r"""\\["',;|\t]""", data))
 
     def _read(self, line_count: int, row_count: int) -> None:
         lines = self._lines = self._block.split(line_count)[0].lines()
@@ -77,10 +84,11 @@ class Head:
         dialect, first, rows = self.dialect, self._block.line, []
         lines = list(map(dialect.prepared, self._lines)) if dialect.escapes_only_marks else self._lines
         padded = replace(dialect, is_padded=dialect.delimiter != " ")
+        has_spaces = any(line.startswith(" ") or f"{dialect.delimiter} " in line for line in lines)
         for number, (start, end, cells, _) in enumerate(padded.records(lines, is_last=True), self._first_row):
             self._line_of |= {number: first + start, number + 1: first + end}
             spaced = cells
-            if any(line.startswith(" ") or f"{dialect.delimiter} " in line for line in lines[start:end]):
+            if has_spaces:
                 spaced = next(dialect.records(lines[start:end], is_last=True)).cells
                 if [cell.lstrip(" ") for cell in spaced] != [cell.lstrip(" ") for cell in cells]:
                     spaced = [f" {cell}" for cell in cells]

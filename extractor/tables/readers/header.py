@@ -6,7 +6,7 @@ first row of names, unless a better one follows before the data.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -47,8 +47,13 @@ class Header:
     note: str | None = None
 
 
-def plain_header(rows: Sequence[TextRow], rule: DatasetRule) -> Header | None:
-    """The first row, if a few rows are enough to see that it names every column of an unbroken table."""
+def plain_header(
+    rows: Sequence[TextRow], rule: DatasetRule, recur: Callable[[Sequence[str]], bool]
+) -> Header | None:
+    """The first row, if a few rows are enough to see that it names every column of an unbroken table.
+
+    It must stand over a column of values or, in a table of words, not recur further down.
+    """
     if len(rows) < 3 or rule.header is False or rule.header_rows:
         return None
     first, *data = rows
@@ -60,7 +65,9 @@ def plain_header(rows: Sequence[TextRow], rule: DatasetRule) -> Header | None:
         kind = kind_of(data[0].cells[index])
         if kind not in (None, "words") and all(kind_of(row.cells[index]) == kind for row in data[1:]):
             return Header(list(first.cells), first.number, [first])
-    return None
+    if width < 2 or re.search(r"\d", first.text) or data[0].has_values or data[-1].has_values:
+        return None
+    return None if recur(first.cells) else Header(list(first.cells), first.number, [first])
 
 
 def find_header(rows: Sequence[TextRow], rule: DatasetRule) -> Header:

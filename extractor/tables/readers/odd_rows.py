@@ -106,6 +106,8 @@ def like_the_header(cells: Cells, header: Header) -> list[int]:
 
 def ends_in_a_leap(cells: Cells, last: TextRow) -> bool:
     """Whether the last row is a label and figures that outweigh the rows above, as an unmarked total is."""
+    if sum(last.cells[index][:1].isalpha() for index in last.filled) > 1:
+        return False
     figures = [index for index, kind in last.kinds.items() if kind == "number"]
     if cells.block.size < 4 or last.is_misfit or len(last.kinds) != len(figures) + 1 or not figures:
         return False
