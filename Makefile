@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+BIGQUERY_PEERS := .tools/bigquery
 
-.PHONY: bench bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse bench-status check-terraform demo test soak lint format
+.PHONY: bench bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse bench-status check-bigquery check-terraform demo format lint soak test
 
 demo: $(INSTALLED)
 	$(BIN)/drive-extractor demo
@@ -42,6 +43,18 @@ lint: $(INSTALLED)
 check-terraform: $(INSTALLED)
 	TERRAFORM='$(TERRAFORM)' sh terraform/check.sh
 	$(BIN)/python -m tests.deploy.deployment .tools/source.zip
+
+check-bigquery: $(INSTALLED) $(BIGQUERY_PEERS)/.installed
+	LOCAL_BIGQUERY_PYTHON=$(BIGQUERY_PEERS)/bin/python $(BIN)/pytest -q tests/warehouse/test_scenarios.py
+	rm -f .tools/statements.jsonl
+	RECORD_STATEMENTS=.tools/statements.jsonl $(BIN)/pytest -q tests/warehouse/test_scenarios.py
+	$(BIGQUERY_PEERS)/bin/python tests/warehouse/peers/analyse.py .tools/statements.jsonl
+
+$(BIGQUERY_PEERS)/.installed: tests/warehouse/peers/requirements.txt
+	rm -rf $(BIGQUERY_PEERS)
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(BIGQUERY_PEERS) --override-channels --channel conda-forge python=3.13 pip
+	$(BIGQUERY_PEERS)/bin/python -m pip install --quiet --requirement $<
+	touch $@
 
 format: $(INSTALLED)
 	$(BIN)/ruff check --fix .

@@ -63,7 +63,7 @@ class Rig:
         return view
 
     def sql(self, sql):
-        return [dict(row) for row in self.client.query_and_wait(sql, location="EU")]
+        return [dict(row) for row in self.client.query_and_wait(sql)]
 
     def in_bigquery(self, table, columns="* EXCEPT (_extractor_source)"):
         return self.sql(f"SELECT {columns} FROM `{self.dataset}.{table}`")

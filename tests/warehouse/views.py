@@ -97,7 +97,7 @@ def _store(put, folder, part, schema, output_format):
     else:
         pq.write_table(table, buffer := io.BytesIO())
         data = buffer.getvalue()
-    name = f"objects/{hashlib.sha256(data).hexdigest()[:16]}.{output_format}"
+    name = f"contract-rows/{hashlib.sha256(data).hexdigest()[:16]}.{output_format}"
     put(name, data, None)
     runs = [ViewRun(source=source, rows=len([*run])) for source, run in itertools.groupby(ids)]
     return ViewObject(name=name, folder=folder, format=output_format, size=len(data), generation=1, runs=runs)
