@@ -136,6 +136,14 @@ def _cloud_checks(cloud: Cloud) -> Iterator[Check]:
         yield "Parse topic", partial(_topic, cloud, settings.parse_topic, of_parsers=True)
     for topic in dict.fromkeys(watch.topic for watch in settings.watch if watch.topic):
         yield "Watch topic", partial(_topic, cloud, topic, of_parsers=True)
+    if settings.bigquery_dataset:
+        yield "BigQuery", partial(_bigquery, cloud)
+
+
+def _bigquery(cloud: Cloud) -> Verdict:
+    from extractor.warehouse.checks import check_bigquery
+
+    return check_bigquery(cloud, _member(cloud.pipeline.api.identity))
 
 
 def _bucket(bucket: Bucket, *, may_probe: bool) -> Verdict:

@@ -17,12 +17,12 @@ from extractor.base.errors import (
 )
 from extractor.base.logs import log
 from extractor.base.threads import in_parallel
-from extractor.cloud.bigquery import Job, Table
+from extractor.cloud.bigquery import Job
 from extractor.cloud.bigquery_jobs import JobError
 from extractor.store import layout
 from extractor.store.views import View, read_view
 from extractor.warehouse.columns import has_column_policies
-from extractor.warehouse.destination import OWNER_LABEL, Destination
+from extractor.warehouse.destination import Destination, not_ours
 from extractor.warehouse.ledger import Ledger, create_ledger, read_ledger
 from extractor.warehouse.plan import Plan
 from extractor.warehouse.scratch import Scratch
@@ -86,7 +86,7 @@ class _Delivery:
         names = self._names
         ledger = self._ledger = read_ledger(self._destination, names)
         table = self._bigquery.table(names.table)
-        is_ours = table and table.kind == "TABLE" and table.labels.get(OWNER_LABEL) == names.owner
+        is_ours = table and names.owns(table)
         if not (is_ours or self._cloud.settings.wants_table(names.dataset)):
             return None
         if self._view is None or ledger is None or ledger.version != self._view.version:
@@ -94,7 +94,7 @@ class _Delivery:
         if self._view is None or not (is_ours or self._view.columns):
             return None
         if table and not is_ours:
-            raise _not_ours(table)
+            raise not_ours(table)
         if ledger is None:
             create_ledger(self._destination, names)
             return self._plan()
@@ -163,17 +163,8 @@ class _Delivery:
         if self._ledger and not self._bigquery.table(self._names.table):
             self._destination.clear(self._names, self._ledger.turn + 1)
             self._bigquery.delete_table(self._names.ledger)
-        return self._view.version if self._view else None
-
-
-def _not_ours(table: Table) -> ConflictError:
-    advice = (
-        "If it is the external table of release 0.1.0, `terraform apply` removes it; otherwise drop it"
-        if table.kind == "EXTERNAL"
-        else "Drop or rename it"
-    )
-    return ConflictError(
-        "table_not_ours",
-        f"{table.name} exists, and this deployment did not make it, so it is left alone. {advice}, or give "
-        "the dataset another `name` in its [[dataset]] rule.",
-    )
+        return (
+            self._view.version
+            if self._view and self._cloud.settings.wants_table(self._names.dataset)
+            else None
+        )

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from extractor.base.errors import SettingsError
+from extractor.base.errors import ConflictError, SettingsError
 from extractor.base.threads import in_parallel
-from extractor.cloud.bigquery import BigQuery, Json, MissingError
+from extractor.cloud.bigquery import BigQuery, Json, MissingError, Table
 from extractor.cloud.bigquery_jobs import Jobs
 from extractor.cloud.clients import Cloud
 from extractor.store import layout
@@ -46,6 +46,9 @@ class Names:
 
     def job(self, turn: int, step: str) -> str:
         return f"drive_extractor_{self.owner}_{turn}_{step}"
+
+    def owns(self, table: Table) -> bool:
+        return table.kind == "TABLE" and table.labels.get(OWNER_LABEL) == self.owner
 
     def turn_of(self, working_table: str) -> int | None:
         """The turn that a table was made for, if it is one of this dataset's."""
@@ -87,7 +90,7 @@ class Destination:
 
         def is_behind(dataset: str) -> bool:
             names, noted = self.names(dataset), progress.get(dataset)
-            if not (self.cloud.settings.wants_table(dataset) or names.ledger in working):
+            if not (self.cloud.settings.wants_table(dataset) or names.ledger in working or noted):
                 return False
             is_current = noted and noted.table == names.table and noted.has(versions[dataset])
             is_whole = (dataset in tables) == (names.ledger in working)
@@ -138,3 +141,16 @@ class Destination:
             f"There is no BigQuery dataset {self.dataset}. Correct BIGQUERY_DATASET, or create it where the "
             f"pipeline bucket is: bq mk --dataset --location=LOCATION {name}",
         )
+
+
+def not_ours(table: Table) -> ConflictError:
+    advice = (
+        "If it is the external table of release 0.1.0, `terraform apply` removes it; otherwise drop it"
+        if table.kind == "EXTERNAL"
+        else "Drop or rename it"
+    )
+    return ConflictError(
+        "table_not_ours",
+        f"{table.name} exists, and this deployment did not make it, so it is left alone. {advice}, or give "
+        "the dataset another `name` in its [[dataset]] rule.",
+    )

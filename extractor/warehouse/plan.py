@@ -69,7 +69,8 @@ class Plan:
 
     @property
     def has_rows_to_change(self) -> bool:
-        return self.ledger.version != self.view.version or self.starts_over or bool(self.widened)
+        is_same_version = self.ledger.version == self.view.version
+        return not is_same_version or self.starts_over or bool(self.widened or self.changes)
 
     @property
     def dropped(self) -> list[str]:

@@ -3,6 +3,7 @@
 It is a note for people and for the sweep. What a table really holds is in its ledger.
 """
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Self
 
@@ -59,3 +60,10 @@ def record_progress(cloud: Cloud, dataset: str, table: str, version: int, failur
             return
         except PreconditionError:
             continue
+
+
+def forget_progress(cloud: Cloud, dataset: str) -> None:
+    """For a dataset that has no table, and is not to have one."""
+    if stored := cloud.pipeline.stat(layout.warehouse_progress(dataset)):
+        with suppress(PreconditionError):
+            cloud.pipeline.delete(stored.name, if_generation=stored.generation)

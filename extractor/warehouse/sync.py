@@ -8,7 +8,7 @@ from extractor.base.logs import log, log_context
 from extractor.base.models import Failure
 from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
-from extractor.warehouse.progress import read_progress, record_progress
+from extractor.warehouse.progress import forget_progress, read_progress, record_progress
 
 TABLES_AT_ONCE = 4
 
@@ -36,6 +36,8 @@ def catch_up(cloud: Cloud, versions: Mapping[str, int]) -> dict[str, Failure]:
             try:
                 if version := deliver(destination, dataset):
                     record_progress(cloud, dataset, cloud.settings.bigquery_table(dataset), version, None)
+                else:
+                    forget_progress(cloud, dataset)
             except Exception as error:  # Whatever it is, it must not stop the other tables or the caller.
                 return _failed(cloud, dataset, versions[dataset], error)
         return None

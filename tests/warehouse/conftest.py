@@ -19,12 +19,19 @@ from google.cloud import bigquery
 from extractor.sandbox import Sandbox
 from tests.warehouse.rig import Rig, local_client, sandbox_rig
 
+EMULATOR_GAPS = {
+    "test_a_bignumeric_keeps_every_digit_and_sorts_as_a_number": "local-bigquery loads it through a float",
+    "test_a_record_gains_and_loses_fields_that_are_matched_by_name": "local-bigquery ignores an added field",
+}
+
 
 @pytest.fixture
 def rig(request):
-    if os.environ.get("LOCAL_BIGQUERY_PYTHON"):
+    if request.path.name == "test_scenarios.py" and os.environ.get("LOCAL_BIGQUERY_PYTHON"):
+        if gap := EMULATOR_GAPS.get(request.node.originalname):
+            pytest.skip(gap)
         return request.getfixturevalue("emulator_rig")
-    if os.environ.get("CONTRACT_BIGQUERY_PROJECT"):
+    if request.path.name == "test_scenarios.py" and os.environ.get("CONTRACT_BIGQUERY_PROJECT"):
         return request.getfixturevalue("google_rig")
     box = request.getfixturevalue("box")
     if path := os.environ.get("RECORD_STATEMENTS"):
@@ -34,6 +41,8 @@ def rig(request):
 
 def record(path, sql, tables):
     named = {name: table.fields for name, table in [*tables.items()] if f"`{name}`" in sql}
+    if sql.startswith("SELECT source") and not named:  # This is how a run learns that there is no ledger.
+        return
     with Path(path).open("a") as file:
         print(json.dumps({"sql": sql, "tables": named}), file=file)
 
@@ -44,7 +53,10 @@ def emulator(tmp_path_factory):
     data, buckets = tmp_path_factory.mktemp("bigquery"), tmp_path_factory.mktemp("buckets")
     env = {"DATA_DIR": str(data), "GCS_LOCAL_ROOT": str(buckets / "current"), "HOME": str(data)}
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        python, script = Path(os.environ["LOCAL_BIGQUERY_PYTHON"]).absolute(), Path(__file__).parent / "peers/serve.py"
+        python, script = (
+            Path(os.environ["LOCAL_BIGQUERY_PYTHON"]).absolute(),
+            Path(__file__).parent / "peers/serve.py",
+        )
         command, port = [python, script, str(listener.fileno())], listener.getsockname()[1]
         process = subprocess.Popen(command, env=env, cwd=data, pass_fds=[listener.fileno()])
     yield f"http://127.0.0.1:{port}", buckets

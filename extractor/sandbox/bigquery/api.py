@@ -118,7 +118,11 @@ class BigQueryApi:
     def _query(self, exchange: Exchange, body: Json) -> Json:
         from extractor.sandbox.bigquery.types import encoded, field_of
 
-        reference = {"projectId": exchange.call.name, "jobId": uuid.uuid4().hex, "location": body.get("location")}
+        reference = {
+            "projectId": exchange.call.name,
+            "jobId": uuid.uuid4().hex,
+            "location": body.get("location"),
+        }
         job = Job({"jobReference": reference, "configuration": {"query": body}})
         self._state.jobs[reference["jobId"]] = job
         result = self._run(job)

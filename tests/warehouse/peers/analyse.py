@@ -51,7 +51,9 @@ def simple(name):
 
 
 def parameter_type(name):
-    return simple("STRING" if name.startswith("value") else "BOOLEAN" if name.startswith("is_") else "INTEGER")
+    return simple(
+        "STRING" if name.startswith("value") else "BOOLEAN" if name.startswith("is_") else "INTEGER"
+    )
 
 
 def refusal(sql, tables):

@@ -1,0 +1,140 @@
+"""`query`, `tables`, and what `doctor` says of BigQuery."""
+
+import json
+import random
+from datetime import date
+from decimal import Decimal
+
+import pytest
+
+from extractor.base.errors import ExtractorError
+from extractor.sandbox.bigquery.state import Table
+from extractor.warehouse.query import run_query
+from tests.harness import on
+from tests.warehouse.views import MONDAY, File, columns
+
+ORDERS = columns(id="INTEGER", amount="NUMERIC", day="DATE", note="STRING", tags=["STRING"], seen="TIMESTAMP")
+AMOUNT = Decimal("12345678901234567890.10")
+ROW = {
+    "id": 1,
+    "amount": AMOUNT,
+    "day": date(2026, 3, 2),
+    "note": "[b]\x1b[2J,",
+    "tags": ["a"],
+    "seen": MONDAY,
+}
+
+
+@pytest.fixture
+def orders(rig):
+    files = [File("a.csv", [ROW]), File("b.csv", [{"id": 2}], "april", {"is_stale": True})]
+    return rig.commit("orders", ORDERS, files)
+
+
+def answer(rig, sql):
+    with run_query(rig.cloud.pipeline, sql) as result:
+        return [tuple(row.values()) for row in result.read_all().to_pylist()]
+
+
+def fetched(rig):
+    return [call for call in rig.box.requests if call.name.startswith("contract-rows/")]
+
+
+def test_query_prints_a_table_json_or_csv_with_every_digit(world, orders):
+    sql = "SELECT * FROM Orders ORDER BY id"
+    as_json = world.command("query", sql, "--json", TZ="Asia/Tokyo")
+    moments = {"day": "2026-03-02", "seen": "2026-03-02T00:00:00+00:00"}
+    assert as_json.stderr == "" and json.loads(as_json.stdout, parse_float=Decimal) == [
+        ROW | moments | {"batch": "march"},
+        dict.fromkeys(ROW) | {"id": 2, "batch": "april"},
+    ]
+    assert world.command("query", sql, "--csv").stdout.splitlines() == [
+        "id,amount,day,note,tags,seen,batch",
+        '1,12345678901234567890.1,2026-03-02,"[b]\x1b[2J,","[""a""]",2026-03-02T00:00:00+00:00,march',
+        "2,,,,,,april",
+    ]
+    shown = world.command("query", "SELECT note FROM orders, range(101) ORDER BY id").stdout
+    assert "[b]\\x1b[2J" in shown and "The first 200 rows." in shown
+
+
+def test_a_mistake_in_a_query_is_one_line_with_the_next_step(world, orders):
+    done = world.command("query", "SELECT * FROM order_s")
+
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert "order_s does not exist" in done.stderr and "drive-extractor tables" in done.stderr
+
+
+def test_a_query_sees_the_datasets_and_may_save_its_result_but_installs_nothing(rig, orders, tmp_path):
+    assert answer(rig, "SHOW TABLES") == [("orders",)]
+    assert answer(rig, "SELECT current_setting('autoinstall_known_extensions')") == [(False,)]
+    with run_query(rig.cloud.pipeline, f"COPY (SELECT id FROM orders ORDER BY id) TO '{tmp_path}/a.csv'"):
+        assert (tmp_path / "a.csv").read_text() == "id\n1\n2\n"
+
+
+def test_a_query_fetches_only_the_objects_and_columns_that_it_needs(rig):
+    dice = random.Random(1)
+    wide = [{"id": n, "note": dice.randbytes(100).hex()} for n in range(20_000)]
+    rig.commit("unused", ORDERS, [File("a.csv", [{"id": -2}])])
+    files = [
+        File("small.csv", [{"id": -1}], "april"),
+        File("big.csv", wide),
+        File("c.csv", [{"id": -3}], "may"),
+    ]
+    _, big, may = rig.commit("orders", ORDERS, files).objects
+
+    assert answer(rig, "SELECT max(id) FROM orders WHERE batch = 'march'") == [(19_999,)]
+    assert {call.name for call in fetched(rig)} == {big.name}
+    assert sum(call.bytes_sent for call in fetched(rig)) < big.size / 10
+    rig.box.requests.clear()
+    assert answer(rig, "SELECT id FROM orders WHERE batch = 'may'") == [(-3,)]
+    assert [call.name for call in fetched(rig)] == [may.name]
+
+
+def test_a_query_outlasts_faults_and_never_answers_without_an_object(rig, orders):
+    for kind in ("flip_byte", "cut_body", "503"):
+        rig.box.faults.inject(kind, on("read", "contract-rows/"))
+    assert answer(rig, "SELECT sum(id) FROM orders") == [(3,)]
+
+    rig.box.storage.delete("pipeline", orders.objects[1].name)
+    with pytest.raises(ExtractorError, match=r"has gone. Run `drive-extractor process`"):
+        answer(rig, "SELECT id FROM orders")
+
+
+def test_tables_lists_the_datasets_and_how_far_bigquery_has_come(world, rig, orders):
+    rig.box.bigquery.tables["sandbox.drive.taken"] = Table([])
+    rig.commit("taken", ORDERS, [File("a.csv", [ROW])])
+    rig.commit("gone", (), [])
+    rig.commit("stock", ORDERS, [File("a.csv", [ROW])])
+    rig.catch_up()
+    snapshots = [File("s 2026-01-01.csv", [ROW] * 5), File("s 2026-01-02.csv", [ROW] * 3)]
+    rig.commit("stock", ORDERS, snapshots, mode="snapshot")
+
+    lines = [" ".join(line.split()) for line in world.command("tables").stdout.splitlines()]
+    assert lines[3:6] == [
+        "orders append 2 2 1 7 2026-03-02 00:00 current",
+        "stock snapshot 3 2 7 2026-03-02 00:00 behind",
+        "taken append 1 1 7 2026-03-02 00:00 failed",
+    ]
+    assert lines[-1].startswith("taken: sandbox.drive.taken exists")
+    detail = " ".join(world.command("tables", "orders").stdout.split())
+    assert "tags list of STRING" in detail and "april b.csv 1 stale" in detail
+    (listed,) = json.loads(world.command("tables", "orders", "--json").stdout)
+    assert (listed["rows"], listed["bigquery"]["table"]) == (2, "sandbox.drive.orders")
+    assert 'no dataset "order"' in world.command("tables", "order").stderr
+
+
+def test_doctor_checks_bigquery_and_changes_nothing(world, rig, orders):
+    def verdict(dataset="sandbox.drive"):
+        checks = json.loads(world.command("doctor", "--json", BIGQUERY_DATASET=dataset).stdout)["checks"]
+        last = next((each for each in checks if each["check"] == "BigQuery"), checks[0])
+        return f"{last['status']}: {last['message']}"
+
+    bigquery = rig.box.bigquery
+    assert verdict() == "ok: sandbox.drive is in EU, runs queries, and has 0 of 1 table(s)."
+    assert (bigquery.tables, [*bigquery.datasets]) == ({}, ["sandbox.drive"])
+    assert verdict("drive").startswith("failed: BIGQUERY_DATASET: write PROJECT.NAME")
+    assert verdict("sandbox.typo").endswith("bq mk --dataset --location=LOCATION sandbox:typo")
+    bigquery.tables["sandbox.drive.orders"] = Table([], "EXTERNAL")
+    assert verdict().startswith("failed: sandbox.drive.orders exists")
+    bigquery.denied.add("query")
+    assert verdict().startswith("warning: This account may not use sandbox.drive.")

@@ -1,0 +1,411 @@
+"""BigQuery's tables through crashes, races, storms and refusals. Quick cases sample those marked `soak`."""
+
+import itertools
+import json
+import random
+import subprocess
+import sys
+import threading
+from decimal import Decimal
+
+import pytest
+
+from extractor.base.deadline import Deadline
+from extractor.base.errors import DeadlineError
+from extractor.base.threads import in_background, in_parallel
+from extractor.sandbox.bigquery.state import Table
+from extractor.sandbox.calls import ApiError
+from extractor.warehouse import scratch
+from extractor.warehouse.progress import read_progress
+from extractor.warehouse.sync import catch_up
+from tests.harness import on
+from tests.warehouse.rig import connect
+from tests.warehouse.views import File, columns
+
+soak = pytest.mark.soak
+PLAIN = columns(n="INTEGER")
+MERGE = {"mode": "merge", "primary_key": ("n",)}
+CHANGES = {
+    "first": (None, ("INTEGER", 2), {}),
+    "widened": (("INTEGER", 1), ("NUMERIC", Decimal("2.5")), {}),
+    "rebuilt": (("INTEGER", 1), ("STRING", "007"), {}),
+    "merged": (("INTEGER", 1), ("INTEGER", 2), MERGE),
+}
+
+
+def numbers(*values):
+    return [File(f"{n}.csv", [{"n": n}]) for n in values]
+
+
+def held(rig, table="t"):
+    return sorted(row["n"] for row in rig.box.bigquery.rows(table))
+
+
+def instance(rig, name, **settings):
+    """Another process, whose calls the faults can tell from the others'."""
+    return connect(rig.env | rig.box.env(name), **settings)
+
+
+def fail(message="Out of luck", reason="invalidQuery"):
+    raise ApiError(400, reason, message)
+
+
+class Change:
+    """One file stays, and another is corrected so that it loses a column and gains one."""
+
+    tables = itertools.count()
+
+    def __init__(self, rig, kind):
+        self.rig, self.table = rig, f"t{next(self.tables)}"
+        before, after, self.shape = CHANGES[kind]
+        self.before = None
+        if before:
+            assert catch_up(rig.cloud, self._commit("old", *before)) == {}
+            self.before = self.seen()
+        self.versions = self._commit("new", *after)
+        self.after = [{"n": 0}, {"n": 1, "value": after[1], "new": "x"}]
+
+    def _commit(self, note, kind, value):
+        files = [File("stays.csv", [{"n": 0}]), File("a.csv", [{"n": 1, "value": value, note: "x"}], "april")]
+        schema = columns(n="INTEGER", value=kind, **{note: "STRING"})
+        return {self.table: self.rig.commit(self.table, schema, files, **self.shape).version}
+
+    def seen(self):
+        """What a reader sees now, without nulls."""
+        if self.table not in self.rig.box.bigquery.table_names():
+            return None
+        ours = ("batch", "_extractor_source")
+        rows = sorted(self.rig.box.bigquery.rows(self.table), key=lambda row: row["n"])
+        return [{name: it for name, it in row.items() if it is not None and name not in ours} for row in rows]
+
+    def check_recovery(self):
+        assert self.seen() in (self.before, self.after)
+        assert catch_up(self.rig.cloud, self.versions) == {}
+        assert self.seen() == self.after and "old" not in self.rig.fields(self.table)
+        assert self.rig.leftovers() == []
+        assert read_progress(self.rig.cloud)[self.table].has(self.versions[self.table])
+
+
+def crash_at(rig, kind, number):
+    """Whether there was such a request. It takes effect, and nothing after it does."""
+    change, faults, counter = Change(rig, kind), rig.box.faults, itertools.count(1)
+    last = faults.inject("lost_reply", lambda call: call.instance == "victim" and next(counter) == number)
+    faults.inject("reset", lambda call: call.instance == "victim" and last.fired, None)
+    catch_up(instance(rig, "victim", RETRY_SECONDS=0), change.versions)
+    faults.clear()
+    change.check_recovery()
+    return last.fired
+
+
+@pytest.mark.parametrize("kind", CHANGES)
+def test_a_crash_at_some_requests(rig, kind):
+    assert all(crash_at(rig, kind, number) for number in (14, 22, 27))
+
+
+@soak
+@pytest.mark.parametrize("kind", CHANGES)
+def test_a_crash_at_every_request(rig, kind):
+    points = next(number for number in itertools.count(1) if not crash_at(rig, kind, number)) - 1
+    print(f"{kind}: stopped at each of {points} requests; each retry left the table as a clean run does")
+    assert points > 25
+
+
+@pytest.mark.parametrize("kind", CHANGES)
+def test_between_any_two_statements_a_reader_sees_one_commit_or_the_next(rig, kind):
+    change, sights = Change(rig, kind), []
+    rig.box.bigquery.before_statement = lambda _: sights.append(change.seen())
+
+    assert catch_up(rig.cloud, change.versions) == {}
+    switch = sights.index(change.after)
+    assert switch > 3 and sights == [change.before] * switch + [change.after] * (len(sights) - switch)
+
+
+def fail_from(rig, kind, number):
+    """Whether there was such a statement. It fails, and so does every later one of that run."""
+    change, counter = Change(rig, kind), itertools.count(1)
+    rig.box.bigquery.before_statement = lambda _: next(counter) >= number and fail()
+    failures = catch_up(rig.cloud, change.versions)
+    rig.box.bigquery.before_statement = lambda _: None
+    change.check_recovery()
+    return failures
+
+
+def test_a_rebuild_that_stops_before_its_ledger_is_written(rig):
+    assert fail_from(rig, "rebuilt", 6)
+
+
+@soak
+@pytest.mark.parametrize("kind", CHANGES)
+def test_a_failure_at_every_statement(rig, kind):
+    assert next(number for number in itertools.count(1) if not fail_from(rig, kind, number)) > 10
+
+
+def test_a_widening_whose_commit_never_came_is_undone_without_loss(rig):
+    rig.deliver("t", PLAIN, numbers(1))
+    rig.commit("t", columns(n="NUMERIC"), numbers(Decimal(1), Decimal("2.5")))
+    rig.box.bigquery.before_statement = lambda sql: sql.startswith("COMMIT") and fail()
+    assert rig.catch_up() and rig.fields("t")["n"].field_type == "NUMERIC"
+    rig.box.bigquery.before_statement = lambda _: None
+
+    rig.deliver("t", PLAIN, numbers(1))
+    assert held(rig) == [1] and rig.fields("t")["n"].field_type == "INTEGER"
+
+
+def is_script(call):
+    return call.operation == "get_job" and "_script_" in call.name
+
+
+@pytest.mark.parametrize("is_other_account", [False, True])
+@pytest.mark.parametrize("kind", ["INTEGER", "STRING"])
+def test_a_writer_that_stalls_before_its_script_changes_nothing(rig, kind, is_other_account):
+    """If it cannot see the jobs that overtook it, it does start its script, and the ledger must refuse."""
+    rig.deliver("t", PLAIN, numbers(1))
+    stale = rig.commit("t", columns(n=kind), numbers(1, 2) if kind == "INTEGER" else numbers("01"))
+
+    def overtake(_call):
+        rig.deliver("t", PLAIN, numbers(1, 2, 3))
+        rig.deliver("t", PLAIN, numbers(1, 3))
+        for job in rig.box.bigquery.jobs.values():
+            job.is_visible = not is_other_account
+
+    hook = rig.box.faults.before(lambda call: call.instance == "slow" and is_script(call), overtake)
+
+    assert catch_up(instance(rig, "slow"), {"t": stale.version}) == {} and hook.fired
+    assert held(rig) == [1, 3] and rig.leftovers() == []
+    assert read_progress(rig.cloud)["t"].version > stale.version
+
+
+@pytest.mark.parametrize("held_at", ["BEGIN", "CREATE OR REPLACE"])
+def test_a_script_that_another_accounts_overtakes_leaves_the_newer_rows(rig, held_at):
+    bigquery = rig.box.bigquery
+    rig.deliver("t", PLAIN, numbers(1))
+    rig.commit("t", *((PLAIN, numbers(1, 2)) if held_at == "BEGIN" else (columns(n="STRING"), numbers("01"))))
+
+    def overtake(sql):
+        if sql.startswith(held_at):
+            bigquery.before_statement = lambda _: None
+            for job in bigquery.jobs.values():
+                job.is_visible = False
+            rig.deliver("t", PLAIN, numbers(1, 2, 3))
+
+    bigquery.before_statement = overtake
+
+    assert rig.catch_up() == {}
+    assert held(rig) == [1, 2, 3] and rig.leftovers() == []
+
+
+def test_a_second_writer_waits_for_the_running_script_and_starts_none_beside_it(rig):
+    bigquery, is_running, is_watched = rig.box.bigquery, threading.Event(), threading.Event()
+    rig.deliver("t", PLAIN, numbers(1))
+    first = rig.commit("t", PLAIN, numbers(1, 2))
+    bigquery.answers_at_once = True
+    bigquery.before_statement = lambda sql: sql.startswith("COMMIT") and (is_running.set(), is_watched.wait())
+    one = in_background(lambda: catch_up(rig.cloud, {"t": first.version}))
+    is_running.wait()
+    second, polls = rig.commit("t", PLAIN, numbers(1, 2, 3)), itertools.count()
+    rig.box.faults.after(
+        lambda call: call.instance == "two" and call.name.endswith("script_0") and next(polls) == 2,
+        lambda _: is_watched.set(),
+    )
+
+    assert catch_up(instance(rig, "two"), {"t": second.version}) == one.result() == {}
+    assert held(rig) == [1, 2, 3]
+    assert [job.error for name, job in bigquery.jobs.items() if "_script_" in name] == [None] * 3
+
+
+@pytest.mark.parametrize("rounds", [3, pytest.param(60, marks=soak)])
+def test_a_storm_with_three_writers_at_once(rig, rounds):
+    dice, live = random.Random(1), {0}
+    writers = [instance(rig, f"writer{n}") for n in range(3)]
+    rig.box.faults.stall_seconds = 0.05
+    rig.box.faults.storm(0.05, seed=1, when=lambda call: call.instance.startswith("writer"))
+    for number in range(1, rounds + 1):
+        live = {n for n in live if dice.random() < 0.8} | {number}
+        kind, shape = dice.choice([int, int, Decimal, str]), dice.choice([{}, {}, MERGE])
+        schema = columns(n={int: "INTEGER", Decimal: "NUMERIC", str: "STRING"}[kind])
+        versions = {"t": rig.commit("t", schema, numbers(*map(kind, live)), **shape).version}
+
+        assert in_parallel(lambda cloud, versions=versions: catch_up(cloud, versions), writers) == [{}] * 3
+        assert held(rig) == sorted(map(kind, live))
+    assert rig.catch_up() == {} and rig.leftovers() == []
+    assert sum(bool(call.fault) for call in rig.box.requests) > rounds
+
+
+def test_a_failure_is_shown_leaves_nothing_behind_and_is_caught_up(rig, caplog):
+    first = rig.deliver("t", PLAIN, numbers(1))
+    second = rig.commit("t", PLAIN, numbers(1, 2))
+    rig.box.bigquery.before_statement = lambda sql: (
+        sql.startswith("INSERT") and fail("Quota", "quotaExceeded")
+    )
+    for _ in range(3):
+        (failure,) = rig.catch_up().values()
+    noted = read_progress(rig.cloud)["t"]
+    assert "quotaExceeded (Quota)" in failure.message and failure.message in caplog.text
+    assert (noted.version, noted.failure) == (first.version, failure)
+    assert held(rig) == [1] and rig.leftovers() == []
+
+    rig.box.bigquery.before_statement = lambda _: None
+    assert rig.catch_up() == {} and held(rig) == [1, 2]
+    assert read_progress(rig.cloud)["t"].has(second.version)
+
+
+@pytest.mark.parametrize(
+    ("denied", "code"),
+    [("list_tables", "bigquery_denied"), ("get_job", "bigquery_denied"), (None, "unavailable")],
+)
+def test_refusals_and_outages_are_returned_and_not_raised(rig, denied, code):
+    rig.commit("t", PLAIN, numbers(1))
+    rig.box.bigquery.denied.add(denied)
+    rig.box.faults.inject("503", lambda call: call.service == "bigquery" and not denied, None)
+
+    assert rig.catch_up(RETRY_SECONDS=0)["t"].code == read_progress(rig.cloud)["t"].failure.code == code
+
+
+def test_a_load_that_outlasts_a_deadline_goes_on_from_what_is_staged(rig, monkeypatch):
+    monkeypatch.setattr(scratch, "PART_OBJECTS", 2)
+    view, deadline = rig.commit("t", PLAIN, numbers(*range(9)), page=1), Deadline()
+    rig.box.faults.before(is_script, lambda _: deadline.stop(DeadlineError("deadline", "Time is up.")))
+    assert catch_up(rig.cloud.until(deadline), {"t": view.version})["t"].code == "deadline"
+    rig.box.requests.clear()
+
+    assert rig.catch_up() == {} and held(rig) == [*range(9)]
+    assert not [call for call in rig.box.requests if call.name.startswith("contract-rows/")]
+    assert sum(job.kind == "load" for job in rig.box.bigquery.jobs.values()) == 2
+
+
+@pytest.mark.parametrize("shape", [{}, MERGE], ids=["append", "merge"])
+def test_nothing_of_a_removed_file_stays_even_if_a_run_died_while_loading_it(rig, shape):
+    schema, kept = columns(n="INTEGER", secret="STRING"), File("kept.csv", [{"n": 1}])
+    secrets = [File(f"SECRET{n}.csv", [{"n": n, "secret": "SECRET"}]) for n in (1, 2)]
+    rig.deliver("t", schema, [kept, secrets[0]], **shape)
+    view = rig.commit("t", schema, [kept, *secrets], **shape)
+    death = rig.box.faults.inject("reset", is_script, None)
+    assert catch_up(instance(rig, "victim", RETRY_SECONDS=0), {"t": view.version}) and death.fired
+    rig.box.faults.clear()
+
+    def everything():
+        return repr(
+            [rig.box.bigquery.query(f"SELECT * FROM `{name}`") for name in [*rig.box.bigquery.tables]]
+        )
+
+    assert "SECRET2" in everything()
+    rig.deliver("t", PLAIN, [kept], **shape)
+    assert "secret" not in everything().lower() and rig.leftovers() == []
+
+
+@pytest.mark.parametrize("policy", ["rows", "column"])
+def test_policies_outlive_every_change_and_a_rebuild_that_would_lose_them_is_refused(rig, policy):
+    rig.deliver("t", PLAIN, numbers(1))
+    table = rig.box.bigquery.table("sandbox.drive.t")
+    if policy == "rows":
+        table.row_policies.append("north_only")
+    else:
+        table.fields[0]["policyTags"] = {"names": ["salaries"]}
+    rig.deliver("t", columns(n="INTEGER", note="STRING"), [File("a.csv", [{"n": 2, "note": "x"}])], **MERGE)
+    rig.deliver("t", (), [])
+    rig.deliver("t", columns(n="NUMERIC"), numbers(Decimal("2.5")))
+
+    rig.commit("t", columns(n="STRING"), numbers("007"))
+    assert rig.catch_up()["t"].code == "table_protected"
+    assert rig.box.bigquery.table("sandbox.drive.t") is table and held(rig) == [Decimal("2.5")]
+    assert table.row_policies or table.fields[0]["policyTags"]
+
+
+def test_a_policy_that_is_set_while_a_rebuild_loads_stops_it(rig):
+    rig.deliver("t", PLAIN, numbers(1))
+    rig.commit("t", columns(n="STRING"), numbers("007"))
+    policies = rig.box.bigquery.table("sandbox.drive.t").row_policies
+    rig.box.faults.after(on("insert_job"), lambda _: policies.append("north_only"))
+
+    assert rig.catch_up()["t"].code == "table_protected" and held(rig) == [1]
+
+
+def test_the_external_table_of_the_last_release_is_replaced_once_terraform_has_removed_it(rig):
+    tables = rig.box.bigquery.tables
+    external = tables["sandbox.drive.t"] = Table([], "EXTERNAL")
+    rig.commit("t", PLAIN, numbers(1))
+    assert "`terraform apply` removes it" in rig.catch_up()["t"].message
+    assert tables == {"sandbox.drive.t": external}
+
+    tables.clear()
+    assert rig.catch_up() == {} and held(rig) == [1]
+
+
+def test_another_deployments_table_is_left_alone(rig):
+    rig.deliver("t", PLAIN, numbers(1))
+    rig.commit("t", PLAIN, numbers(2))
+
+    assert rig.catch_up(ARCHIVAL_BUCKET="another")["t"].code == "table_not_ours" and held(rig) == [1]
+
+
+@pytest.mark.parametrize("lost", ["_ledger", "_all_rows"])
+def test_a_working_table_that_is_lost_is_made_again(rig, lost):
+    rig.deliver("t", PLAIN, numbers(1), **MERGE)
+    rig.box.bigquery.engine.drop(next(name for name in rig.box.bigquery.tables if name.endswith(lost)))
+
+    rig.deliver("t", PLAIN, numbers(1, 2), **MERGE)
+    assert held(rig) == [1, 2] and rig.leftovers() == []
+
+
+def test_the_filter_decides_which_tables_are_made_and_one_that_exists_stays_true(rig):
+    for name in ("t", "t_history", "u"):
+        rig.commit(name, PLAIN, numbers(1))
+    assert rig.catch_up(BIGQUERY_TABLES="t") == {} and rig.box.bigquery.table_names() == ["t", "t_history"]
+
+    rig.commit("t", PLAIN, numbers(2))
+    assert rig.catch_up(BIGQUERY_TABLES="[]") == {} and held(rig) == [2]
+
+    for name in ("t", "t_history"):
+        rig.client.delete_table(f"sandbox.drive.{name}")
+    assert rig.catch_up(BIGQUERY_TABLES="[]") == {} and rig.box.bigquery.tables == {}
+    assert read_progress(rig.cloud) == {}
+
+
+def test_only_what_changed_is_loaded_and_tables_that_have_caught_up_cost_four_listings(rig):
+    bigquery = rig.box.bigquery
+    rig.deliver("u", PLAIN, numbers(1), **MERGE)
+    rig.deliver("t", PLAIN, numbers(*range(50)))
+    staged = []
+    bigquery.before_statement = lambda sql: (
+        sql.startswith("COMMIT")
+        and staged.extend(
+            len(bigquery.query(f"SELECT * FROM `{name}`")) for name in bigquery.tables if "_staging_" in name
+        )
+    )
+    view = rig.deliver("t", PLAIN, numbers(*range(51)))
+    assert staged == [1, 1] and held(rig) == [*range(51)]
+
+    rig.box.requests.clear()
+    assert catch_up(rig.cloud, {"t": view.version, "u": 1}) == {}
+    assert sorted(call.operation for call in rig.box.requests) == [
+        "list",
+        "list",
+        "list_tables",
+        "list_tables",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("shape", "said"),
+    [
+        ({"primary_key": ("idd",)}, "primary_key for t names the column idd, which none of its files has"),
+        ({"order_by": "tags"}, "order_by for t names the column tags, which is a record or a list"),
+        ({"delete_when": {"n": "D"}}, "gives n a value that its type, INTEGER, cannot be compared with"),
+    ],
+)
+def test_a_merge_that_cannot_be_done_says_why(rig, shape, said):
+    rig.commit("t", columns(n="INTEGER", tags=["STRING"]), numbers(1), **MERGE | shape)
+
+    assert said in rig.catch_up()["t"].message and rig.leftovers() == []
+
+
+def test_without_the_setting_nothing_heavy_is_imported(box):
+    code = (
+        "import sys, json; from extractor.warehouse.sync import catch_up; "
+        "from extractor.cloud.clients import Cloud; from extractor.config.settings import Settings; "
+        "assert catch_up(Cloud.connect(Settings(_env_file=None)), {'t': 1}) == {}; print(json.dumps([*sys.modules]))"
+    )
+    done = subprocess.run([sys.executable, "-c", code], env=box.env(), capture_output=True, check=True)
+
+    assert not {"google.cloud.bigquery", "pyarrow", "duckdb"} & set(json.loads(done.stdout))
+    assert box.requests == []
