@@ -1,43 +1,44 @@
-# BigQuery wants a dataset in the location of the bucket that its external tables read.
+# The functions make the tables. docs/bigquery.md says how.
+
+locals {
+  # A load wants the dataset to be where the bucket is.
+  bigquery_location = var.pipeline_bucket.create ? var.region : data.google_storage_bucket.pipeline[0].location
+}
+
 resource "google_bigquery_dataset" "parsed" {
   count = var.bigquery == null ? 0 : 1
 
-  dataset_id  = var.bigquery.dataset
-  description = "Tables that ${var.name} parsed from Drive"
-  location    = var.pipeline_bucket.create ? var.region : data.google_storage_bucket.pipeline[0].location
+  dataset_id      = var.bigquery.dataset
+  description     = "Tables that ${var.name} parsed from Drive"
+  location        = local.bigquery_location
+  deletion_policy = "ABANDON" # It may hold other people's views and tables too.
 
   depends_on = [google_project_service.optional]
 }
 
-# Left to itself, BigQuery takes one file's schema and hides the columns that other batches added.
-data "google_storage_bucket_object_content" "schema" {
-  for_each = toset(try(var.bigquery.tables, []))
+# Its tables hold whole rows, whatever policies the analysts' tables have.
+resource "google_bigquery_dataset" "working" {
+  count = var.bigquery == null ? 0 : 1
 
-  bucket = local.pipeline_bucket
-  name   = "schemas/${each.key}.json"
+  dataset_id                 = "${var.bigquery.dataset}_extractor"
+  description                = "Working tables of ${var.name}. Give nobody access."
+  location                   = local.bigquery_location
+  max_time_travel_hours      = 48 # The least that BigQuery keeps deleted rows for.
+  delete_contents_on_destroy = true
+
+  depends_on = [google_project_service.api]
 }
 
-resource "google_bigquery_table" "parsed" {
-  for_each = data.google_storage_bucket_object_content.schema
+# Of Google's roles, only those that can also give access away may list a table's row access policies.
+resource "google_project_iam_custom_role" "table_writer" {
+  count = var.bigquery == null ? 0 : 1
 
-  dataset_id          = google_bigquery_dataset.parsed[0].dataset_id
-  table_id            = each.key
-  deletion_protection = false # The table holds no data, and a new schema replaces it.
+  role_id = "${replace(var.name, "-", "_")}_table_writer"
+  title   = "${var.name} table writer"
+  permissions = concat(
+    ["bigquery.datasets.get", "bigquery.rowAccessPolicies.list"],
+    formatlist("bigquery.tables.%s", ["create", "delete", "get", "getData", "list", "update", "updateData"]),
+  )
 
-  external_data_configuration {
-    source_format        = "PARQUET"
-    source_uris          = ["gs://${local.pipeline_bucket}/parsed/${each.key}/*.parquet"]
-    autodetect           = false
-    schema               = each.value.content
-    decimal_target_types = ["NUMERIC", "BIGNUMERIC"]
-
-    hive_partitioning_options {
-      mode              = "CUSTOM" # A folder named 007 or 2027-01-02 stays text.
-      source_uri_prefix = "gs://${local.pipeline_bucket}/parsed/${each.key}/{batch:STRING}"
-    }
-
-    parquet_options {
-      enable_list_inference = true
-    }
-  }
+  depends_on = [google_project_service.api]
 }

@@ -10,6 +10,8 @@ locals {
     TIMEZONE             = var.timezone
     EXTRACTOR_ENV        = var.config_env
     GOOGLE_CLOUD_PROJECT = var.project
+    BIGQUERY_DATASET     = try(var.bigquery.dataset, null)
+    BIGQUERY_TABLES      = try(jsonencode(sort(var.bigquery.tables)), null)
   }
 
   # Keyed by target in main.py. docs/deployment.md has the measurements behind the sizes. With every

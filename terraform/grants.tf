@@ -126,6 +126,26 @@ resource "google_secret_manager_secret_iam_member" "reader" {
   member    = local.members[split(" ", each.key)[0]]
 }
 
+resource "google_bigquery_dataset_iam_member" "table_writer" {
+  for_each = var.bigquery == null ? {} : {
+    parsed  = google_bigquery_dataset.parsed[0].dataset_id
+    working = google_bigquery_dataset.working[0].dataset_id
+  }
+
+  dataset_id = each.value
+  role       = google_project_iam_custom_role.table_writer[0].name
+  member     = local.members.parser
+}
+
+# A job belongs to the project, so this grant can be no narrower. It gives access to no data.
+resource "google_project_iam_member" "bigquery_jobs" {
+  count = var.bigquery == null ? 0 : 1
+
+  project = var.project
+  role    = "roles/bigquery.jobUser"
+  member  = local.members.parser
+}
+
 resource "google_project_iam_member" "builder_logs" {
   project = var.project
   role    = "roles/logging.logWriter"

@@ -51,12 +51,12 @@ variable "archival_bucket" {
 }
 
 variable "bigquery" {
-  description = "A BigQuery dataset to create, and the parsed datasets to show in it as external tables."
-  type        = object({ dataset = string, tables = set(string) })
+  description = "A BigQuery dataset to create, in which each parsed dataset gets a table. `tables` picks some of them."
+  type        = object({ dataset = string, tables = optional(set(string)) })
   default     = null
 
   validation {
-    condition     = var.bigquery == null ? true : can(regex("^\\w+$", var.bigquery.dataset)) && alltrue([for name in var.bigquery.tables : can(regex("^[\\w-]+$", name))])
+    condition     = var.bigquery == null ? true : can(regex("^\\w+$", var.bigquery.dataset)) && alltrue([for name in coalesce(var.bigquery.tables, []) : can(regex("^[\\w-]+$", name))])
     error_message = "Name the dataset with letters, digits and underscores, and each table as under parsed/."
   }
 }

@@ -25,8 +25,8 @@ def check_bigquery(cloud: Cloud, member: str) -> Verdict:
         verdict: Verdict = (
             "warning",
             f"This account may not use {dataset}. Only preprocess, parse and `process` need to. To allow it, "
-            f"grant {member} roles/bigquery.jobUser on the project, and roles/bigquery.dataOwner on {dataset} "
-            f"and {destination.working_dataset}.",
+            f"grant {member} roles/bigquery.jobUser on the project, and roles/bigquery.dataOwner on "
+            f"{dataset} and {destination.working_dataset}.",
         )
     else:
         for name, table in zip(wanted, tables, strict=True):

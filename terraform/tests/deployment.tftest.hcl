@@ -9,8 +9,8 @@ mock_provider "google" {
   mock_data "google_storage_project_service_account" {
     defaults = { email_address = "storage-agent@example.com" }
   }
-  mock_data "google_storage_bucket_object_content" {
-    defaults = { content = "[{\"name\":\"id\",\"type\":\"INT64\"}]" }
+  mock_resource "google_project_iam_custom_role" {
+    defaults = { name = "projects/acme-data/roles/table_writer" }
   }
 }
 
@@ -286,6 +286,7 @@ run "defaults" {
   assert {
     condition = length(concat(
       google_cloud_scheduler_job.daily_extract[*].id, google_bigquery_dataset.parsed[*].id,
+      google_bigquery_dataset.working[*].id, google_project_iam_member.bigquery_jobs[*].id,
       google_monitoring_alert_policy.dead_letters[*].id, keys(google_monitoring_alert_policy.logged),
       keys(google_secret_manager_secret_iam_member.reader), keys(google_service_account_iam_member.operator),
     )) == 0
@@ -422,12 +423,24 @@ run "every_option" {
 
   assert {
     condition = (
-      jsondecode(google_bigquery_table.parsed["orders"].external_data_configuration[0].schema)[0].name == "id"
-      && data.google_storage_bucket_object_content.schema["orders"].name == "schemas/orders.json"
-      && google_bigquery_table.parsed["orders"].external_data_configuration[0].hive_partitioning_options[0].source_uri_prefix
-      == "gs://acme-data-drive-extractor-pipeline/parsed/orders/{batch:STRING}"
+      [for grant in google_bigquery_dataset_iam_member.table_writer : "${grant.member} ${grant.role} ${grant.dataset_id}"] == [
+        "serviceAccount:parser@example.com projects/acme-data/roles/table_writer drive",
+        "serviceAccount:parser@example.com projects/acme-data/roles/table_writer drive_extractor",
+      ]
+      && google_project_iam_member.bigquery_jobs[0].role == "roles/bigquery.jobUser"
+      && google_project_iam_member.bigquery_jobs[0].member == "serviceAccount:parser@example.com"
+      && alltrue([for each in google_project_iam_custom_role.table_writer[0].permissions : can(regex("\\.(get|list)$|^bigquery.tables.(create|delete|getData|update|updateData)$", each))])
     )
-    error_message = "A table has its dataset's schema, and is partitioned by batch."
+    error_message = "The parser runs jobs and keeps tables in both datasets, and can give no access away."
+  }
+
+  assert {
+    condition = (
+      google_bigquery_dataset.parsed[0].location == "europe-west1" && google_bigquery_dataset.working[0].location == "europe-west1"
+      && google_cloudfunctions2_function.this["parse"].service_config[0].environment_variables["BIGQUERY_DATASET"] == "drive"
+      && google_cloudfunctions2_function.this["parse"].service_config[0].environment_variables["BIGQUERY_TABLES"] == "[\"orders\"]"
+    )
+    error_message = "Both datasets are where the bucket is, and the functions know which tables to make."
   }
 
   assert {
@@ -442,6 +455,7 @@ run "existing_buckets" {
   variables {
     archival_bucket = { name = "old-archive", create = false }
     pipeline_bucket = { name = "old-pipeline", create = false }
+    bigquery        = { dataset = "drive" }
   }
 
   override_data {
@@ -451,7 +465,15 @@ run "existing_buckets" {
 
   override_data {
     target = data.google_storage_bucket.pipeline
-    values = { uniform_bucket_level_access = true, public_access_prevention = "enforced", retention_policy = [] }
+    values = { uniform_bucket_level_access = true, public_access_prevention = "enforced", retention_policy = [], location = "EU" }
+  }
+
+  assert {
+    condition = (
+      google_bigquery_dataset.working[0].location == "EU"
+      && !contains(keys(google_cloudfunctions2_function.this["parse"].service_config[0].environment_variables), "BIGQUERY_TABLES")
+    )
+    error_message = "BigQuery follows the bucket's location, and makes every table unless some are named."
   }
 
   assert {

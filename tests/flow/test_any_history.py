@@ -8,6 +8,7 @@ import pytest
 
 from extractor.sandbox import Sandbox
 from tests.flow.rig import Flow, GlobReader, notification, sheet
+from tests.flow.warehouse import WITH_BIGQUERY, check_tables
 from tests.harness import World
 from tests.unwrap.wrapping import zipped
 
@@ -175,6 +176,8 @@ def check_story(story, steps):
     story.end()
     outcome = story.flow.outcome()
     assert reader.faults == [], story.steps
+    if story.settings:
+        check_tables(story.flow)
     if "keep" in story.rules:  # What was removed is known to the archive alone.
         story.flow.lose("")
         story.flow.sweep()
@@ -187,4 +190,4 @@ def check_story(story, steps):
     "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(8, 200))]
 )
 def test_any_history_ends_as_a_fresh_start_does(world, seed):
-    check_story(Story(world, seed), steps=60)
+    check_story(Story(world, seed, **(WITH_BIGQUERY if seed % 2 else {})), steps=60)

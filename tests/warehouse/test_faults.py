@@ -403,7 +403,8 @@ def test_without_the_setting_nothing_heavy_is_imported(box):
     code = (
         "import sys, json; from extractor.warehouse.sync import catch_up; "
         "from extractor.cloud.clients import Cloud; from extractor.config.settings import Settings; "
-        "assert catch_up(Cloud.connect(Settings(_env_file=None)), {'t': 1}) == {}; print(json.dumps([*sys.modules]))"
+        "assert catch_up(Cloud.connect(Settings(_env_file=None)), {'t': 1}) == {}; "
+        "print(json.dumps([*sys.modules]))"
     )
     done = subprocess.run([sys.executable, "-c", code], env=box.env(), capture_output=True, check=True)
 
