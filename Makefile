@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 BIGQUERY_PEERS := .tools/bigquery
 
-.PHONY: bench bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse bench-status check-bigquery check-terraform demo format lint soak test
+.PHONY: bench bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse bench-status bench-warehouse check-bigquery check-terraform demo format lint soak test
 
 demo: $(INSTALLED)
 	$(BIN)/drive-extractor demo
@@ -14,7 +14,7 @@ test: $(INSTALLED)
 soak: $(INSTALLED)
 	$(BIN)/pytest -q -n 3 -m soak -rP
 
-bench: bench-end-to-end bench-mirror bench-parse bench-flow bench-monitor bench-status
+bench: bench-end-to-end bench-mirror bench-parse bench-flow bench-monitor bench-status bench-warehouse
 
 bench-end-to-end: $(INSTALLED)
 	$(BIN)/python -m benchmarks.end_to_end $(BENCH_END_TO_END)
@@ -33,6 +33,9 @@ bench-parse: $(INSTALLED)
 
 bench-flow: $(INSTALLED)
 	$(BIN)/python -m benchmarks.flow $(BENCH_FLOW)
+
+bench-warehouse: $(INSTALLED)
+	$(BIN)/python -m benchmarks.warehouse $(BENCH_WAREHOUSE)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -35,20 +35,21 @@ def sandbox(
     drive_port: Annotated[int, typer.Option(min=0, max=65535, help=_PORT_HELP)] = 0,
     storage_port: Annotated[int, typer.Option(min=0, max=65535, help=_PORT_HELP)] = 0,
     pubsub_port: Annotated[int, typer.Option(min=0, max=65535, help=_PORT_HELP)] = 0,
+    bigquery_port: Annotated[int, typer.Option(min=0, max=65535, help=_PORT_HELP)] = 0,
     drive_latency: Annotated[float, typer.Option(min=0, help="Seconds added to a Drive call.")] = 0.0,
     storage_latency: Annotated[float, typer.Option(min=0, help="Seconds added to a storage call.")] = 0.0,
     bandwidth: Annotated[float | None, typer.Option(min=0, help="MB a second, in plus out.")] = None,
     quota: Annotated[int | None, typer.Option(min=0, help="Drive units a minute; a download is 200.")] = None,
     fault_rate: Annotated[float, typer.Option(min=0, max=1, help="The share of calls that fail.")] = 0.0,
 ) -> None:
-    """Serve a local Drive, Cloud Storage and Pub/Sub until Ctrl-C."""
+    """Serve a local Drive, Cloud Storage, Pub/Sub and BigQuery until Ctrl-C."""
     from extractor.sandbox import Sandbox
 
     if buckets and buckets.resolve().is_relative_to(directory.resolve()):
         raise SettingsError(
             "buckets_in_drive", "Drive would list the buckets. Put --buckets outside DIRECTORY."
         )
-    ports = {"drive": drive_port, "storage": storage_port, "pubsub": pubsub_port}
+    ports = {"drive": drive_port, "storage": storage_port, "pubsub": pubsub_port, "bigquery": bigquery_port}
     stop = _stop_signal()
     with ExitStack() as stack:
         buckets = buckets or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="buckets-")))

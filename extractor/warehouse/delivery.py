@@ -25,6 +25,7 @@ from extractor.warehouse.columns import has_column_policies
 from extractor.warehouse.destination import Destination, not_ours
 from extractor.warehouse.ledger import Ledger, create_ledger, read_ledger
 from extractor.warehouse.plan import Plan
+from extractor.warehouse.progress import Progress
 from extractor.warehouse.scratch import Scratch
 from extractor.warehouse.script import Script
 
@@ -32,8 +33,8 @@ TRIES_A_TURN = 4
 MOST_ROUNDS = 25
 
 
-def deliver(destination: Destination, dataset: str) -> int | None:
-    """Returns the version that the table has now, or None if the dataset is not to have a table."""
+def deliver(destination: Destination, dataset: str) -> Progress | None:
+    """Returns how far the table has come, or None if the dataset is not to have a table."""
     return _Delivery(destination, dataset).run()
 
 
@@ -44,7 +45,7 @@ class _Delivery:
         self._ledger: Ledger | None = None
         self._view: View | None = None
 
-    def run(self) -> int | None:
+    def run(self) -> Progress | None:
         try:
             return self._take_turns()
         except (DeadlineError, TransientError):
@@ -54,7 +55,7 @@ class _Delivery:
                 self._clear(this_turn_too=True)
             raise
 
-    def _take_turns(self) -> int | None:
+    def _take_turns(self) -> Progress | None:
         failures: dict[int | None, int] = {}
         for _ in range(MOST_ROUNDS):
             try:
@@ -65,7 +66,7 @@ class _Delivery:
                 if plan:
                     self._grow(plan)
                     self._clear()
-                    return plan.view.version
+                    return Progress(table=self._names.table, version=plan.view.version)
                 return self._withdraw()
             except (JobError, PreconditionError) as error:
                 turn = self._ledger.turn if self._ledger else None
@@ -158,13 +159,11 @@ class _Delivery:
             in_use = self._names.all_rows(ledger.turn - 1) if ledger.is_merged else None
             self._destination.clear(self._names, ledger.turn + this_turn_too, but=in_use)
 
-    def _withdraw(self) -> int | None:
+    def _withdraw(self) -> Progress | None:
         """Remove what was kept for a table that someone has dropped, and that is not to be made again."""
         if self._ledger and not self._bigquery.table(self._names.table):
             self._destination.clear(self._names, self._ledger.turn + 1)
             self._bigquery.delete_table(self._names.ledger)
-        return (
-            self._view.version
-            if self._view and self._cloud.settings.wants_table(self._names.dataset)
-            else None
-        )
+        if self._view and self._cloud.settings.wants_table(self._names.dataset):
+            return Progress(table=self._names.table, version=self._view.version, needs_table=False)
+        return None

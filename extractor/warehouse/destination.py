@@ -92,9 +92,10 @@ class Destination:
             names, noted = self.names(dataset), progress.get(dataset)
             if not (self.cloud.settings.wants_table(dataset) or names.ledger in working or noted):
                 return False
-            is_current = noted and noted.table == names.table and noted.has(versions[dataset])
-            is_whole = (dataset in tables) == (names.ledger in working)
-            return not (is_current and is_whole) or dataset in with_scratch or names.has_leftovers(working)
+            if not (noted and noted.table == names.table and noted.has(versions[dataset])):
+                return True
+            is_missing = noted.needs_table and not (dataset in tables and names.ledger in working)
+            return is_missing or dataset in with_scratch or names.has_leftovers(working)
 
         return [dataset for dataset in versions if is_behind(dataset)]
 

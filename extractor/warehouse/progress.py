@@ -7,13 +7,13 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Self
 
+from pydantic import Field
+
 from extractor.base.errors import PreconditionError
 from extractor.base.models import Failure, Model
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject, generation_of
 from extractor.store import layout
-
-_LONGEST_MESSAGE = 1500
 
 
 class Progress(Model):
@@ -21,9 +21,11 @@ class Progress(Model):
     """`project.dataset.table`."""
     version: int = 0
     """The version of the view that the table has, or 0 if it has none yet."""
+    needs_table: bool = True
+    """False for a dataset that has lost its files before it got a table."""
     failure: Failure | None = None
     """Why the last try failed, if it did."""
-    changed_at: datetime
+    changed_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     """When the table reached its version, or when this failure first came."""
 
     def has(self, version: int) -> bool:
@@ -40,20 +42,19 @@ def read_progress(cloud: Cloud) -> dict[str, Progress]:
     return {each.name.removeprefix(layout.warehouse_progress()): Progress.of(each) for each in listed}
 
 
-def record_progress(cloud: Cloud, dataset: str, table: str, version: int, failure: Failure | None) -> None:
-    """Note that `version` arrived, or failed to. Writes only news, and never goes back to an older one."""
+def record_progress(cloud: Cloud, dataset: str, tried: Progress) -> None:
+    """Note that a version arrived, or failed to. Writes only news, and never goes back to an older one."""
     name = layout.warehouse_progress(dataset)
-    if failure:
-        failure = Failure(code=failure.code, message=failure.message[:_LONGEST_MESSAGE])
     while True:
         stored = cloud.pipeline.stat(name)
         noted = Progress.of(stored) if stored else None
-        noted = noted if noted and noted.table == table else None
+        noted = noted if noted and noted.table == tried.table else None
         held = noted.version if noted else 0
-        reached = held if failure else version
-        if held > version or (noted and (held, noted.failure) == (reached, failure)):
+        news = tried.model_copy(update={"version": held}) if tried.failure else tried
+        if held > tried.version or (
+            noted and noted.model_copy(update={"changed_at": news.changed_at}) == news
+        ):
             return
-        news = Progress(table=table, version=reached, failure=failure, changed_at=datetime.now(UTC))
         try:
             metadata = {"progress": news.model_dump_json()}
             cloud.pipeline.write(name, if_generation=generation_of(stored), metadata=metadata)

@@ -8,7 +8,7 @@ from extractor.base.logs import log, log_context
 from extractor.base.models import Failure
 from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
-from extractor.warehouse.progress import forget_progress, read_progress, record_progress
+from extractor.warehouse.progress import Progress, forget_progress, read_progress, record_progress
 
 TABLES_AT_ONCE = 4
 
@@ -34,8 +34,8 @@ def catch_up(cloud: Cloud, versions: Mapping[str, int]) -> dict[str, Failure]:
     def bring(dataset: str) -> Failure | None:
         with log_context(dataset=dataset):
             try:
-                if version := deliver(destination, dataset):
-                    record_progress(cloud, dataset, cloud.settings.bigquery_table(dataset), version, None)
+                if reached := deliver(destination, dataset):
+                    record_progress(cloud, dataset, reached)
                 else:
                     forget_progress(cloud, dataset)
             except Exception as error:  # Whatever it is, it must not stop the other tables or the caller.
@@ -59,5 +59,5 @@ def _failed(cloud: Cloud, dataset: str, version: int, error: Exception) -> Failu
     )
     log.error("%s is behind: %s", table, failure.message, exc_info=None if is_known else error)
     with suppress(ExtractorError):
-        record_progress(cloud.closing(), dataset, table, version, failure)
+        record_progress(cloud.closing(), dataset, Progress(table=table, version=version, failure=failure))
     return failure

@@ -14,9 +14,13 @@ import duckdb
 import pytest
 
 from extractor.sandbox.functions import serve_function
+from extractor.store.views import list_views
+from extractor.warehouse.sync import catch_up
 from tests.flow.rig import PARSE_TOPIC, Flow, csv, notification
+from tests.flow.warehouse import WITH_BIGQUERY, check_tables, in_bigquery
 from tests.harness import MAIN, on
 from tests.unwrap.wrapping import PASSPHRASE, encrypted, key, zipped
+from tests.warehouse.rig import connect
 
 WATCH_TOPIC = "projects/sandbox/topics/watch"
 WATCH = f'[[watch]]\nprocess = "all"\ntopic = "{WATCH_TOPIC}"\n'
@@ -133,17 +137,50 @@ class Crashes:
             assert now == self.clean
 
 
+class CrashesWithBigQuery(Crashes):
+    """The same, while two tables in BigQuery follow."""
+
+    def __init__(self, world, glob_reader):
+        super().__init__(world, glob_reader, **WITH_BIGQUERY)
+        self.new_rows = self.rows()
+
+    def rows(self):
+        return {name: in_bigquery(self.flow, name) for name in ("orders", "stock")}
+
+    def rewind(self):
+        super().rewind()
+        for name in [*self.world.box.bigquery.tables]:
+            self.world.box.bigquery.engine.drop(name)
+        cloud = connect(self.world.env(**WITH_BIGQUERY))
+        assert catch_up(cloud, list_views(cloud.pipeline)) == {}
+        self.old_rows = self.rows()
+
+    def check_midway(self):
+        super().check_midway()
+        assert all(rows in (self.old_rows[name], self.new_rows[name]) for name, rows in self.rows().items())
+
+    def kill_at(self, target, number):
+        is_killed = super().kill_at(target, number)
+        assert self.rows() == self.new_rows != self.old_rows, f"request {number}"
+        check_tables(self.flow)
+        return is_killed
+
+
 @pytest.mark.parametrize(("target", "numbers"), [("preprocess", [7]), ("parse", [4, 38, 47])])
 def test_a_crash_at_some_requests(world, glob_reader, target, numbers):
     crashes = Crashes(world, glob_reader)
     assert all(crashes.kill_at(target, number) for number in numbers)
 
 
+def test_a_crash_while_bigquery_catches_up(world, glob_reader):
+    assert CrashesWithBigQuery(world, glob_reader).kill_at("parse", 100)
+
+
 @soak
-@pytest.mark.timeout(1200)
-@pytest.mark.parametrize("target", ["preprocess", "parse"])
-def test_a_crash_at_every_request(world, glob_reader, target):
-    crashes = Crashes(world, glob_reader)
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize(("target", "kind"), [("preprocess", Crashes), ("parse", CrashesWithBigQuery)])
+def test_a_crash_at_every_request(world, glob_reader, target, kind):
+    crashes = kind(world, glob_reader)
     points = next(number for number in itertools.count(1) if not crashes.kill_at(target, number)) - 1
     print(f"{target}: killed at each of {points} requests; each retry left the tables as a clean run does")
     assert points > 8
@@ -201,7 +238,7 @@ def storm_batch(dice, ids):
 def test_a_storm_with_messages_twice_and_out_of_order(world, glob_reader, batches):
     world.box.pubsub.create_topic(WATCH_TOPIC)
     rules = WATCH + '[[dataset]]\nname = "orders"'
-    flow = Flow(world, rules, GPG_PRIVATE_KEY=key().private, GPG_PASSPHRASE=PASSPHRASE)
+    flow = Flow(world, rules, GPG_PRIVATE_KEY=key().private, GPG_PASSPHRASE=PASSPHRASE, **WITH_BIGQUERY)
     flow.extract = world.function("extract", **flow.settings | world.box.env("calm"))
     dice, ids, expected, committed = random.Random(1), itertools.count(1), {}, set()
     flow.faults.stall_seconds = 0.2
@@ -229,6 +266,10 @@ def test_a_storm_with_messages_twice_and_out_of_order(world, glob_reader, batche
     faults = Counter(call.fault for call in world.box.requests if call.fault)
     print(f"{batches} batches, {len(deliveries)} deliveries, {faults.total()} faults: {dict(faults)}")
     assert faults.total() > 5 * batches
+
+    flow.faults.clear()
+    flow.sweep()
+    check_tables(flow)
 
 
 SLOW = """

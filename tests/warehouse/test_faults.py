@@ -347,6 +347,14 @@ def test_a_working_table_that_is_lost_is_made_again(rig, lost):
     assert held(rig) == [1, 2] and rig.leftovers() == []
 
 
+def test_the_sweep_notices_that_every_table_has_gone(rig):
+    rig.deliver("t", PLAIN, numbers(1))
+    for name in [*rig.box.bigquery.tables]:
+        rig.box.bigquery.engine.drop(name)
+
+    assert rig.catch_up() == {} and held(rig) == [1]
+
+
 def test_the_filter_decides_which_tables_are_made_and_one_that_exists_stays_true(rig):
     for name in ("t", "t_history", "u"):
         rig.commit(name, PLAIN, numbers(1))
@@ -363,6 +371,7 @@ def test_the_filter_decides_which_tables_are_made_and_one_that_exists_stays_true
 
 def test_only_what_changed_is_loaded_and_tables_that_have_caught_up_cost_four_listings(rig):
     bigquery = rig.box.bigquery
+    rig.deliver("emptied", (), [])
     rig.deliver("u", PLAIN, numbers(1), **MERGE)
     rig.deliver("t", PLAIN, numbers(*range(50)))
     staged = []
@@ -376,13 +385,9 @@ def test_only_what_changed_is_loaded_and_tables_that_have_caught_up_cost_four_li
     assert staged == [1, 1] and held(rig) == [*range(51)]
 
     rig.box.requests.clear()
-    assert catch_up(rig.cloud, {"t": view.version, "u": 1}) == {}
-    assert sorted(call.operation for call in rig.box.requests) == [
-        "list",
-        "list",
-        "list_tables",
-        "list_tables",
-    ]
+    assert catch_up(rig.cloud, {"t": view.version, "u": 1, "emptied": 1}) == {}
+    calls = sorted(call.operation for call in rig.box.requests if "pageToken" not in call.query)
+    assert calls == ["list", "list", "list_tables", "list_tables"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,134 @@
+"""What one more file costs in BigQuery as a table grows, and `query` beside bare DuckDB on the same files.
+
+    python -m benchmarks.warehouse [ROWS]
+
+Both run against the sandbox, on loopback with no added latency. Bare DuckDB reads the bucket's directory.
+"""
+
+import io
+import sys
+import tempfile
+from pathlib import Path
+
+import duckdb
+import pyarrow.parquet as pq
+
+from benchmarks.measure import Measurement, measure
+from extractor.sandbox import Sandbox
+from extractor.sandbox.functions import isolated_environment
+from extractor.store import layout
+from extractor.store.views import Shape, View, ViewObject, ViewRun, ViewSource
+from extractor.tables.schema import to_bigquery
+from tests.warehouse.rig import sandbox_rig
+from tests.warehouse.views import MONDAY, File, columns
+
+OBJECTS = 20
+RUNS = 3
+SCHEMA = columns(id="INTEGER", shop="STRING", amount="NUMERIC", note="STRING")
+BARE = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall())"
+TOTALS = "SELECT shop, sum(amount) AS total FROM {} GROUP BY ALL ORDER BY ALL LIMIT 3"
+QUERIES = {
+    "Totals by shop": TOTALS.format("{all}"),
+    "Search a text column": "SELECT count(*) FROM {all} WHERE note LIKE '%abc%'",
+    "One batch": "SELECT sum(amount) FROM {all} WHERE batch = 'day07'",
+    "Totals of a merged table": TOTALS.format("{merged}"),
+}
+
+
+def one_more_file(batches: int, mode: str) -> str:
+    def file(number: int) -> File:
+        return File(
+            "a.csv", [{"id": number * 100 + n, "shop": "north"} for n in range(100)], f"day{number:04}"
+        )
+
+    shape = {"mode": mode, "primary_key": ("id",) * (mode == "merge")}
+    with Sandbox() as box:
+        rig, files = sandbox_rig(box), [*map(file, range(batches))]
+        rig.deliver("orders", SCHEMA, files, **shape)
+        box.bigquery.jobs.clear()
+        box.requests.clear()
+        rig.deliver("orders", SCHEMA, [*files, file(9999)], **shape)
+        assert len(box.bigquery.rows("orders")) == 100 * (batches + 1)
+        jobs = box.bigquery.jobs.values()
+        statements, loaded = sum(job.statements for job in jobs), sum(job.bytes_loaded for job in jobs)
+        return f"| {mode} | {batches:,} | {len(jobs)} | {statements} | {loaded:,} | {len(box.requests)} |"
+
+
+def store_tables(box: Sandbox, rows: int) -> None:
+    """The same objects as the tables `orders` and `merged`, in which each key comes four times."""
+    sources, objects, each = [], [], rows // OBJECTS
+    for number in range(OBJECTS):
+        folder = f"day{number:02}"
+        table = duckdb.sql(
+            f"SELECT range % {rows // 4} AS id, 'shop ' || hash(range) % 50 AS shop, "
+            "(hash(range, 1) % 100000 / 100)::DECIMAL(38, 9) AS amount, md5(range::TEXT) AS note "
+            f"FROM range({number * each}, {(number + 1) * each})"
+        ).to_arrow_table()
+        pq.write_table(table, buffer := io.BytesIO())
+        stored = box.storage.put("pipeline", f"parsed/orders/batch={folder}/a.parquet", buffer.getvalue())
+        facts = {
+            "folder": folder,
+            "path": "a.csv",
+            "drive_id": folder,
+            "series": "a",
+            "modified_time": MONDAY,
+        }
+        sources.append(ViewSource(id=folder, rows=each, **facts))
+        place = {"name": stored.name, "size": stored.size, "generation": stored.generation}
+        objects.append(
+            ViewObject(folder=folder, format="parquet", runs=[ViewRun(source=folder, rows=each)], **place)
+        )
+    for name, shape in {"orders": Shape(), "merged": Shape(mode="merge", primary_key=("id",))}.items():
+        content = {"columns": to_bigquery(SCHEMA), "shape": shape, "sources": sources, "objects": objects}
+        view = View(dataset=name, version=1, committed_at=MONDAY, **content)
+        box.storage.put("pipeline", layout.view(name), view.to_bytes(), {"version": "1"})
+
+
+def compare_queries(rows: int) -> None:
+    with tempfile.TemporaryDirectory() as directory, Sandbox(buckets_directory=directory) as box:
+        store_tables(box, rows)
+        files = f"read_parquet('{directory}/pipeline/parsed/orders/*/*', union_by_name = true)"
+        newest = "row_number() OVER (PARTITION BY id ORDER BY batch DESC, file_row_number DESC) = 1"
+        command, env = Path(sys.executable).with_name("drive-extractor"), isolated_environment(box.env())
+
+        def both(sql: str) -> tuple[Measurement, Measurement]:
+            own = [command, "query", "--csv", sql.format(all="orders", merged="merged")]
+            bare = [
+                sys.executable,
+                "-c",
+                BARE,
+                sql.format(all=files, merged=f"(FROM {files} QUALIFY {newest})"),
+            ]
+            runs = [(measure(own, env, Path(directory)), measure(bare)) for _ in range(RUNS)]
+            ours, theirs = (min(each, key=lambda run: run.wall) for each in zip(*runs, strict=True))
+            assert ours.stdout.splitlines()[1].split(",")[-1] in theirs.stdout, (ours.stdout, theirs.stdout)
+            return ours, theirs
+
+        start, bare_start = both("SELECT 1")
+        print(
+            f"\nStart-up: `query` {start.wall:.2f} s, DuckDB {bare_start.wall:.2f} s. Times below leave it out."
+        )
+        print(
+            f"\n| {rows:,} rows | `query`, s | DuckDB, s | Ratio | Ratio of CPU | MB fetched |\n|---{'|--:' * 5}|"
+        )
+        for name, sql in QUERIES.items():
+            box.requests.clear()
+            ours, theirs = both(sql)
+            own, bare = ours.wall - start.wall, theirs.wall - bare_start.wall
+            cpu = (ours.cpu - start.cpu) / (theirs.cpu - bare_start.cpu)
+            fetched = sum(call.bytes_sent for call in box.requests) / RUNS / 1e6
+            print(f"| {name} | {own:.2f} | {bare:.2f} | {own / bare:.2f} | {cpu:.2f} | {fetched:.0f} |")
+
+
+def main() -> None:
+    print(
+        "| One more file | Batches | Jobs | Statements | Bytes loaded | Requests |\n|---|--:|--:|--:|--:|--:|"
+    )
+    for mode in ("append", "merge"):
+        for batches in (10, 1000):
+            print(one_more_file(batches, mode))
+    compare_queries(int(sys.argv[1]) if len(sys.argv) > 1 else 20_000_000)
+
+
+if __name__ == "__main__":
+    main()
