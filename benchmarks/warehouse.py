@@ -105,12 +105,9 @@ def compare_queries(rows: int) -> None:
             return ours, theirs
 
         start, bare_start = both("SELECT 1")
-        print(
-            f"\nStart-up: `query` {start.wall:.2f} s, DuckDB {bare_start.wall:.2f} s. Times below leave it out."
-        )
-        print(
-            f"\n| {rows:,} rows | `query`, s | DuckDB, s | Ratio | Ratio of CPU | MB fetched |\n|---{'|--:' * 5}|"
-        )
+        print(f"\nStart-up, left out below: `query` {start.wall:.2f} s, DuckDB {bare_start.wall:.2f} s.")
+        print(f"\n| {rows:,} rows | `query`, s | DuckDB, s | Ratio | Ratio of CPU | MB fetched |")
+        print("|---|--:|--:|--:|--:|--:|")
         for name, sql in QUERIES.items():
             box.requests.clear()
             ours, theirs = both(sql)

@@ -26,7 +26,7 @@ resource "google_bigquery_dataset" "working" {
   max_time_travel_hours      = 48 # The least that BigQuery keeps deleted rows for.
   delete_contents_on_destroy = true
 
-  depends_on = [google_project_service.api]
+  depends_on = [google_project_service.optional]
 }
 
 # Of Google's roles, only those that can also give access away may list a table's row access policies.

@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from extractor.base.errors import DataError
+from extractor.base.logs import log
 from extractor.store.views import View, ViewObject, ViewSource
 from extractor.tables.schema import Column, Schema, from_bigquery
 
@@ -143,8 +144,11 @@ def newest_rows(view: View, rows: str, columns: Sequence[str], dialect: Dialect)
         f"FROM ({rows}) AS _extractor_live"
     )
     conditions = ["_extractor_rank = 1"]
-    # A first full file often lacks the column that marks deletions, and then nothing is deleted.
-    if shape.delete_when and shape.delete_when.keys() <= known.keys():
+    if absent := shape.delete_when.keys() - known.keys():  # A first, full file often has no such column.
+        log.warning(
+            "No file of %s has the column %s, so delete_when drops no row.", view.dataset, min(absent)
+        )
+    elif shape.delete_when:
         marks = [
             _equals(view, _plain_column(view, known, name, "delete_when"), value, dialect)
             for name, value in shape.delete_when.items()

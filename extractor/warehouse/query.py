@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import duckdb
 
-from extractor.base.errors import BadRequestError
+from extractor.base.errors import BadRequestError, DataError
 from extractor.base.threads import in_parallel
 from extractor.cloud.connections import is_loopback
 from extractor.cloud.storage import Bucket
@@ -61,20 +61,27 @@ def run_query(pipeline: Bucket, sql: str) -> Iterator["pa.RecordBatchReader | No
     with tempfile.TemporaryDirectory(prefix="query-") as scratch, _connect(pipeline, scratch) as database:
         files = ViewFiles(pipeline, Path(scratch))
         database.register_filesystem(files)
+        unusable: list[DataError] = []
         try:
             for view in views:
-                if view and view.columns:
-                    _Definer(database, files, view).define()
+                try:
+                    if view and view.columns:
+                        _Definer(database, files, view).define()
+                except DataError as error:  # It matters only if the query turns out to use this dataset.
+                    unusable.append(error)
             result = database.sql(sql)
             yield None if result is None else result.to_arrow_reader(ROWS_AT_ONCE)
         except duckdb.CatalogException as error:
-            raise _failed(f"{error}\nRun `drive-extractor tables` to see the datasets.") from None
+            unknown = _failed(str(error), "Run `drive-extractor tables` to see the datasets.")
+            raise next(iter(unusable), unknown) from None
         except (duckdb.Error, OSError) as error:  # Arrow raises an OSError for a failure in mid-stream.
             raise files.error or _failed(str(error)) from None
 
 
-def _failed(message: str) -> BadRequestError:
-    return BadRequestError("query_failed", " ".join(message.partition("\n\nLINE ")[0].split()))
+def _failed(message: str, advice: str = "") -> BadRequestError:
+    """On one line, and so without DuckDB's picture of where in the statement it stopped."""
+    cause = message.partition("\n\nLINE ")[0]
+    return BadRequestError("query_failed", " ".join(f"{cause} {advice}".split()))
 
 
 def _connect(pipeline: Bucket, scratch: str) -> duckdb.DuckDBPyConnection:

@@ -4,6 +4,7 @@ The view's own objects will not do. A load keeps neither the order of rows nor t
 from, wants one schema for all, and would bring along the other files that share an object.
 """
 
+import threading
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,6 +27,9 @@ PART_BYTES = 32 * 2**20
 PART_OBJECTS = 50
 PARTS_AT_ONCE = 4
 ROW_GROUP_BYTES = 16 * 2**20
+
+_writing = threading.Semaphore(PARTS_AT_ONCE)
+"""Shared by all tables, so that memory does not grow with their number."""
 
 _MOMENT = pa.timestamp("us", "UTC")
 _CHANGES = pa.schema(
@@ -90,7 +94,7 @@ class Scratch:
         return pa.RecordBatch.from_arrays(arrays, batch.schema.names)
 
     def _write(self, name: str, batches: Iterable[pa.RecordBatch]) -> None:
-        with self.pipeline.writer(name, if_generation=0) as output:
+        with _writing, self.pipeline.writer(name, if_generation=0) as output:
             groups = _row_groups(batches)
             first = next(groups)
             with pq.ParquetWriter(output, first.schema) as file:

@@ -71,7 +71,9 @@ def test_every_grant_is_additive_in_one_file_and_asserted_on():
     grants = [
         (path.name, *found)
         for path in ROOT.glob("terraform/*.tf")
-        for found in re.findall(r'^resource "(\w+_iam_\w+)" "(\w+)"', path.read_text(), re.MULTILINE)
+        for found in re.findall(
+            r'^resource "(\w+_iam_(?!custom_role)\w+)" "(\w+)"', path.read_text(), re.MULTILINE
+        )
     ]
     assert grants
     for file, kind, name in grants:

@@ -18,7 +18,8 @@ max_rejected_rows = 1
 
 
 def shown(flow, dataset, *names):
-    assert (rows := in_bigquery(flow, dataset)) == in_duckdb(flow, dataset)
+    rows = in_bigquery(flow, dataset)
+    assert rows == in_duckdb(flow, dataset)
     return sorted(tuple(dict(row).get(name) for name in names) for row in rows)
 
 

@@ -90,6 +90,17 @@ def test_a_query_fetches_only_the_objects_and_columns_that_it_needs(rig):
     assert [call.name for call in fetched(rig)] == [may.name]
 
 
+def test_a_merge_that_cannot_be_done_fails_only_the_queries_that_use_it(world, rig, orders):
+    files = [File("a.csv", [ROW])]
+    rig.commit("note", ORDERS, files, mode="merge", primary_key=("idd",))
+    rig.commit("parts", ORDERS, files, mode="merge", primary_key=("id",), delete_when={"opp": "D"})
+
+    done = world.command("query", "SELECT count(note) AS n FROM parts", "--csv")
+    assert done.stdout == "n\n1\n" and "No file of parts has the column opp" in done.stderr
+    with pytest.raises(ExtractorError, match="names the column idd"):
+        answer(rig, "FROM note")
+
+
 def test_a_query_outlasts_faults_and_never_answers_without_an_object(rig, orders):
     for kind in ("flip_byte", "cut_body", "503"):
         rig.box.faults.inject(kind, on("read", "contract-rows/"))

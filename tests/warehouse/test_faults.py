@@ -2,21 +2,27 @@
 
 import itertools
 import json
+import logging
 import random
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
 
 from extractor.base.deadline import Deadline
 from extractor.base.errors import DeadlineError
+from extractor.base.logs import log_as_command
 from extractor.base.threads import in_background, in_parallel
+from extractor.cloud.bigquery import BigQuery
+from extractor.cloud.credentials import FixedToken
 from extractor.sandbox.bigquery.state import Table
 from extractor.sandbox.calls import ApiError
 from extractor.warehouse import scratch
 from extractor.warehouse.progress import read_progress
+from extractor.warehouse.streams import FETCH_WHOLE_BYTES
 from extractor.warehouse.sync import catch_up
 from tests.harness import on
 from tests.warehouse.rig import connect
@@ -231,7 +237,8 @@ def test_a_storm_with_three_writers_at_once(rig, rounds):
     assert sum(bool(call.fault) for call in rig.box.requests) > rounds
 
 
-def test_a_failure_is_shown_leaves_nothing_behind_and_is_caught_up(rig, caplog):
+def test_a_failure_is_shown_leaves_nothing_behind_and_is_caught_up(rig, capsys):
+    log_as_command(logging.ERROR)
     first = rig.deliver("t", PLAIN, numbers(1))
     second = rig.commit("t", PLAIN, numbers(1, 2))
     rig.box.bigquery.before_statement = lambda sql: (
@@ -240,7 +247,7 @@ def test_a_failure_is_shown_leaves_nothing_behind_and_is_caught_up(rig, caplog):
     for _ in range(3):
         (failure,) = rig.catch_up().values()
     noted = read_progress(rig.cloud)["t"]
-    assert "quotaExceeded (Quota)" in failure.message and failure.message in caplog.text
+    assert "quotaExceeded (Quota)" in failure.message and failure.message in capsys.readouterr().err
     assert (noted.version, noted.failure) == (first.version, failure)
     assert held(rig) == [1] and rig.leftovers() == []
 
@@ -402,6 +409,29 @@ def test_a_merge_that_cannot_be_done_says_why(rig, shape, said):
     rig.commit("t", columns(n="INTEGER", tags=["STRING"]), numbers(1), **MERGE | shape)
 
     assert said in rig.catch_up()["t"].message and rig.leftovers() == []
+
+
+def test_an_object_that_is_read_in_parts_keeps_its_files_and_their_order(rig):
+    dice = random.Random(1)
+    files = [
+        File(
+            f"{name}.csv",
+            [{"n": n % 7, "text": f"{name}{n} {dice.randbytes(99).hex()}"} for n in range(4000)],
+        )
+        for name in "ab"
+    ]
+    view = rig.commit("t", columns(n="INTEGER", text="STRING"), files, **MERGE)
+    rig.box.faults.inject("cut_body", on("read", "contract-rows/"))
+
+    assert view.objects[0].size > FETCH_WHOLE_BYTES and rig.catch_up() == {}
+    rig.expect("t", "n, text", *(tuple(row.values()) for row in files[1].rows[-7:]))
+
+
+def test_calls_carry_the_accounts_token(rig):
+    api = replace(BigQuery.connect(rig.cloud, "sandbox").api, identity=FixedToken("secret"))
+    BigQuery(api, "sandbox").table_names("sandbox.drive")
+
+    assert [call.headers["Authorization"] for call in rig.box.requests] == ["Bearer secret"]
 
 
 def test_without_the_setting_nothing_heavy_is_imported(box):

@@ -95,7 +95,7 @@ def _store(put, folder, part, schema, output_format):
     if output_format == "jsonl":
         data = "".join(f"{line}\n" for line in as_json(table.to_struct_array().combine_chunks())).encode()
     else:
-        pq.write_table(table, buffer := io.BytesIO())
+        pq.write_table(table, buffer := io.BytesIO(), row_group_size=max(2, len(table) // 3))
         data = buffer.getvalue()
     name = f"contract-rows/{hashlib.sha256(data).hexdigest()[:16]}.{output_format}"
     put(name, data, None)

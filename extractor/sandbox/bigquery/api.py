@@ -118,13 +118,9 @@ class BigQueryApi:
     def _query(self, exchange: Exchange, body: Json) -> Json:
         from extractor.sandbox.bigquery.types import encoded, field_of
 
-        reference = {
-            "projectId": exchange.call.name,
-            "jobId": uuid.uuid4().hex,
-            "location": body.get("location"),
-        }
-        job = Job({"jobReference": reference, "configuration": {"query": body}})
-        self._state.jobs[reference["jobId"]] = job
+        job_id = uuid.uuid4().hex
+        reference = {"projectId": exchange.call.name, "jobId": job_id, "location": body.get("location")}
+        job = self._state.jobs[job_id] = Job({"jobReference": reference, "configuration": {"query": body}})
         result = self._run(job)
         if job.error:
             raise job.error
