@@ -306,7 +306,7 @@ run "defaults" {
 # On the state of the run above. A data source that had to wait for the apply would leave these unknown.
 run "an_option_that_is_turned_on_later_replaces_no_grant" {
   command         = plan
-  expect_failures = [check.preprocess_has_gpg]
+  expect_failures = [check.parse_has_gpg]
 
   variables {
     alert_emails = ["team@example.com"]
