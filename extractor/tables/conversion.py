@@ -119,6 +119,7 @@ class Conversion:
             null_counts=dict(+attempt.null_counts),
             null_spellings={path: dict(counts) for path, counts in spellings.items()},
             notes=notes + drift.changed_columns(self._wanted or (), self.typing),
+            left_out=self.table.left_out,
             page=self.table.page,
             outputs=self.outputs.targets(self.target),
         )

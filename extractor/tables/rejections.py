@@ -29,7 +29,7 @@ def rejected_rows(batch: RowBlock, faults: Faults, row_of: RowOf) -> list[Reject
         for at in range(len(indices))
     )
     faulty = [
-        Rejected(row_of(index), _AND.join(faults[index]), as_json(row))
+        Rejected(batch.line_of(row_of(index)), _AND.join(faults[index]), as_json(row))
         for index, row in zip(indices, rows, strict=True)
     ]
     return sorted([*batch.rejected, *faulty], key=lambda row: row.line)

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from extractor.config.rules import DatasetRule
 from extractor.tables.arrays import arrow_schema, conform
-from extractor.tables.results import TableResult
+from extractor.tables.results import LeftOut, TableResult
 from extractor.tables.schema import Column, Schema
 from extractor.tables.source import Target
 from extractor.tables.vote import Ballot, objections, settle
@@ -101,6 +101,10 @@ def _summed(tables: Sequence[TableResult]) -> TableResult:
         rows_read=sum(table.rows_read for table in tables),
         rows_written=sum(table.rows_written for table in tables),
         rows_rejected=sum(table.rows_rejected for table in tables),
+        left_out=LeftOut(
+            rows=[row for table in tables for row in table.left_out.rows],
+            counts=sum((Counter(table.left_out.counts) for table in tables), Counter()),
+        ),
         null_spellings={path: dict(counts) for path, counts in spellings.items()},
         notes=[
             f"The rows of these tabs make one table: {tabs}.",

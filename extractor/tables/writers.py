@@ -4,7 +4,7 @@ import io
 import json
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -215,7 +215,8 @@ class RejectedWriter:
     def write(self, rows: list[Rejected]) -> None:
         if rows:
             self._output = self._output or self._outputs.open(self._target)
-            self._output.write("".join(json.dumps(asdict(row)) + "\n" for row in rows).encode())
+            entries = ({"line": row.line, "reason": row.reason, "row": row.row} for row in rows)
+            self._output.write("".join(json.dumps(entry) + "\n" for entry in entries).encode())
             self.first += rows[: _REJECTED_KEPT - len(self.first)]
             self.count += len(rows)
 

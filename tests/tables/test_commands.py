@@ -62,6 +62,30 @@ def test_a_failed_file_leaves_only_its_rejected_rows(cli, tmp_path):
     assert listing(tmp_path / "out") == ["bad.jsonl", "good.jsonl"]
 
 
+def test_the_tabs_of_one_dataset_become_one_table(cli, tmp_path):
+    tabs = {"Jan 2026": [["zip", "sum"], [10001, 5]], "Feb 2026": [["zip", "sum"], ["00501", 0.5]]}
+    (tmp_path / "sales.xlsx").write_bytes(workbook(**tabs, Notes=[["a", "b"], [1, 2]]))
+    cli("parse", "sales.xlsx", "-o", "out")
+    assert listing(tmp_path / "out") == ["sales.parquet", "sales_notes.parquet"]
+    assert duckdb.read_parquet(str(tmp_path / "out" / "sales.parquet")).fetchall() == [
+        ("10001", 5, "Jan 2026"),
+        ("00501", Decimal("0.5"), "Feb 2026"),
+    ]
+    cli("parse", "sales.xlsx", "-o", "lines", "--set", "output_format=jsonl")
+    assert (tmp_path / "lines" / "sales_notes.jsonl").read_text() == '{"a":1,"b":2}\n'
+    assert (tmp_path / "lines" / "sales.jsonl").read_text().count('"_tab"') == 2
+
+
+def test_tabs_that_would_lose_the_vote_are_written_apart(cli, tmp_path):
+    tabs = {
+        f"{month} 2026": [["n", "sum"], [1, 5], [2, last]]
+        for month, last in (("Jan", 7), ("Feb", 7), ("Mar", "TBD"))
+    }
+    (tmp_path / "sales.xlsx").write_bytes(workbook(**tabs))
+    assert "row 3 has 'TBD'" in cli("parse", "sales.xlsx", "-o", "out")
+    assert listing(tmp_path / "out") == [f"sales_{month}_2026.parquet" for month in ("feb", "jan", "mar")]
+
+
 def test_parse_does_not_replace_its_input(cli, tmp_path):
     (tmp_path / "a.jsonl").write_text('{"A": 1}\n')
     assert "would replace an input" in cli(

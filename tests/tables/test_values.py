@@ -235,10 +235,10 @@ def test_declared_types_take_more_than_inference_does():
     ],
 )
 def test_a_value_not_of_its_declared_type_rejects_its_row(kind, good, bad):
-    text = f'n,v\n"a\nb",{good}\n\nc,{bad}\nd,{good}\n'
+    text = f'n,v\n"a\nb",{good}\n\nd,{good}\nc,{bad}\n'
     error = refusal(text, sink=(sink := MemorySink()), types={"v": kind})
     assert (error.code, bad in error.detail, bad in error.message) == ("rejected_rows", True, False)
-    assert [(row["line"], row["row"]) for row in sink.rejected()] == [(5, f'{{"n":"c","v":"{bad}"}}')]
+    assert [(row["line"], row["row"]) for row in sink.rejected()] == [(6, f'{{"n":"c","v":"{bad}"}}')]
     assert run(text, types={"v": kind}, max_rejected_rows=1).values["n"] == ["a\nb", "d"]
 
 
@@ -253,6 +253,22 @@ def test_a_failure_names_every_kind_of_problem_with_its_rows():
 def test_a_table_without_a_readable_row_fails_and_is_not_told_to_allow_more(allowed):
     error = refusal("n,v\n1,x\n2,y\n", types={"v": "integer"}, max_rejected_rows=allowed)
     assert (error.code, "max_rejected_rows" in error.message) == ("rejected_rows", False)
+
+
+def test_a_rejected_row_names_its_line_in_the_file():
+    options = {"types": {"v": "integer"}, "max_rejected_rows": 2}
+    lines = run('{"v":1}\n\n{"v"\n{"v":"x"}\n', "t.jsonl", **options).sink.rejected()
+    fields = run("n,v\na,1\nb,2,3\nc,x\nd,4\n", **options).sink.rejected()
+    assert [row["line"] for row in (*lines, *fields)] == [3, 4, 3, 4]
+    assert {tuple(row) for row in fields} == {("line", "reason", "row")}
+
+
+def test_rows_that_are_left_out_are_listed_once_even_after_a_second_pass():
+    parsed = run("Report\n\n" + long_file("100", "19.99"))
+    assert (parsed.opens, [(row.row, row.reason) for row in parsed.table.left_out.rows]) == (
+        2,
+        [(1, "title")],
+    )
 
 
 def test_a_declared_type_does_not_guess_either():
