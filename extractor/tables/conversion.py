@@ -17,7 +17,7 @@ from extractor.tables.arrays import arrow_schema, conform
 from extractor.tables.borrowing import settled_within
 from extractor.tables.evidence import Evidence, typing_of
 from extractor.tables.failures import ParseError
-from extractor.tables.inference.context import Context, Tally
+from extractor.tables.inference.context import Context
 from extractor.tables.inference.leaves import Faults, RowOf, no_key, reject
 from extractor.tables.inference.nodes import RenderFields, walk
 from extractor.tables.inference.row import Row
@@ -64,7 +64,7 @@ class Conversion:
 
     def _pass(self, sample_size: int) -> "_Pass":
         self.table.notes.clear()
-        self.context.tally = Tally()
+        self.context.nulls_read.clear()
         attempt = _Pass(self)
         try:
             with closing(self.table.batches(self._expected)) as batches:
@@ -104,7 +104,7 @@ class Conversion:
 
     def _result(self, attempt: "_Pass") -> TableResult:
         notes = [*self.table.notes, *self.row.notes(Column("", "RECORD", fields=self.typing))]
-        spellings = self.context.tally.null_spellings
+        spellings = self.context.nulls_read
         return TableResult(
             dataset=self.target.dataset,
             tab=self.table.tab,

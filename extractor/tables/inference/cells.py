@@ -126,7 +126,7 @@ class FormLeaf(Part):
 
     def count_nulls(self, cells: Cells) -> None:
         """Count the spellings that are being written as null, for the report."""
-        counts = self.place.context.tally.null_spellings
+        counts = self.place.context.nulls_read
         for entry in cells.spellings.value_counts().to_pylist() if cells.spellings else ():
             if entry["values"]:
                 counts[self.place.path][entry["values"]] += entry["counts"]

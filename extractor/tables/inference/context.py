@@ -20,13 +20,6 @@ ERROR_CELLS = (
 
 
 @dataclass
-class Tally:
-    """What one pass over a table counted, by column path."""
-
-    null_spellings: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
-
-
-@dataclass
 class Context:
     """Shared by all columns of a table."""
 
@@ -34,7 +27,8 @@ class Context:
     typed: bool
     """The format has types of its own, so that its strings are text."""
     trim: bool = False
-    tally: Tally = field(default_factory=Tally)
+    nulls_read: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """How often this pass has read each null spelling, by column path."""
     paths: set[object] = field(default_factory=set)
     """One for each column, at any depth."""
     changes_of_mind: int = 0

@@ -45,8 +45,10 @@ def _starting_like(shape: str, date_format: str | None) -> list[Form]:
 
 def _forms_for(value: str, date_format: str | None) -> list[Form]:
     """The forms that start as the value does. A start does not tell digits apart, so few shapes recur."""
-    start = _any_start(date_format).match(value)
-    return _starting_like(value[:_LONGEST_START].translate(_SHAPE), date_format) if start else []
+    is_code = not date_format and value.startswith("0") and CODE.fullmatch(value)
+    if is_code or not _any_start(date_format).match(value):
+        return []
+    return _starting_like(value[:_LONGEST_START].translate(_SHAPE), date_format)
 
 
 class InferredLeaf(FormLeaf):

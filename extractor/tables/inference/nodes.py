@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from extractor.tables import limits
 from extractor.tables.arrays import relist
-from extractor.tables.evidence import ColumnEvidence, typing_of
+from extractor.tables.evidence import ColumnEvidence
 from extractor.tables.inference.context import Place
 from extractor.tables.inference.declared import DECLARED_TYPES, DeclaredLeaf
 from extractor.tables.inference.inferred import InferredLeaf
@@ -129,10 +129,6 @@ class Node(Part):
 
     def evidence(self) -> ColumnEvidence:
         return self._inner.evidence()
-
-    def column(self) -> Column:
-        """The type that it would have by itself."""
-        return typing_of((self.evidence(),), None)[0]
 
     def json_type(self, column: Column) -> pa.DataType:
         is_text = column.type == "STRING" and column.mode != "REPEATED"

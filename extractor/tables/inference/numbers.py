@@ -24,7 +24,7 @@ _IP_ADDRESS = r"(?:(?:[01]?\d?\d|2[0-4]\d|25[0-5])\.){3}(?:[01]?\d?\d|2[0-4]\d|2
 # How a spreadsheet shows, and then saves, a long ID. Its last digits are gone.
 SHORTENED_ID = r"\d(?:[.,]\d{1,5})?E\+1[1-9]"
 
-_START = r"[-+.,\d]|[iI]nf"
+_START = r"(?!.*(?:\d-|[/:]))[-+.,\d]|[iI]nf"  # Not a date or a time.
 
 Convert = Callable[[pa.Array], pa.Array]
 
