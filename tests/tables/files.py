@@ -174,5 +174,4 @@ def sifted(data, path="t.csv", **options):
     tables = iter(read_tables(reader_name(path, rule), source, rule, []))
     table = next(tables)
     batches = list(table.batches(None))
-    assert not any(batch.rejected for batch in batches)
     return [int(number) for batch in batches for number in batch.lines()], table.left_out

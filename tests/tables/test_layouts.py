@@ -1,7 +1,10 @@
 """What stands above, below and inside a table, and the ways in which programs punctuate one."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from extractor.tables.failures import ParseError
 from tests.tables.files import MemorySink, refusal, run, sheet_of, sifted, workbook
 
 TABLE = "day,item,n\n2026-01-15,pen,1\n2026-01-16,ink,5\n"
@@ -87,6 +90,14 @@ def test_a_second_table_is_refused(second):
 def test_headers(top, names):
     parsed = run(top + "2026-01-15,1,2,3\n2026-01-16,4,5,9\n2026-01-17,7,1,8\n")
     assert (list(parsed.types), parsed.table.rows_written) == (names, 3)
+
+
+def test_names_of_groups_above_a_whole_header_are_a_title():
+    assert list(run("Details,,Values\nsku,shop,price\nA1,North,5\nB2,South,7\n").types) == [
+        "sku",
+        "shop",
+        "price",
+    ]
 
 
 def test_a_single_column_keeps_its_header_whatever_follows():
@@ -184,3 +195,32 @@ def test_sheet_takes_a_glob():
     book = workbook(**{tab: [["n"], [1]] for tab in ("Shop A", "Summary", "Shop B")})
     tables = run(book, "t.xlsx", sheet="shop *", name="shops").result.tables
     assert [(table.dataset, table.tab) for table in tables] == [("shops", "Shop A"), ("shops", "Shop B")]
+
+
+CELLS = st.sampled_from(
+    ["", "", " ", "1", "2", "3", "10.5", "2026-01-15", "n/a", "Ann", "Total", "Note: a b", "# x"]
+)
+OPTIONS = [{}, {}, {"header": False}, {"footer_rows": 1}, {"stop_at_empty_row": True}, {"drop_rows": "A*"}]
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(
+    st.lists(st.lists(CELLS, min_size=3, max_size=3) | st.lists(CELLS, max_size=4), min_size=1, max_size=9),
+    st.sampled_from(OPTIONS),
+    st.booleans(),
+)
+def test_no_row_goes_missing_unreported(rows, options, as_sheet):
+    text = "".join(",".join(row) + "\n" for row in rows)
+    file = (sheet_of(text), "t.xlsx") if as_sheet else (text, "t.csv")
+    options = {**options, "header_rows": 1} if len(rows) % 2 else options
+    try:
+        tables = run(*file, **options).result.tables
+    except ParseError:
+        return
+    numbers, left_out = sifted(*file, **options)
+    accounted = sorted([*numbers, *(row.row for row in left_out.rows)])
+    filled = [number for number, row in enumerate(rows, 1) if "".join(row).strip()]
+    header = [number for number in filled if number not in accounted]
+    assert sorted(accounted + header) == filled
+    assert not any(header[0] < number < header[-1] for number in accounted if header)
+    assert all(table.dialect["header_line"] == min(header, default=None) for table in tables)

@@ -37,6 +37,17 @@ TOTALS = {
     "hours": ("who,hours\nAnn,20:45\nBo,11:30\nTotal,32:15\n", [4]),
     "rounded rows": ("item,n\na,33.33\nb,33.33\nc,33.33\nTotal,100.00\n", [5]),
     "a currency beside it": ("item,n,unit\na,10.5,EUR\nb,20,EUR\nTotal costs,30.5,EUR\n", [4]),
+    "no label, beside the dates of the report": (
+        "to,name,reach,spent\n2026-01-31,,1400,75.10\n2026-01-31,a,1000,45.10\n2026-01-31,b,500,30.00\n",
+        [2],
+    ),
+    "no labels, by account": (
+        "acct,doc,who,n\n100,A1,x,10.50\n100,A2,y,20.00\n100,,,30.50\n200,A3,x,7.25\n200,A4,z,1.25\n200,,,8.50\n",
+        [4, 7],
+    ),
+    "nil": ("item,n\na,10.5\nb,-10.5\nTotal,0.00\n", [4]),
+    "shares": ("item,share\na,40%\nb,60%\nTotal,100%\n", [4]),
+    "over some words": ("item,n\na,10\nb,none yet\nc,20\nTotal,30\n", [5]),
     "japanese": ("品名,数\nペン,10\n紙,20\n合計,30\n", [4]),
 }
 DATA = {
@@ -67,6 +78,11 @@ def test_totals_are_left_out_and_listed(name, as_sheet):
     numbers, left_out = sifted(sheet_of(text), "t.xlsx") if as_sheet else sifted(text)
     assert [row.row for row in left_out.rows if row.reason == "total"] == rows
     assert numbers == [row for row in range(2, text.count("\n") + 1) if row not in rows]
+
+
+def test_an_average_is_left_out_only_below_a_total():
+    assert run("item,n\na,10\nb,20\nTotal,30\nAverage,15\n").values["n"] == [10, 20]
+    assert run("rating,n\ngood,10\npoor,20\naverage,15\n").values["n"] == [10, 20, 15]
 
 
 def test_a_total_may_have_fewer_fields():

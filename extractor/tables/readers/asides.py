@@ -13,6 +13,7 @@ _PROSE = re.compile(
     r"\D*[^\W\d]\D*|.*[^\W\d]{3}.*\s.*[^\W\d]{2}.*|.*(?:\s[^\W\d]{4}|[^\W\d]{4}:?\s).*", re.DOTALL
 )
 _NOTE_MARK = re.compile(r"[*#†©]+\s*[^\W\d]|\(?[\da-z][.)] \w+ |[^\W\d][\w ]{2,30}:(?: |$)|[-=_*]{3,}")
+_STATISTIC = re.compile(r"(?:average|avg|mean|median|min|max|minimum|maximum|count)\W*", re.IGNORECASE)
 _SENTENCE_WORDS = 3
 
 
@@ -47,7 +48,11 @@ def starts_a_table(
     return is_apart and (len(below) > 1 or len(named) > 1 or not is_other_shape)
 
 
-def is_thin(row: TextRow, width: int) -> bool:
+def may_end_notes(row: TextRow, width: int) -> bool:
+    return _is_thin(row, width) or bool(_STATISTIC.fullmatch(row.first))
+
+
+def _is_thin(row: TextRow, width: int) -> bool:
     """Whether it has too few cells for a row of a table with this many columns, or the wrong number."""
     return row.is_misfit or (
         width > 1 and (len(row.filled) <= max(width // 2, min(2, width - 1)) or row.is_detail)
@@ -70,37 +75,42 @@ def notes_among(
     """The notes at the end of these last rows of a table. `gaps` are the rows that follow a blank one.
 
     They are thin rows, and start at one that reads like a note. If a blank row or a total sets the thin rows
-    apart from the table, they start there.
+    apart from the table, they start there. An average below a total is a note too.
     """
-
-    def may_be_note(row: TextRow) -> bool:
-        is_total = label_of(row) is not None and len(row.filled) > 1 and row.has_values
-        if profile.fitting(row) and not row.is_misfit:
-            return is_thin(row, width) and _reads_like_a_note(row, profile) and not is_total
-        return (is_thin(row, width) or _reads_like_a_note(row, profile)) and not is_total
-
-    start = len(rows) - len(list(takewhile(may_be_note, reversed(rows))))
-    for at in range(start, len(rows)):
-        row = rows[at]
-        follows_total = at > 0 and label_of(rows[at - 1]) is not None and at == start and not row.has_values
-        is_usual = any(
-            other.filled == row.filled and other.number < rows[start].number for other in profile.rows
-        )
-        is_line = (
-            len(row.filled) == 1 or row.is_misfit or row.is_detail or (" " in row.first and row.has_values)
-        )
-        if _reads_like_a_note(row, profile) and (is_line or row.number in gaps):
-            return rows[at:]
-        is_stray = width > 3 and len(row.filled) == 1 and not row.has_values and not row.is_misfit
-        if row.number in gaps or follows_total or is_stray:
-            has_a_note = any(_reads_like_a_note(other, profile) for other in rows[at:])
-            if (row.is_misfit and len(row.filled) <= 2) or (not is_usual and (has_a_note or follows_total)):
-                return rows[at:]
+    thin = list(takewhile(lambda row: _may_be_a_note(row, width, profile), reversed(rows)))[::-1]
+    above = rows[: len(rows) - len(thin)]
+    usual = [row.filled for row in profile.rows if thin and row.number < thin[0].number]
+    reads_like = [_reads_like_a_note(row, profile) for row in thin]
+    for at, row in enumerate(thin):
+        follows_total = at == 0 and bool(above) and label_of(above[-1]) is not None
+        is_unusual = row.filled not in usual
+        if row.number in gaps:
+            starts = reads_like[at] or (row.is_misfit and len(row.filled) <= 2)
+            starts |= is_unusual and (any(reads_like[at:]) or follows_total)
+        elif row.has_values:
+            starts = reads_like[at] and (row.is_misfit or row.is_detail or " " in row.first)
+        else:
+            is_stray = width > 3 and len(row.filled) == 1 and not row.is_misfit and any(reads_like[at:])
+            starts = reads_like[at] and (row.is_misfit or row.is_detail or len(row.filled) == 1)
+            starts |= is_unusual and (is_stray or follows_total)
+        if starts or (follows_total and _STATISTIC.fullmatch(row.first)):
+            return thin[at:]
     return []
+
+
+def _may_be_a_note(row: TextRow, width: int, profile: Profile) -> bool:
+    if not row.filled or _STATISTIC.fullmatch(row.first):
+        return True
+    if label_of(row) is not None and len(row.filled) > 1 and row.has_values:
+        return False
+    signs = (_is_thin(row, width), _reads_like_a_note(row, profile))
+    return all(signs) if profile.fitting(row) and not row.is_misfit else any(signs)
 
 
 def _reads_like_a_note(row: TextRow, profile: Profile) -> bool:
     """Its first cell is unlike its column: prose for a value, a mark such as `Source:`, or a sentence."""
+    if not row.filled:
+        return False
     column = row.filled[0]
     if _has_prose_for_a_value(row, profile):
         return len(row.filled) <= 2 or not profile.fitting(row)

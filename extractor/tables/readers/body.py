@@ -133,7 +133,7 @@ class _Body:
         gaps = {number for number in self._after_gaps if number <= end}
         self._after_gaps -= gaps
         lone, headers = odd_rows.with_one_cell(cells), odd_rows.like_the_header(cells, self._header)
-        marked = {*odd_rows.without_a_key(cells), *(each for each in self._formulas if cells.holds(each))}
+        marked = {*odd_rows.without_a_label(cells), *(each for each in self._formulas if cells.holds(each))}
         self._first = self._first or (
             cells,
             {*lone, *headers, *marked, *gaps, *([end] if cells.block.size > 2 else [])},
@@ -148,7 +148,7 @@ class _Body:
             yield cells.block
             return
         last = next(iter(cells.rows(cells.last(1))), None) if is_last else None
-        if last and footer_rows is None and (asides.is_thin(last, cells.width) or last.number in gaps):
+        if last and footer_rows is None and (asides.may_end_notes(last, cells.width) or last.number in gaps):
             notes = asides.notes_among(cells.rows(cells.last(_MOST_NOTES)), gaps, cells.width, self._profile)
             cells = self._leave_out(cells, self._unless_kept(notes), "note")
             last = next(iter(cells.rows(cells.last(1))), None)

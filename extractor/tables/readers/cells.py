@@ -12,6 +12,9 @@ from extractor.tables.inference.kinds import as_floats, is_null, is_number
 Kind = Literal["words", "number", "percent", "date", "time", "boolean", "address", "hash"]
 """A cell of any kind but `words` is a value. Kinds are looser than types: `$5` and `3/4/26` count."""
 
+FIGURES: tuple[Kind, ...] = ("number", "percent", "time")
+"""The kinds that can be summed."""
+
 _LONGEST_VALUE = 100
 _CURRENCY_CODE = r"^[A-Z]{3} | [A-Z]{3}$"
 _DURATION = r"^(?P<hours>\d{1,6}):(?P<minutes>\d\d)(?::(?P<seconds>\d\d))?$"

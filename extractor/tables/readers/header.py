@@ -192,7 +192,8 @@ class _Top:
             return True
         if self._follows_gap(index):
             return len(row.filled) >= len(upper.filled) + (index == best + 1)
-        return is_fuller and self._is_complete(row) and len(self.profile.named(upper)) < len(typed)
+        has_groups = min(self.used) in upper.filled or len(self.profile.named(upper)) < len(typed)
+        return is_fuller and self._is_complete(row) and has_groups
 
     def is_data(self, index: int) -> bool:
         """One odd cell, such as `unknown`, does not make a header of a row of values."""

@@ -33,10 +33,16 @@ def with_one_cell(cells: Cells) -> list[int]:
     return [] if counts is None else if_rare(cells.where(pc.equal(counts, 1)), cells)
 
 
-def without_a_key(cells: Cells) -> list[int]:
-    """The rows with nothing in the first column that most rows fill."""
+def without_a_label(cells: Cells) -> set[int]:
+    """The rows that lack the key or half of their cells, and a first or last row that alone lacks a cell."""
+    if not any(0 < column.null_count < len(column) for column in cells.columns):
+        return set()
     key = next((column for column in cells.columns if 2 * column.null_count < len(column)), None)
-    return if_rare(cells.where(key.is_null()), cells) if key is not None and key.null_count else []
+    numbers = set(if_rare(cells.where(key.is_null()), cells) if key is not None and key.null_count else ())
+    if cells.width > 3 and (counts := cells.filled_counts(most=cells.width // 2)) is not None:
+        numbers.update(if_rare(cells.where(pc.less_equal(counts, cells.width // 2)), cells))
+    once = [column for column in cells.columns if column.null_count == 1 < len(column)]
+    return numbers | {cells.numbers[at] for at in (0, -1) if any(not column[at].is_valid for column in once)}
 
 
 def labelled(cells: Cells, profile: Callable[[], Profile]) -> list[int]:
@@ -86,8 +92,7 @@ def _matching(columns: Sequence[pa.Array], pattern: str) -> pa.BooleanArray:
 def _likely_totals(cells: Cells, columns: Sequence[pa.Array], profile: Profile) -> pa.BooleanArray:
     """Where the word is common, a row that describes a thing in full is data unless the word stands alone."""
     likely = _matching(columns, _AT_AN_END)
-    figures = {index for index, kind in profile.typed.items() if kind in ("number", "percent", "time")}
-    if len(profile.always_filled - figures) > 2:
+    if len(profile.always_filled - profile.figures) > 2:
         is_sparse = reduce(pc.or_, (cells.columns[index].is_null() for index in profile.always_filled))
         return pc.or_(pc.and_(likely, is_sparse), _matching(columns, _ALONE))
     return likely

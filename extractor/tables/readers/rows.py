@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from extractor.tables.readers.cells import Kind, kind_of
+from extractor.tables.readers.cells import FIGURES, Kind, kind_of
 
 SAMPLE_ROWS = 120
 """The header and the dialect are found among this many rows that are not blank."""
@@ -66,6 +66,7 @@ class Profile:
         for index, kinds in sorted(found.items()):
             if kinds.pop("words", 0) * share < kinds.total() * (1 - share):
                 self.typed[index] = kinds.most_common(1)[0][0]
+        self.figures = {index for index, kind in self.typed.items() if kind in FIGURES}
         self.always_filled = {index for index in found if all(row.cell(index) for row in rows)}
 
     def fitting(self, row: TextRow) -> list[int]:

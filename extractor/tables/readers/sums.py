@@ -57,10 +57,10 @@ def lanes_of(profile: Profile, *, are_few: bool) -> list[Lane]:
     texts = {
         index: [row.cell(index) for row in profile.rows]
         for index, kind in reversed(profile.typed.items())
-        if kind in ("number", "time")
+        if index in profile.figures
     }
     ranked = sorted(
-        texts, key=lambda index: (profile.typed[index] == "time", "".join(texts[index]).isdigit())
+        texts, key=lambda index: (profile.typed[index] != "number", "".join(texts[index]).isdigit())
     )
     wanted = ranked[: _COLUMNS_OF_A_LARGE_TABLE if are_few else _MOST_COLUMNS]
     return [Lane(index, mark) for index in wanted for mark in _marks(texts[index], are_few)]
@@ -101,14 +101,14 @@ class RunningSums:
         lanes = [array.fill_null(0.0).to_pylist() for array in arrays]
         return [figures for _, *figures in zip(rows, *lanes, strict=True)]
 
-    def match(self, row: TextRow, figures: Figures, run: Sums) -> Match:
+    def match(self, row: TextRow, figures: Figures, run: Sums, *, may_round: bool) -> Match:
         """Compare a row with the sums of a run. Rows that are shown rounded may miss their total a little."""
         digits: dict[int, int] = {}
         for (column, mark), figure, total in zip(self.lanes, figures, run.figures, strict=True):
             if figure:
                 miss = abs(figure - total)
                 agreeing = (
-                    _agreeing_digits(row.cell(column), mark, miss, run.rows)
+                    _agreeing_digits(row.cell(column), mark, miss, run.rows * may_round)
                     if miss <= abs(figure) / 1000
                     else 0
                 )
@@ -121,4 +121,4 @@ def _agreeing_digits(text: str, mark: DecimalMark, miss: float, rows: int) -> in
     digits = len(re.sub(r"\D", "", text).lstrip("0"))
     decimals = len(re.sub(r"\D", "", text.partition(mark)[2]))
     unit = 10.0 ** -min(decimals, max(12 - digits + decimals, 0))  # A float's last digits are noise.
-    return digits if miss < unit / 2 else 3 if miss <= unit * (rows + 1) / 2 else 0
+    return digits if miss < unit / 2 else 3 if miss <= unit * rows / 2 else 0

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from extractor.tables.readers.blocks import Cells
+from extractor.tables.readers.cells import FIGURES
 from extractor.tables.readers.rows import Profile, TextRow
 from extractor.tables.readers.sums import Figures, Match, RunningSums, Sums, lanes_of
 
@@ -33,7 +34,7 @@ _NO_NAME = re.compile(
 _LONGEST_LABEL = 100
 # Fewer digits than this agree by chance too often, as in 1, 2, 3.
 _TELLING_DIGITS = 3
-_MOST_STARTS, _MOST_WAITING = 400, 4
+_MOST_STARTS, _MOST_WAITING, _MOST_NAMES = 400, 4, 10_000
 
 
 def label_of(row: TextRow) -> int | None:
@@ -48,6 +49,8 @@ class Suspect:
 
     row: TextRow
     label: int | None
+    start: int
+    """The column in which its label stands or is lacking. A number to the left of it is an ID."""
     is_certain: bool
     """No row of data is marked so: by a formula, or by a label such as `Subtotal` or `Total:`."""
     is_bare: bool
@@ -55,7 +58,7 @@ class Suspect:
     is_out_of_place: bool
     """The label stands where data has dates or numbers."""
     is_sparse: bool
-    """It leaves a column empty that the data always fills: the first such, if it has no label."""
+    """It leaves a column empty that the data always fills."""
     has_particulars: bool
     """Beside its label and figures it has a date, an ID or words of its own, as a row of data does."""
     is_last: bool = False
@@ -66,13 +69,18 @@ class Suspect:
         label = label_of(row)
         text = "" if label is None else row.cell(label)
         is_bare = bool(_BARE.fullmatch(text))
-        expected = sorted(profile.always_filled)[: None if label is not None else 1]
-        is_sparse = not set(expected) <= row.kinds.keys()
+        lacking = sorted(profile.always_filled - row.kinds.keys())
+        if label is None:
+            lacking = [
+                index
+                for index in lacking
+                if index not in profile.figures or index == min(profile.always_filled)
+            ]
+        is_sparse, start = bool(lacking), min(lacking, default=0) if label is None else label
         others = [
             index
             for index, kind in row.kinds.items()
-            if (kind not in ("number", "percent", "time") or index < (label or 0))
-            and not _HAS_WORD.search(row.cell(index))
+            if (kind not in FIGURES or index < start) and not _HAS_WORD.search(row.cell(index))
         ]
         if label is None and not is_sparse and len(others) == 1 and row.kinds[others[0]] == "words":
             others = []  # It may be a label in other words, such as `All areas`.
@@ -80,6 +88,7 @@ class Suspect:
         return cls(
             row,
             label,
+            start,
             is_certain=has_formula or bool(_NO_NAME.fullmatch(text)),
             is_bare=is_bare,
             is_out_of_place=label in profile.typed or (row.is_misfit and is_bare),
@@ -126,10 +135,16 @@ class Suspect:
         if self.is_out_of_place and (self.is_bare or self.is_certain or not self.has_particulars):
             return "total"
         if not self.row.has_values:
-            return "total" if len(self.row.kinds) == 1 < len(self.row.cells) and self.is_certain else "data"
+            is_no_name = self.is_certain or (self.is_bare and self.is_last)
+            return "total" if len(self.row.kinds) == 1 < len(self.row.cells) and is_no_name else "data"
         if self.is_certain or (self.is_sparse and self.is_bare and self.is_last):
             return "unclear"
         return "unclear" if not self.has_particulars and (self.is_sparse or is_suggestive) else "data"
+
+    @property
+    def is_faint(self) -> bool:
+        """Nothing speaks for a total but a word in a longer label, as in `Total Wine`."""
+        return not (self.is_certain or self.is_bare or self.is_out_of_place or self.is_sparse)
 
     @property
     def is_worth_a_note(self) -> bool:
@@ -154,13 +169,15 @@ class Totals:
     """Judges the suspects of a table, block by block. One may wait for the rows below it."""
 
     def __init__(self, profile: Profile, *, is_large: bool) -> None:
-        self._sums = RunningSums(lanes_of(profile, are_few=is_large))
+        self._sums = RunningSums(lanes_of(Profile(profile.rows, share=0.4), are_few=is_large))
         self._suspects = self._totals = self._sums.zero
         self._starts = [_Place(self._sums.zero, self._sums.zero)]
         """Where a run may begin."""
         self._waiting: dict[Suspect, _Place] = {}
         """Each with the place just below it."""
         self._labels: set[str] = set()
+        self._names: set[str] = set()
+        """Faint labels that have turned out to be data, and so are names."""
 
     def judge(
         self, cells: Cells, suspects: Sequence[Suspect], breaks: Iterable[int], *, is_last: bool
@@ -200,10 +217,16 @@ class Totals:
         return self._sums.zero if suspect.row.is_misfit else Sums(1, suspect.figures)
 
     def _verdict(self, suspect: Suspect, run: Sums, *, is_below: bool = False) -> Verdict | None:
-        """A number to the left of the label is an ID."""
-        lanes, label = self._sums.lanes, suspect.label or 0
-        right = [figure * (lane.column >= label) for lane, figure in zip(lanes, suspect.figures, strict=True)]
-        match = self._sums.match(suspect.row, right if any(right) else suspect.figures, run)
+        pairs = zip(self._sums.lanes, suspect.figures, strict=True)
+        figures = [figure * (lane.column >= suspect.start) for lane, figure in pairs]
+        if suspect.label is not None and not any(figures):
+            figures = suspect.figures
+        match = self._sums.match(
+            suspect.row, figures, run, may_round=suspect.is_marked and not suspect.is_faint
+        )
+        is_nil = not any(figures) and suspect.row.has_values and all(abs(each) < 1e-6 for each in run.figures)
+        if is_nil and figures and (suspect.is_bare or suspect.is_certain):
+            match = Match(digits=1, share=1, rows=run.rows)
         has_company = self._totals.rows > 0 or (len(self._labels) > 1 and not is_below)
         return suspect.if_it_adds_up(match, has_company=has_company) if run.rows else None
 
@@ -211,6 +234,9 @@ class Totals:
         """Compare it with each run that ends here, from the shortest."""
         place, own = self._place(above), self._own(suspect)
         self._suspects = self._suspects.plus(own)
+        if suspect.is_faint and suspect.name in self._names:
+            yield suspect, "data"
+            return
         last = len(self._starts) - 1
         for at in range(last, -1, -1) if suspect.is_marked and suspect.may_stand_above else sorted({last, 0}):
             start = self._starts[at]
@@ -254,6 +280,8 @@ class Totals:
         self._waiting.pop(suspect, None)
         if verdict != "data":
             self._totals = self._totals.plus(self._own(suspect))
+        elif suspect.is_faint and len(self._names) < _MOST_NAMES:
+            self._names.add(suspect.name)
         return suspect, verdict
 
 
