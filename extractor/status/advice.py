@@ -63,7 +63,7 @@ FOR_UPLOADER = {
         "It is not clear where its table starts. Leave one table with one header row at the top, and "
         "replace the file in Drive."
     ),
-    "second_table": "A second table starts below the first. Save each by itself, and upload those in its place.",
+    "second_table": "It holds a second table. Save each by itself, and upload those in its place.",
     "unclear_delimiter": _USUAL_LAYOUT,
     "unclear_footer": (
         "Its last row looks like totals, but does not add up. Correct or delete that row, and replace the "
