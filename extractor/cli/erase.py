@@ -78,7 +78,7 @@ def _print_lines(lead: str, style: str, message: str) -> None:
 def _show_copies(listing: "Listing") -> None:
     size = decimal(sum(each.size or 0 for each in listing.copies))
     _section("Files", [*map(_file_line, listing.files)])
-    _section(f"Copies ({size})", [*map(_object_line, listing.copies)])
+    _section(f"Copies, {size} (a # marks a noncurrent version)", [*map(_object_line, listing.copies)])
     _section("Made from them (other files' rows stay)", [each.uri for each in listing.derived])
     _section(
         "Rows",
@@ -109,6 +109,10 @@ def _show_ending(listing: "Listing") -> None:
     if listing.status == "erased":
         print_status("success", f"Erased {copies} and all that was made from them. The record is")
         out.print(plain(listing.record), soft_wrap=True)
+    elif listing.erased_at and not (listing.copies or listing.derived or listing.leftovers):
+        out.print(
+            plain(f"It was erased at {listing.erased_at:%Y-%m-%d %H:%M} UTC, and nothing is left.", "bold")
+        )
     else:
         out.print(
             plain("Nothing was changed. Add --yes to destroy all this, which cannot be undone.", "bold")
@@ -128,11 +132,12 @@ def _section(title: str, lines: Sequence[str], style: str = "bold") -> None:
 
 def _file_line(file: "ListedFile") -> str:
     others = [name for name in file.names if name != file.path]
-    return f"{file.drive_id}  {file.folder}/{file.path}" + (f", also {', '.join(others)}" if others else "")
+    also = f", also called {', '.join(others)}" if others else ""
+    return f"{file.drive_id}  {file.folder}/{file.path}{also}"
 
 
 def _object_line(stored: "ListedObject") -> str:
-    return stored.uri + (f"#{stored.generation} (noncurrent)" if stored.is_noncurrent else "")
+    return stored.uri + (f"#{stored.generation}" if stored.is_noncurrent else "")
 
 
 def _command(file: "ListedFile") -> str:

@@ -6,6 +6,7 @@ Every copy carries its file's Drive ID as metadata, so listings find it wherever
 import json
 from collections import defaultdict
 from dataclasses import dataclass
+from datetime import UTC
 
 from extractor.base.logs import log
 from extractor.base.threads import in_parallel
@@ -45,6 +46,8 @@ class Trace:
     size: int = 0
     archival_generation: int = 0
     """0 unless a successful run has recorded this version."""
+    modified: str = ""
+    """When Drive says that this version was last changed, in UTC and to the minute."""
 
 
 class Holdings:
@@ -114,6 +117,7 @@ class Holdings:
                         entry.md5 or "",
                         entry.size or 0,
                         (entry.archival_generation or 0) if manifest.status == "success" else 0,
+                        f"{entry.modified_time.astimezone(UTC):%Y-%m-%d %H:%M}",
                     )
                     for entry in manifest.files
                 ]

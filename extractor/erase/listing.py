@@ -1,6 +1,7 @@
 """Says where the copies of a subject are, and changes nothing."""
 
 from collections import Counter, defaultdict
+from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -58,6 +59,8 @@ class Listing(Model):
     alike: list[ListedFile]
     """Other deliveries of the same bytes, which stay."""
     out_of_reach: list[OutOfReach]
+    erased_at: datetime | None
+    """When an earlier erasure of these files ended, unless one is still unfinished."""
     record: str | None = None
     """The audit record's URI."""
 
@@ -80,6 +83,7 @@ def list_copies(cloud: Cloud, subject: Subject, catalog: Catalog) -> Listing:
             for each in table.slices or ():
                 derived.add(each.output)
                 derived.update([] if is_history else [layout.parsed_copy(table.dataset, folder, each.output)])
+    endings = [erasure.finished_at for erasure in subject.earlier]
     return Listing(
         status="refused" if refusal else "listed",
         folder=subject.folder,
@@ -100,6 +104,7 @@ def list_copies(cloud: Cloud, subject: Subject, catalog: Catalog) -> Listing:
         has_catalog=bool(catalog.generation),
         alike=[*map(_alike, subject.alike)],
         out_of_reach=out_of_reach(cloud),
+        erased_at=max(filter(None, endings)) if endings and all(endings) else None,
     )
 
 

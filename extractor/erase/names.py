@@ -61,11 +61,16 @@ def files_meant(folder: str, path: str, traces: Collection[Trace]) -> set[str]:
 
 
 def describe(drive_ids: Collection[str], traces: Collection[Trace]) -> str:
-    """A line for each of these files, with the ID that tells it from its namesakes."""
+    """A line for each of these files, with the ID and the time that tell it from its namesakes."""
     names: dict[str, set[str]] = defaultdict(set)
+    modified: dict[str, str] = defaultdict(str)
     for trace in traces:
         names[trace.drive_id].update(trace.names[:1] or [trace.path])
-    lines = [f"  {each}  {', '.join(sorted(names[each]))}" for each in sorted(drive_ids)]
+        modified[trace.drive_id] = max(modified[trace.drive_id], trace.modified)
+    lines = [
+        f"  {each}  {', '.join(sorted(names[each]))}" + (modified[each] and f"  {modified[each]} UTC")
+        for each in sorted(drive_ids, key=lambda each: (modified[each], each))
+    ]
     more = [f"  and {len(lines) - MAX_FILES_NAMED:,} more"] if len(lines) > MAX_FILES_NAMED else []
     return "\n".join(lines[:MAX_FILES_NAMED] + more)
 

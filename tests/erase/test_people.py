@@ -58,6 +58,7 @@ def test_the_command_lists_refuses_and_erases(world):
     assert "gs://archival/raw/day/[b]pay.csv" in screen and "Soft delete in gs://archival 10 days" in screen
     assert "Drive's trash 30 days" in screen and "BigQuery's time travel up to 7 days" in screen
     assert site.holding() == [] and site.command("verify", "day").returncode == 0
+    assert "and nothing is left" in site.command("erase", "day", "[b]pay.csv").stdout
     (record,) = site.records()
     assert record["files"] == [{"folder": "day", "path": "[b]pay.csv", "drive_id": item.id}]
     assert record["finished_at"] and record["operator"] and record["copies"] == len(listing["copies"])
@@ -135,7 +136,7 @@ def test_a_path_covers_the_uploads_that_corrected_one_another(site):
     first = site.trash("day", "orders.csv")
     site.run("day", {"orders.csv": slip(3)})
     error = refused(site, "day", "orders.csv")
-    assert error.code == "still_in_drive" and error.message.endswith(f"as PATH:\n  {first.id}  orders.csv")
+    assert error.code == "still_in_drive" and f"as PATH:\n  {first.id}  orders.csv  20" in error.message
     site.trash("day", "orders.csv")
 
     site.erase("day", "orders.csv")
