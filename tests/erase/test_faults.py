@@ -81,9 +81,15 @@ def moved_and_corrected(world):
 
 
 def is_killed(site, point):
-    """Kill the command once that request has taken effect. False if it makes fewer."""
+    """Kill the command once that request has taken effect. False if it makes fewer.
+
+    Reads are not counted, since a crash after one leaves what a crash after the request before it leaves.
+    """
     numbers, started = itertools.count(1), threading.Event()
-    hook = site.faults.after(lambda _: next(numbers) == point, lambda _: started.wait() and process.kill())
+    hook = site.faults.after(
+        lambda call: call.method != "GET" and next(numbers) == point,
+        lambda _: started.wait() and process.kill(),
+    )
     env = isolated_environment(site.world.env(**site.settings))
     command = [COMMAND, "erase", "south", "pay.csv", "--yes"]
     process = subprocess.Popen(command, env=env, cwd=site.world.directory, stdout=subprocess.DEVNULL)
@@ -113,7 +119,7 @@ def crash_at(points, directory):
 
 
 def test_a_crash_at_some_requests(tmp_path):
-    assert crash_at([75, 120], tmp_path) == 2
+    assert crash_at([7, 40], tmp_path) == 2
 
 
 @pytest.mark.soak
@@ -121,4 +127,4 @@ def test_a_crash_at_some_requests(tmp_path):
 def test_a_crash_at_every_request(tmp_path):
     points = crash_at(range(1, 1000), tmp_path)
     print(f"erase: killed at each of {points} requests; the next run left no byte each time")
-    assert 100 < points < 999
+    assert 50 < points < 999
