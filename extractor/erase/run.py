@@ -70,7 +70,7 @@ def _begin(subject: Subject, catalog: Catalog) -> Erasure:
         erasure_id=str(uuid.uuid4()),
         folder=subject.folder,
         path=subject.path,
-        operator=f"{getpass.getuser()}@{platform.node()}",
+        operator=_operator(),
         started_at=datetime.now(UTC),
     )
     files = dict.fromkeys((trace.folder, trace.path, trace.drive_id) for trace in subject.traces)
@@ -80,6 +80,13 @@ def _begin(subject: Subject, catalog: Catalog) -> Erasure:
     record.datasets = sorted(datasets_of(subject, catalog))
     record.copies = max(record.copies, len(subject.copies))
     return record
+
+
+def _operator() -> str:
+    try:
+        return f"{getpass.getuser()}@{platform.node()}"
+    except (KeyError, OSError):  # A container can run under a user ID that has no name.
+        return platform.node()
 
 
 def _destroy(cloud: Cloud, copy: Copy) -> None:

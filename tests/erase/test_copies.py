@@ -232,6 +232,7 @@ def test_a_bucket_of_version_1_is_taken_over_and_cleared(world):
     site.erase("rate=5", "stock.csv", EXTRACTOR_CONFIG=site.settings["EXTRACTOR_CONFIG"])
 
     assert verify(site.cloud(), "rate=5").problems == []
+    assert [*world.contents("pipeline", "parsed/scans/").values()] == [b"%PDF"]
     site.sweep()
     every = [each.name for bucket in site.storage.buckets for each in site.storage.versions(bucket)]
     assert [name for name in every if "stock" in name or ".schemas" in name or "prepared" in name] == []
