@@ -27,6 +27,7 @@ _SHARED = (
     layout.SCHEMAS,
     layout.REPORTS,
     layout.WORK,
+    layout.NOTICES,
     layout.warehouse_progress(),
     layout.warehouse_scratch(),
 )

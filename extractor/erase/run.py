@@ -14,6 +14,7 @@ from extractor.erase.batch import Batch
 from extractor.erase.holdings import Copy
 from extractor.erase.leftovers import JobsUnderWay, find_leftovers
 from extractor.erase.listing import Listing, list_copies
+from extractor.erase.notices import withdraw_notices
 from extractor.erase.reports import amend_reports
 from extractor.erase.subject import Finder, Subject
 from extractor.erase.tables import datasets_of, publish_without, publisher_for
@@ -107,6 +108,7 @@ def _erase_derived(
     if publisher := publisher_for(cloud, subject.folders):
         publish_without(publisher, subject, record.datasets)
         amend_reports(cloud.pipeline, publisher.catalog, record.datasets)
+        withdraw_notices(cloud.pipeline, publisher.catalog, subject, record.datasets)
     try:
         deliver_without(cloud, subject.folders, record.datasets)
     finally:  # Trouble with BigQuery must not leave the rows in the bucket as well.

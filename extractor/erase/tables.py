@@ -77,7 +77,7 @@ def publish_without(publisher: Publisher, subject: Subject, datasets: Collection
         )
     while True:
         before = publisher.catalog
-        events = [each for each in before.events if not _names_a_lost_column(each, before, datasets)]
+        events = [each for each in before.events if not names_a_lost_column(each, before, datasets)]
         if len(events) == len(before.events):
             return
         after = before.model_copy(
@@ -89,7 +89,7 @@ def publish_without(publisher: Publisher, subject: Subject, datasets: Collection
         publisher.publish()
 
 
-def _names_a_lost_column(event: Event, catalog: Catalog, datasets: Collection[str]) -> bool:
+def names_a_lost_column(event: Event, catalog: Catalog, datasets: Collection[str]) -> bool:
     """A file's column names are content too: in a file without a header, they are its first row."""
     if event.kind == "rows_dropped" or event.dataset not in datasets:
         return False

@@ -7,9 +7,9 @@ from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.store import layout
 from extractor.store.views import View, read_view
-from extractor.warehouse.destination import OWNER_LABEL, Destination
+from extractor.warehouse.destination import Destination
 from extractor.warehouse.ledger import Ledger, read_ledger
-from extractor.warehouse.progress import read_progress
+from extractor.warehouse.progress import forget_progress, read_progress
 from extractor.warehouse.sync import TABLES_AT_ONCE, catch_up
 
 
@@ -43,10 +43,12 @@ def deliver_without(cloud: Cloud, folders: Collection[str], datasets: Collection
         view = read_view(cloud.pipeline, dataset)
         if not (dataset in datasets or _has_outdated_rows(ledger, view, folders)):
             return
-        if view and view.columns:
+        if not (view and view.columns):
+            _drop(destination, dataset, ledger)
+        if view:
             _catch_up(destination, view, folders)
         else:
-            _drop(destination, dataset, ledger)
+            forget_progress(cloud, dataset)
 
     in_parallel(clear, _datasets_with_ledgers(destination), TABLES_AT_ONCE)
 
@@ -80,7 +82,7 @@ def _catch_up(destination: Destination, view: View, folders: Collection[str]) ->
 def _drop(destination: Destination, dataset: str, ledger: Ledger | None) -> None:
     """An empty table would keep its column names. It is made again when a file gives it rows."""
     bigquery, names = destination.bigquery, destination.names(dataset)
-    if (table := bigquery.table(names.table)) and table.labels.get(OWNER_LABEL) == names.owner:
+    if (table := bigquery.table(names.table)) and names.owns(table):
         bigquery.delete_table(names.table)
     if ledger:
         destination.clear(names, ledger.turn + 1)

@@ -12,7 +12,7 @@ from extractor.erase import run
 from extractor.mirror.verify import verify
 from extractor.sandbox import Sandbox
 from extractor.sandbox.functions import isolated_environment
-from tests.erase.rig import HISTORY, Site, payroll, slip
+from tests.erase.rig import HISTORY, SECRET, Site, payroll, slip
 from tests.flow.rig import csv
 from tests.harness import COMMAND, World, on
 
@@ -128,3 +128,21 @@ def test_a_crash_at_every_request(tmp_path):
     points = crash_at(range(1, 1000), tmp_path)
     print(f"erase: killed at each of {points} requests; the next run left no byte each time")
     assert 50 < points < 999
+
+
+def test_notices_that_are_still_unsent_lose_its_column_names_and_keep_the_rest(world):
+    site = Site(world, NOTIFY_URL=world.box.webhook_url)
+    site.faults.inject("forbidden", lambda call: call.service == "webhook", times=None)
+    site.run("day", {"a/orders.csv": csv(1)})
+    site.sweep()
+    site.run("day", {"orders.csv": payroll(2), "b/orders.csv": csv(3, extra="x")})
+    site.run("day", {"orders.csv": None})
+    site.sweep()
+    assert "pipeline/state/notices/ledger.json" in site.holding()
+
+    site.erase("day", "orders.csv")
+    site.faults.clear()
+
+    site.check_erased("day")
+    (sent,) = world.box.webhook.texts
+    assert "extra" in sent and SECRET not in sent

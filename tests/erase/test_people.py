@@ -58,6 +58,7 @@ def test_the_command_lists_refuses_and_erases(world):
     assert "gs://archival/raw/day/[b]pay.csv" in screen and "Soft delete in gs://archival 10 days" in screen
     assert "Drive's trash 30 days" in screen and "BigQuery's time travel up to 7 days" in screen
     assert site.holding() == [] and site.command("verify", "day").returncode == 0
+    assert site.command("status").returncode == 0
     assert "and nothing is left" in site.command("erase", "day", "[b]pay.csv").stdout
     (record,) = site.records()
     assert record["files"] == [{"folder": "day", "path": "[b]pay.csv", "drive_id": item.id}]
