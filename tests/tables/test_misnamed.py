@@ -23,6 +23,12 @@ def test_a_delimited_table(name, text):
     assert (parsed.rows, parsed.opens) == (ROWS, 1)
 
 
+@pytest.mark.parametrize("name", ["t.xls", "t.txt"])
+def test_a_report_with_titles_and_notes_and_a_day_without_rows(name):
+    assert run(f"Sales report\t\n\nPeriod: January\n{TABBED}\nExported by the shop.\n", name).rows == ROWS
+    assert run("day\tshop\tamount\r\n", name).values == {"day": [], "shop": [], "amount": []}
+
+
 @pytest.mark.parametrize("name", ["t.xls", "t.txt", "t.dat"])
 def test_a_table_in_another_encoding_names_the_setting(name):
     assert refusal(TABBED.encode("utf-16"), name).code == "wrong_encoding"
@@ -41,6 +47,9 @@ def test_a_long_file_is_read_whole_and_twice_after_its_start_was_looked_at():
         "2026-01-05 10:00:00,123 INFO started\n2026-01-05 10:00:01,456 INFO done\n",
         '{"a":1,"b":2}\n{"a":3,"b":4}\n',
         "one\ntwo\n",
+        "Start\t\tHow to begin\nUse\t\tWhat it does\nHelp\t\tWhom to ask\n",
+        "Apples, pears, and plums\n",
+        "Read me\nFirst, unzip it\nThen, open it\nLast, close it\nThat is all\n",
     ],
 )
 def test_text_that_is_no_table_stays_as_it_was(text):

@@ -5,11 +5,12 @@ as `.dat` or `.xml`.
 """
 
 import codecs
+import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, dropwhile
 from typing import BinaryIO, cast
 
 from extractor.config.rules import DatasetRule
@@ -22,6 +23,8 @@ HEAD_BYTES = limits.MIB
 SPREADSHEET_XML = "urn:schemas-microsoft-com:office:spreadsheet"
 
 _TEXT_BYTES = 2**17
+_TITLE_LINES = 6
+_ANY_DELIMITER = re.compile(r"[\t,;|]")
 _BINARY = re.compile(r"[\x00\x02-\x08\x0e-\x19]")
 _XML_WORKBOOK = re.compile(rf"""<(?:\w+:)?Workbook\s[^>]*["']{SPREADSHEET_XML}["']""")
 _WEB_PAGE = re.compile(r"<(?:html|table)[\s>]", re.IGNORECASE)
@@ -77,8 +80,29 @@ def is_xml_workbook(head: bytes, rule: DatasetRule) -> bool:
 
 
 def _is_a_table(text: str, rule: DatasetRule) -> bool:
-    is_markup = text.lstrip().startswith(("<", "{", '["'))
-    return not is_markup and not _BINARY.search(text) and is_plainly_a_table(text, rule)
+    """A report may have a few titles above its table and notes below, and an empty day's only a header."""
+    if text.lstrip().startswith(("<", "{", '["')) or len(_BINARY.findall(text)) > 1 + len(text) // 1000:
+        return False
+    lines = [line for line in io.StringIO(text, newline="").readlines() if _cells(line)]
+    if len(lines) == 1:
+        return _cells(lines[0]) > 2 and is_plainly_a_table(f"{lines[0].rstrip()}\n" * 2, rule)
+    if sum(map(_is_laid_out, lines)) > len(lines) / 2:
+        return False
+    if is_plainly_a_table(text, rule):
+        return True
+    table = list(dropwhile(lambda line: _cells(line) < 2, reversed(lines)))[::-1]
+    widths = [_cells(line) for line in table[: _TITLE_LINES + 1]]
+    table = table[widths.index(max(widths)) :] if widths else []
+    return len(table) >= max(3, len(lines) - 2 * _TITLE_LINES) and is_plainly_a_table("".join(table), rule)
+
+
+def _is_laid_out(line: str) -> bool:
+    """Whether tabs or bars only indent or align a text or two, as in a table of contents."""
+    return _cells(line) < 3 and (line.startswith(("\t", "|")) or "\t\t" in line.rstrip())
+
+
+def _cells(line: str) -> int:
+    return sum(bool(cell.strip()) for cell in _ANY_DELIMITER.split(line))
 
 
 def _text(head: bytes, rule: DatasetRule) -> str:
