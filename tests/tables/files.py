@@ -13,7 +13,6 @@ import pytest
 from extractor.config.rules import DatasetRule
 from extractor.tables.engine import parse_file
 from extractor.tables.failures import ParseError
-from extractor.tables.readers import read_tables, reader_name
 from extractor.tables.results import FileResult
 from extractor.tables.source import Source
 from extractor.tables.vote import Ballot, objections
@@ -168,10 +167,6 @@ def sheet_of(text):
 
 
 def sifted(data, path="t.csv", **options):
-    """The numbers of the rows that the reader gives as data, and its account of the others."""
-    data, rule = data.encode() if isinstance(data, str) else data, DatasetRule(**options)
-    source = Source(path, len(data), lambda: io.BytesIO(data))
-    tables = iter(read_tables(reader_name(path, rule), source, rule, []))
-    table = next(tables)
-    batches = list(table.batches(None))
-    return [int(number) for batch in batches for number in batch.lines()], table.left_out
+    """The numbers of the rows that are written, and the report's account of the others."""
+    parsed = run(data, path, metadata_columns=["row"], **options)
+    return parsed.values["_row"], parsed.table.left_out

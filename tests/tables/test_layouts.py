@@ -34,8 +34,13 @@ def test_a_last_row_of_data_is_no_note(last):
     assert run("name,n\nAnn,1\nBo,5\n" + last).table.rows_written == 3
 
 
-def test_a_last_row_with_a_word_for_its_date_is_no_note():
-    assert run(TABLE + "unknown,pad,\n").values["item"] == ["pen", "ink", "pad"]
+def test_a_word_for_a_number_below_a_sparse_row_starts_no_table():
+    assert run("name,n\nAnn,1\nBo,\nCy,ill\nDi,2\nEd,7\n").table.rows_written == 5
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+def test_a_last_row_with_a_word_for_its_date_is_no_note(gap):
+    assert run(TABLE + gap + "unknown,pad,\n").values["item"] == ["pen", "ink", "pad"]
 
 
 @pytest.mark.parametrize("cut", ["2026-01-17,pad", "2026-01-17,pad\n", "2026-0"])
@@ -191,6 +196,11 @@ def test_tabs_that_differ_only_by_a_date_share_a_dataset(file, tabs, datasets):
     assert [table.dataset for table in parsed.result.tables] == datasets
 
 
+def test_a_bad_value_is_rejected_with_its_line_and_not_its_row():
+    refusal('n,note\n1,"a\nb"\n\nx,c\n', sink=(sink := MemorySink()), types={"n": "integer"})
+    assert [row["line"] for row in sink.rejected()] == [5]
+
+
 def test_sheet_takes_a_glob():
     book = workbook(**{tab: [["n"], [1]] for tab in ("Shop A", "Summary", "Shop B")})
     tables = run(book, "t.xlsx", sheet="shop *", name="shops").result.tables
@@ -214,13 +224,15 @@ def test_no_row_goes_missing_unreported(rows, options, as_sheet):
     file = (sheet_of(text), "t.xlsx") if as_sheet else (text, "t.csv")
     options = {**options, "header_rows": 1} if len(rows) % 2 else options
     try:
-        tables = run(*file, **options).result.tables
+        parsed = run(*file, metadata_columns=["row"], **options)
     except ParseError:
         return
-    numbers, left_out = sifted(*file, **options)
+    if not parsed.result.tables:
+        return
+    numbers, left_out = parsed.values["_row"], parsed.table.left_out
     accounted = sorted([*numbers, *(row.row for row in left_out.rows)])
     filled = [number for number, row in enumerate(rows, 1) if "".join(row).strip()]
     header = [number for number in filled if number not in accounted]
     assert sorted(accounted + header) == filled
     assert not any(header[0] < number < header[-1] for number in accounted if header)
-    assert all(table.dialect["header_line"] == min(header, default=None) for table in tables)
+    assert parsed.table.dialect["header_line"] == min(header, default=None)

@@ -134,6 +134,16 @@ def test_a_formula_marks_a_total_but_a_sum_across_or_a_running_sum_does_not():
     assert run(computed(book, C2=1, D2=1, C3=2, D3=3, B4=3), "t.xlsx").values["area"] == ["a", "b", "c"]
 
 
+def test_a_formula_in_a_whole_row_of_data_marks_no_total():
+    rows = [
+        ["2026-01-15", "Ann", "pen", 1],
+        ["2026-01-16", "Bo", "ink", 2],
+        ["2026-01-17", "Cy", "set", "=SUM(D2:D3)"],
+    ]
+    book = workbook(["day", "who", "item", "n"], *rows)
+    assert run(computed(book, D4=3), "t.xlsx").values["n"] == [1, 2, 3]
+
+
 ROWS = 60_000
 LARGE = "".join(f"shop {number % 7},{number % 100}.25,{'x' * 150}\n" for number in range(ROWS))
 SUM = ROWS * 49.75

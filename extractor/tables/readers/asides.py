@@ -29,7 +29,7 @@ def repeats(row: TextRow, header: Header) -> bool:
 def starts_a_table(
     row: TextRow, below: Sequence[TextRow], header: Header, profile: Profile, is_apart: bool
 ) -> bool:
-    """Whether it holds names for the rows `below`. It must be set apart, or echo the header."""
+    """Whether it holds names for the rows `below`. A row that is not set apart needs more evidence."""
     names = {row.cell(index) for index in row.kinds}
     if len(names) < 2 or not below or row.has_values or row.is_detail or label_of(row) == row.filled[0]:
         return False
@@ -45,7 +45,9 @@ def starts_a_table(
     is_whole = len(names) == len(row.filled) and all(set(each.filled) <= {0, *row.filled} for each in below)
     if not named or not is_whole or any(each.is_detail for each in below):
         return False
-    return is_apart and (len(below) > 1 or len(named) > 1 or not is_other_shape)
+    if not is_apart:
+        return len(below) > 1 and len(named) > 1
+    return len(below) > 1 or len(named) > 1 or not is_other_shape
 
 
 def may_end_notes(row: TextRow, width: int) -> bool:
@@ -83,15 +85,18 @@ def notes_among(
     reads_like = [_reads_like_a_note(row, profile) for row in thin]
     for at, row in enumerate(thin):
         follows_total = at == 0 and bool(above) and label_of(above[-1]) is not None
+        is_line = row.is_misfit or row.is_detail or len(row.filled) == 1
         is_unusual = row.filled not in usual
         if row.number in gaps:
-            starts = reads_like[at] or (row.is_misfit and len(row.filled) <= 2)
-            starts |= is_unusual and (any(reads_like[at:]) or follows_total)
+            starts = (reads_like[at] and (is_line or " " in row.first)) or (
+                row.is_misfit and len(row.filled) <= 2
+            )
+            starts |= is_unusual and (any(reads_like[at + 1 :]) or follows_total)
         elif row.has_values:
             starts = reads_like[at] and (row.is_misfit or row.is_detail or " " in row.first)
         else:
             is_stray = width > 3 and len(row.filled) == 1 and not row.is_misfit and any(reads_like[at:])
-            starts = reads_like[at] and (row.is_misfit or row.is_detail or len(row.filled) == 1)
+            starts = reads_like[at] and is_line
             starts |= is_unusual and (is_stray or follows_total)
         if starts or (follows_total and _STATISTIC.fullmatch(row.first)):
             return thin[at:]

@@ -138,12 +138,9 @@ class _Body:
             cells,
             {*lone, *headers, *marked, *gaps, *([end] if cells.block.size > 2 else [])},
         )
-        marked.update(odd_rows.labelled(cells, lambda: self._profile))
-        titles = (row.number for row in cells.misfits if len(row.filled) == 1)
-        apart = gaps | {number + 1 for number in (*lone, *titles, *marked)}
-        misfits = odd_rows.if_rare([row.number for row in cells.misfits], cells)
-        if may_be_headers := {*odd_rows.if_rare(sorted(apart), cells), *headers, *misfits, *marked}:
-            cells = self._without_headers(cells, may_be_headers, apart, gaps)
+        labelled = odd_rows.labelled(cells, lambda: self._profile)
+        marked.update(labelled)
+        cells = self._without_headers(cells, headers, gaps, lone, labelled)
         if footer_rows == 0:
             yield cells.block
             return
@@ -166,8 +163,17 @@ class _Body:
     def _unless_kept(self, rows: Iterable[TextRow]) -> list[int]:
         return [row.number for row in rows if not odd_rows.matches(row, self._rule.keep_rows)]
 
-    def _without_headers(self, cells: Cells, numbers: set[int], apart: set[int], gaps: set[int]) -> Cells:
+    def _without_headers(
+        self, cells: Cells, named: list[int], gaps: set[int], lone: list[int], labelled: list[int]
+    ) -> Cells:
         """Files that were put end to end repeat their header. Any other header starts a second table."""
+        apart = gaps | {number + 1 for number in labelled}
+        titles = sorted([*lone, *(row.number for row in cells.misfits if len(row.filled) == 1)])
+        for title in titles:
+            apart.update([title + 1] * (title in apart))
+        others = {*apart, *(title + 1 for title in titles), *(row.number for row in cells.misfits)}
+        if not (numbers := [*named, *odd_rows.if_rare(sorted(others), cells)]):
+            return cells
         rows = [row for row in cells.rows(numbers) if self._unless_kept([row])]
         repeats = {row.number for row in rows if asides.repeats(row, self._header)}
         rows = [row for row in rows if row.number in repeats or not row.has_values]

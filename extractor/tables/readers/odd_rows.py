@@ -41,6 +41,7 @@ def without_a_label(cells: Cells) -> set[int]:
     numbers = set(if_rare(cells.where(key.is_null()), cells) if key is not None and key.null_count else ())
     if cells.width > 3 and (counts := cells.filled_counts(most=cells.width // 2)) is not None:
         numbers.update(if_rare(cells.where(pc.less_equal(counts, cells.width // 2)), cells))
+    numbers = numbers if len(numbers) <= max(_MANY_LABELS, cells.block.size // 3) else set()
     once = [column for column in cells.columns if column.null_count == 1 < len(column)]
     return numbers | {cells.numbers[at] for at in (0, -1) if any(not column[at].is_valid for column in once)}
 

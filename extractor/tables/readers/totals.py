@@ -84,16 +84,17 @@ class Suspect:
         ]
         if label is None and not is_sparse and len(others) == 1 and row.kinds[others[0]] == "words":
             others = []  # It may be a label in other words, such as `All areas`.
+        is_whole = len(others) > 2 and not is_sparse
         differs = any(all(other.cell(index) != row.cell(index) for other in beside) for index in others)
         return cls(
             row,
             label,
             start,
-            is_certain=has_formula or bool(_NO_NAME.fullmatch(text)),
+            is_certain=(has_formula or bool(_NO_NAME.fullmatch(text))) and not (is_whole and differs),
             is_bare=is_bare,
             is_out_of_place=label in profile.typed or (row.is_misfit and is_bare),
             is_sparse=is_sparse,
-            has_particulars=differs or (len(others) > 2 and not is_sparse),
+            has_particulars=differs or is_whole,
         )
 
     @property
