@@ -59,7 +59,8 @@ def _check_content_type(source: Source, rule: DatasetRule) -> None:
 
 def _convert(reader: str, source: Source, rule: DatasetRule, wanted: Wanted, outputs: Outputs) -> FileResult:
     result = FileResult(reader=reader)
-    for table in read_tables(reader, source, rule, result.notes):
+    tables = read_tables(reader, source, rule, result.notes)
+    for table in tables:
         dataset = dataset_name(source.path, rule, table.tab, [earlier.dataset for earlier in result.tables])
         converted = Conversion(table, dataset, wanted(dataset, table.tab), outputs).run()
         if converted.outputs or converted.page:
@@ -67,6 +68,7 @@ def _convert(reader: str, source: Source, rule: DatasetRule, wanted: Wanted, out
         else:
             result.notes += [*converted.notes, f"{f'Tab {table.tab}' if table.tab else 'The file'} is empty."]
     outputs.finish()
+    result.reader = tables.reader
     return result
 
 

@@ -119,6 +119,13 @@ def test_a_long_array_between_other_arrays():
     assert (parsed.rows == rows, parsed.table.page.total_count) == (True, 15_000)
 
 
+@pytest.mark.parametrize("count", [3, 3000])
+def test_a_rejected_row_is_known_by_its_line_and_a_written_one_by_its_record(count):
+    text = "\n\n" + jsonl(*[{"a": "1"}] * count, {"a": "x"}, {"a": "2"})
+    parsed = run(text, "t.jsonl", types={"a": "integer"}, max_rejected_rows=1, metadata_columns=["row"])
+    assert (parsed.sink.rejected()[0]["line"], parsed.values["_row"][-1]) == (count + 3, count + 2)
+
+
 def test_bad_lines_are_rejected():
     text = jsonl(*[{"a": 1}] * 1500) + '{"a":1,}\n7\n{"a":1,"a":2}\n{"a":3}\n{"a":'
     refusal(text, "t.jsonl", sink=(sink := MemorySink()))

@@ -20,7 +20,7 @@ PAGE = (
 @pytest.mark.parametrize("text", [TABBED, "\ufeff" + TABBED.replace("\t", "|").replace("\n", "\r\n")])
 def test_a_delimited_table(name, text):
     parsed = run(text, name)
-    assert (parsed.rows, parsed.opens) == (ROWS, 1)
+    assert (parsed.rows, parsed.opens, parsed.result.reader) == (ROWS, 1, "delimited")
 
 
 @pytest.mark.parametrize("name", ["t.xls", "t.txt"])
@@ -54,7 +54,7 @@ def test_a_long_file_is_read_whole_and_twice_after_its_start_was_looked_at():
 )
 def test_text_that_is_no_table_stays_as_it_was(text):
     assert run(text, "t.txt").values["body"] == text.splitlines()
-    assert run(text, "t.dat").result.tables == []
+    assert run(text, "t.dat").result.passed_through
     assert refusal(text, "t.xls").code == "bad_workbook"
 
 
@@ -77,7 +77,7 @@ def test_binary_data_is_passed_through_and_a_rule_has_the_last_word():
 )
 def test_a_web_page(page):
     parsed = run(page, "t.xls")
-    assert (parsed.rows, "the html reader" in parsed.notes) == (ROWS, True)
+    assert (parsed.rows, parsed.result.reader) == (ROWS, "html")
 
 
 def test_cells_of_a_page_that_span_keep_the_others_in_their_columns():

@@ -97,7 +97,7 @@ TWO_TABLES = '<shop><customer n="a"/><customer n="b"/><g><sale n="1"/></g><g><sa
 )
 def test_a_file_with_no_one_table_is_passed_through_with_the_reason(text):
     parsed = run(text, "t.xml")
-    assert (parsed.result.tables, "set `data_field`" in parsed.notes) == ([], True)
+    assert (parsed.result.passed_through, "set `data_field`" in parsed.notes) == (True, True)
 
 
 def test_a_rule_that_asks_for_a_table_gets_one_or_a_failure():

@@ -23,6 +23,8 @@ Spans = dict[int, list[tuple[int, int]]]
 """The column and the last row of each cell that is merged over rows, by its own row. All count from 0."""
 
 _BATCH_CELLS = 200_000
+_BATCH_CHARACTERS = 8 * limits.MIB
+_ROWS_AT_ONCE = 64
 
 
 class GridTable(Table):
@@ -81,7 +83,7 @@ class GridTable(Table):
             self.notes.append(
                 "Cells merged over rows repeat their text in each. A number is in the first only."
             )
-        groups = iter(lambda: list(islice(rows, max(64, _BATCH_CELLS // width))), [])
+        groups = iter(partial(_next_group, rows, width), [])
         for group in chain([next(groups, [])], groups):
             rejected = self._cut_to(width, group, number)
             cells = zip(*group, strict=True) if group else [()] * width
@@ -121,6 +123,18 @@ class TextGrid(GridTable):
 
     def rows(self) -> Iterator[Row]:
         return iter(self._read_rows())
+
+
+def _next_group(rows: Iterator[Row], width: int) -> list[Row]:
+    """The rows of one batch. They are fewer if their texts are long; one row in a few is measured."""
+    group: list[Row] = []
+    characters = 0
+    while len(group) * width < _BATCH_CELLS and characters < _BATCH_CHARACTERS:
+        if not (some := list(islice(rows, _ROWS_AT_ONCE))):
+            break
+        group += some
+        characters += len(some) * sum(len(cell) for cell in some[-1] if isinstance(cell, str))
+    return group
 
 
 def _with_labels(rows: Iterable[Row], spans: Spans, first_row: int) -> Iterator[Row]:
