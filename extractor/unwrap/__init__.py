@@ -8,7 +8,7 @@ Checksums come last, so nothing may be published until the loop has ended withou
 A file with no wrapping gives one member with no `steps`; `is_wrapped` tells so from its first bytes.
 """
 
-from extractor.unwrap.chain import Member, Options, Skipped, Spool, inside_compression, is_wrapped, unwrap
+from extractor.unwrap.chain import Member, Options, Skipped, Spool, is_wrapped, unwrap
 from extractor.unwrap.detect import HEAD_BYTES, Step
 
 __all__ = [

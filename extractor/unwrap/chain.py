@@ -12,7 +12,7 @@ from typing import IO
 from extractor.unwrap.archives import Entry
 from extractor.unwrap.compression import decompress
 from extractor.unwrap.detect import HEAD_BYTES, Step, detect, inner_path, is_text
-from extractor.unwrap.limits import MAX_LAYERS, Allowance
+from extractor.unwrap.limits import Allowance
 from extractor.unwrap.openpgp import decrypt
 from extractor.unwrap.streams import Chunks, chunks_of, drain, stream_of, truncated
 from extractor.unwrap.tars import tar_entries
@@ -65,20 +65,6 @@ def spool_to_disk(stream: IO[bytes]) -> Iterator[IO[bytes]]:
 def is_wrapped(path: str, head: bytes, options: Options) -> bool:
     """Whether `unwrap` would change the bytes or the name of a file that starts with `head`."""
     return _next_step(path, head, options) is not None
-
-
-def inside_compression(source: IO[bytes], path: str, options: Options) -> tuple[str, tuple[Step, ...]] | None:
-    """The inner path and the steps, if the file is wrapped in nothing but compression. Reads its start."""
-    layer, chunks = _Layer(path, options), chunks_of(source)
-    while len(layer.steps) <= MAX_LAYERS:
-        head, chunks = _peek(chunks)
-        step = _next_step(layer.path, head, layer.options)
-        if step is None:
-            return layer.path, layer.steps
-        if step in ("zip", "tar", "gpg") or is_text(head):
-            return None
-        layer, chunks = layer.inside(step), decompress(chunks, step, layer.path)
-    return None
 
 
 def unwrap(
