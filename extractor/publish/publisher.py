@@ -146,6 +146,9 @@ class Publisher:
 
     def _start_again(self) -> None:
         """Go on from another run's commit. What we were exposing is checked, since we may have been late."""
+        if audited := self._to_audit:  # These folders may give no rows to those datasets any more.
+            published = self.catalog.published()
+            self._datasets_to_audit.update(table.dataset for name, _, table in published if name in audited)
         if not self.committed.is_exposed and self._to_audit is not None:
             self._to_audit.update(self.catalog.changes.reports)
             self._datasets_to_audit.update(self.catalog.changes.datasets)
