@@ -44,12 +44,15 @@ def find_leftovers(pipeline: Bucket, folders: Collection[str]) -> list[StoredObj
     catalog = Catalog.read(pipeline)
     partitions = {f"batch={value}" for name in folders for value in (name, layout.partition_value(name))}
     in_shared = tuple(kind(folder) for folder in folders for kind in (layout.reports, layout.work))
+    emptied = {layout.schema(name) for name, dataset in catalog.datasets.items() if not dataset.columns}
 
     def is_suspect(prefix: str, stored: StoredObject) -> bool:
         if prefix == layout.PARSED:
             return not partitions.isdisjoint(stored.name.split("/")[2:3])
         if prefix not in _SHARED or stored.is_noncurrent or stored.name.startswith(in_shared):
             return True
+        if prefix == layout.SCHEMAS:  # A publisher that stalled can have written it again, and died.
+            return stored.name in emptied
         return prefix == layout.WORK and _is_spent_result(stored.name, catalog)
 
     suspects = [each for prefix, listing in listings.items() for each in listing if is_suspect(prefix, each)]

@@ -1,6 +1,7 @@
 """An erasure against crashes, outages, and jobs that are late or under way."""
 
 import itertools
+import json
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,9 @@ from extractor.sandbox import Sandbox
 from extractor.sandbox.functions import isolated_environment
 from tests.erase.rig import HISTORY, SECRET, Site, payroll, slip
 from tests.flow.rig import csv
+from tests.flow.test_faults import deployed
 from tests.harness import COMMAND, World, on
+from tests.unwrap.wrapping import PASSPHRASE, encrypted, zipped
 
 PAST_A_JOB = 700
 
@@ -146,3 +149,33 @@ def test_notices_that_are_still_unsent_lose_its_column_names_and_keep_the_rest(w
     site.check_erased("day")
     (sent,) = world.box.webhook.texts
     assert "extra" in sent and SECRET not in sent
+
+
+def test_the_deployment_publishes_the_same_batch_at_the_same_time(world):
+    site = Site(world, HISTORY, bigquery=True, GPG_PASSPHRASE=PASSPHRASE)
+    world.storage.buckets["pipeline"].versioned = False  # As Terraform makes it.
+    site.run("other", {"orders.csv": csv(1)})
+    page = json.dumps({"data": [{"n": 5, "who": {SECRET: 1}}], "next_cursor": SECRET}).encode()
+    site.run("day", {"a/orders.csv": csv(2), "all.zip.gpg": encrypted(zipped(("orders.csv", slip("03"))))})
+    site.run("day", {"page.json": page})
+
+    with deployed(site):
+        for name in ("all.zip.gpg", "page.json"):
+            site.trash("day", name)
+            site.erase("day", name)
+        site.pubsub.wait_until_idle()
+
+    site.check_erased("day", "other")
+    assert site.column("orders") == site.in_bigquery("orders") == [1, 2]
+
+
+def test_a_publisher_that_stalled_takes_back_what_it_writes_late(world):
+    site = Site(world)
+    world.storage.buckets["pipeline"].versioned = False
+    site.run("day", {"orders.csv": csv(1), "pay.csv": payroll(2)})
+    site.trash("day", "pay.csv")
+    hook = site.faults.before(on("stat", "schemas/pay.json"), lambda _: site.erase("day", "pay.csv"))
+
+    assert site.preprocess("day")["http"] == 200
+
+    assert hook.fired and site.holding() == []
