@@ -22,7 +22,7 @@ from extractor.base.threads import in_background, in_parallel
 from extractor.base.triggers import Parameters, Trigger
 from extractor.cloud.clients import Cloud
 from extractor.flow.replies import ProcessReply, reply_about
-from extractor.flow.run import Progress, Run, load_parsers_early, start_publisher
+from extractor.flow.run import Progress, Run, start_publisher
 from extractor.preprocess.announce import announce, unannounced
 from extractor.publish.expose import ORPHAN_LIFETIME
 from extractor.publish.inventory import discard
@@ -76,7 +76,6 @@ def on_trigger(cloud: Cloud, trigger: Trigger) -> Reply:
 
 
 def _after_marker(cloud: Cloud, folder: str) -> ProcessReply:
-    load_parsers_early(cloud)
     run = Run(start_publisher(cloud, lambda survey: survey.read_markers([folder])))
     if not run.publisher.survey.markers[folder]:
         raise NotFoundError("not_mirrored", f"The marker of {folder} is gone. Extract the folder again.")
@@ -87,7 +86,6 @@ def process(
     cloud: Cloud, target: str, progress: Progress | None = None, *, by_command: bool = False
 ) -> Outcome:
     """Bring one folder's tables up to date, mend what has been lost of them, and try its failures again."""
-    load_parsers_early(cloud)
     publisher = start_publisher(cloud, lambda survey: find_marker(survey, target), by_command=by_command)
     (folder,) = publisher.scope
     publisher.retried = {folder: ("by_sweep", "on_request")}
@@ -101,7 +99,6 @@ def find_marker(survey: Survey, target: str) -> None:
 
 def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = False) -> Outcome:
     """Do the same for every folder, so that a lost message, a rollout or a deleted object heals unasked."""
-    load_parsers_early(cloud)
     publisher = start_publisher(cloud, Survey.read_all_markers, by_command=by_command)
     publisher.scope |= publisher.catalog.folders.keys()
     publisher.retried = dict.fromkeys(publisher.scope, ("by_sweep",))

@@ -10,12 +10,14 @@ from extractor.base.errors import ExtractorError, SettingsError
 from extractor.base.logs import log
 from extractor.base.threads import in_background
 from extractor.cloud.clients import Cloud
+from extractor.config.matching import Rules
 from extractor.preprocess.packs import pack
 from extractor.publish.publisher import Committed, Publisher
 from extractor.publish.survey import Survey
 from extractor.store.catalog import Catalog
 from extractor.store.jobs import Job
 from extractor.store.rulebook import Rulebook
+from extractor.tables.startup import import_arrow_alone
 
 JOBS_AT_ONCE = 4
 MAX_ROUNDS = 20
@@ -33,6 +35,8 @@ def start_publisher(
     committed = reading.result()
     has_rules = not by_command or cloud.settings.has_rules_source
     rulebook = Rulebook(cloud.settings.rules) if has_rules else _recorded_rules(cloud, committed)
+    if not cloud.settings.parse_topic:  # That takes as long as several requests, so it goes on beside them.
+        in_background(lambda: _load_parsers(rulebook.rules if by_command else None))
     return Publisher(cloud, rulebook, survey, committed, set(survey.markers))
 
 
@@ -51,10 +55,11 @@ def _recorded_rules(cloud: Cloud, committed: Committed) -> Rulebook:
     return Rulebook.recorded_in(committed.catalog)
 
 
-def load_parsers_early(cloud: Cloud) -> None:
-    """Importing them takes as long as ten requests, so it is done beside the first ones."""
-    if not cloud.settings.parse_topic:
-        in_background(lambda: import_module("extractor.parse.worker"))
+def _load_parsers(rules: Rules | None) -> None:
+    """Import the parsers. Given a command's rules, it leaves out what Arrow would import and not need."""
+    if rules is not None:
+        import_arrow_alone(rules)
+    import_module("extractor.parse.worker")
 
 
 @dataclass

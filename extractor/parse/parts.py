@@ -18,6 +18,7 @@ from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
 from extractor.store import layout
 from extractor.store.catalog import File
+from extractor.tables import limits
 from extractor.unwrap import HEAD_BYTES, Member, Options, Skipped, Step, is_wrapped, unwrap
 from extractor.unwrap.streams import Chunks, chunks_of, stream_of
 
@@ -71,7 +72,7 @@ class Unwrapper:
     file: File
     open: Opener
     options_for: Callable[[str], Options]
-    needs_seeking: Callable[[str], bool]
+    reader_for: Callable[[str], str | None]
 
     def parts(self) -> Generator[Part | Skipped, None, None]:
         """Each part is valid until the next. Checksums come last, so only the loop's end confirms them."""
@@ -96,8 +97,9 @@ class Unwrapper:
         start = member.stream.read(WHOLE_BYTES)
         if len(start) < WHOLE_BYTES:
             return part(len(start), lambda: io.BytesIO(start))
-        chunks = itertools.chain([start], chunks_of(member.stream))
-        if self.needs_seeking(member.path):
+        reader = self.reader_for(member.path)
+        chunks = _limited(itertools.chain([start], chunks_of(member.stream)), reader)
+        if reader in ("parquet", "excel"):  # These keep their directory at the end.
             return part(*resources.enter_context(self._set_aside(chunks)))
         replay = _Replay(chunks, lambda: self._unwrap_again(position))
         return part(None, lambda: cast(BinaryIO, stream_of(replay.chunks())))
@@ -135,6 +137,15 @@ class Unwrapper:
             yield stored.size, lambda: bucket.open(stored)
         finally:
             self.cloud.closing().pipeline.delete(stored.name, if_generation=stored.generation)
+
+
+def _limited(chunks: Chunks, reader: str | None) -> Chunks:
+    """Refuse a part as soon as it passes its reader's limit, since its size is not known beforehand."""
+    limit, size = limits.FILE_BYTES.get(reader or "", limits.OTHER_FILE_BYTES), 0
+    for chunk in chunks:
+        if (size := size + len(chunk)) > limit:
+            raise limits.too_large("Once unwrapped, the file", limit)
+        yield chunk
 
 
 class _Replay:

@@ -97,7 +97,7 @@ class FileReader:
     def _read_parts(self, opener: Opener) -> None:
         done = {each.member for each in self._details.parts} | {each.member for each in self._details.skipped}
         unwrapper = Unwrapper(
-            self._cloud, self._job.folder, self._file, opener, self._unwrapping, self._needs_seeking
+            self._cloud, self._job.folder, self._file, opener, self._unwrapping, self._reader_for
         )
         with closing(unwrapper.parts()) as parts:
             for part in parts:
@@ -114,9 +114,9 @@ class FileReader:
         rule = self._rulebook.rules.apply([self._job.folder], paths_of(path)).rule
         return options_by_rule(self._cloud.settings, rule)
 
-    def _needs_seeking(self, path: str) -> bool:
+    def _reader_for(self, path: str) -> str | None:
         rule = self._rulebook.apply(self._job.folder, self._file, path).rule
-        return reader_name(path, rule) in ("parquet", "excel")
+        return reader_name(path, rule)
 
     def _read_part(self, part: Part) -> None:
         def wanted(dataset: str, tab: str | None) -> Schema | None:

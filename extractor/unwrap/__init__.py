@@ -18,7 +18,6 @@ __all__ = [
     "Skipped",
     "Spool",
     "Step",
-    "inside_compression",
     "is_wrapped",
     "unwrap",
 ]
