@@ -157,6 +157,14 @@ def test_a_widening_whose_commit_never_came_is_undone_without_loss(rig):
     assert held(rig) == [1] and rig.fields("t")["n"].field_type == "INTEGER"
 
 
+def deliver_without_tidying(rig, files):
+    """The slower writer's staging tables stay, so that only the ledger stands in the way of its script."""
+    rig.commit("t", PLAIN, files)
+    rig.box.bigquery.denied.add("delete_table")
+    assert rig.catch_up()["t"].code == "bigquery_denied"
+    rig.box.bigquery.denied.clear()
+
+
 def is_script(call):
     return call.operation == "get_job" and "_script_" in call.name
 
@@ -169,15 +177,14 @@ def test_a_writer_that_stalls_before_its_script_changes_nothing(rig, kind, is_ot
     stale = rig.commit("t", columns(n=kind), numbers(1, 2) if kind == "INTEGER" else numbers("01"))
 
     def overtake(_call):
-        rig.deliver("t", PLAIN, numbers(1, 2, 3))
-        rig.deliver("t", PLAIN, numbers(1, 3))
+        deliver_without_tidying(rig, numbers(1, 2, 3))
         for job in rig.box.bigquery.jobs.values():
             job.is_visible = not is_other_account
 
     hook = rig.box.faults.before(lambda call: call.instance == "slow" and is_script(call), overtake)
 
     assert catch_up(instance(rig, "slow"), {"t": stale.version}) == {} and hook.fired
-    assert held(rig) == [1, 3] and rig.leftovers() == []
+    assert held(rig) == [1, 2, 3] and rig.leftovers() == []
     assert read_progress(rig.cloud)["t"].version > stale.version
 
 
@@ -192,7 +199,7 @@ def test_a_script_that_another_accounts_overtakes_leaves_the_newer_rows(rig, hel
             bigquery.before_statement = lambda _: None
             for job in bigquery.jobs.values():
                 job.is_visible = False
-            rig.deliver("t", PLAIN, numbers(1, 2, 3))
+            deliver_without_tidying(rig, numbers(1, 2, 3))
 
     bigquery.before_statement = overtake
 
