@@ -1,6 +1,6 @@
 """A run's plan, and the reasons for refusing one."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from extractor.base.errors import ConflictError, DataError, NotReadyError
 from extractor.cloud.drive import Drive
@@ -27,7 +27,7 @@ class Planner:
     """Set when one file is asked for."""
     is_dated: bool = False
     """The folder was asked for by the day's date, so its files may be still to come."""
-    _known_gone: set[str] = field(default_factory=set, init=False)
+    _known_gone: dict[str, bool] = field(default_factory=dict, init=False)
 
     def is_ready(self, listing: Listing) -> bool:
         return not self.ready_file or listing.has_ready_file
@@ -36,7 +36,9 @@ class Planner:
         absences = check_absences(self.drive, self.drive_folder, listing, self.previous, self._known_gone)
         plan = make_plan(listing, self.previous, self.folder, absences.still_held)
         if not self.file_id:
-            return plan
+            return replace(
+                plan, trashed={file_id for file_id, is_trashed in self._known_gone.items() if is_trashed}
+            )
         # Planned among the others first, so that it gets the path that a whole batch would give it.
         alone = Listing(listing.folder_id, [each for each in listing.found if each.item.id == self.file_id])
         return Plan(alone, [file for file in plan.files if file.found.item.id == self.file_id], [])

@@ -13,7 +13,7 @@ from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
 from extractor.source.listing import Found
 from extractor.source.plan import Plan, PlannedFile
-from extractor.store.manifest import FileEntry, Manifest, SkippedEntry, SubfolderEntry
+from extractor.store.manifest import Departure, FileEntry, Manifest, SkippedEntry, SubfolderEntry
 
 
 @dataclass
@@ -60,6 +60,8 @@ class Recorder:
             if each.path not in self.lost
         ]
         manifest.files = sorted([*map(self._entry, plan.files), *carried], key=lambda entry: entry.path)
+        if self.previous:
+            manifest.departures = _departures(self.previous, manifest.files, plan)
         manifest.subfolders = [
             SubfolderEntry(**_names(each))
             for each in sorted(plan.listing.subfolders, key=lambda each: each.plain_path)
@@ -128,6 +130,17 @@ class Recorder:
             "pipeline_uri": landed.uri,
             "pipeline_generation": landed.generation,
         }
+
+
+def _departures(previous: Manifest, files: list[FileEntry], plan: Plan) -> dict[str, Departure]:
+    """The earlier departures and this batch's, without the files that have come back."""
+    live = {file.drive_id for file in files if file.status != "removed"}
+    departures = previous.departures | {
+        file.drive_id: Departure(previous.finished_at, file.drive_id in plan.trashed)
+        for file in previous.files
+        if file.status != "removed" and file.drive_id not in live
+    }
+    return {file_id: departure for file_id, departure in departures.items() if file_id not in live}
 
 
 def _names(found: Found) -> dict[str, Any]:

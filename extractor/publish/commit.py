@@ -61,6 +61,7 @@ def _folder(pipeline: Bucket, name: str, before: Catalog, plan: Plan, version: i
             committed_at=draft.committed_at,
             revision=version,
             outputs=draft.outputs,
+            departures=draft.departures,
             receipts=draft.receipts or before.folders[name].receipts,
         )
     else:

@@ -15,23 +15,40 @@ Place = tuple[str, str]
 
 def not_counted(drafts: Mapping[str, Draft]) -> dict[Place, str]:
     """The files in whose place another one counts, each with the reason."""
-    homes: dict[str, tuple[bool, datetime, str]] = {}
-    for folder, draft in drafts.items():
-        for file in _files(draft):
-            # Until both folders have a new batch, a moved file is in two manifests. The later one is right.
-            claim = not file.is_removed, draft.committed_at, folder
-            homes[file.drive_id] = max(claim, homes.get(file.drive_id, claim))
-    reasons = {}
+    homes, reasons = _homes(drafts), {}
     for folder, draft in drafts.items():
         at_home = []
         for file in _files(draft):
-            if (home := homes[file.drive_id][2]) == folder:
+            if (home := homes[file.drive_id]) == folder:
                 at_home.append(file)
             else:
-                reasons[folder, file.id] = f"It has moved to the folder {home}, and counts there."
+                reasons[folder, file.id] = f"It has moved to the folder {home}."
         for path, original in copies_among(at_home).items():
             reasons[folder, path] = f"It is a copy of {original.drive_path}, which counts in its place."
     return reasons
+
+
+def _homes(drafts: Mapping[str, Draft]) -> dict[str, str]:
+    """For each Drive ID, the folder that held it last.
+
+    A moved file is in two manifests until its old folder has a new batch, which one that has left the parent
+    never has. So the latest word counts, be it that a folder holds the file or that it was trashed there.
+    A folder from which it was moved away comes last, since it may have been moved back.
+    """
+    claims: dict[str, tuple[bool, datetime, str]] = {}
+    for folder, draft in drafts.items():
+        own = {
+            file.drive_id: (
+                not file.is_removed,
+                file.modified_time if file.is_removed else draft.committed_at,
+            )
+            for file in _files(draft)
+        }
+        own |= {file_id: (each.is_trashed, each.last_held) for file_id, each in draft.departures.items()}
+        for file_id, (is_final, time) in own.items():
+            claim = is_final, time, folder
+            claims[file_id] = max(claim, claims.get(file_id, claim))
+    return {file_id: folder for file_id, (_, _, folder) in claims.items()}
 
 
 def twins_among(files: list[File]) -> dict[str, str]:

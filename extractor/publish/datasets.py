@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from extractor.base.errors import PreconditionError
@@ -101,6 +102,8 @@ def _view(catalog: Catalog, name: str, tables: Published) -> View:
             sources.append(_source(folder, entry, table))
             for each in table.slices or ():
                 slices[folder, each.output].append((each, sources[-1].id))
+    if dataset.history_of:
+        sources = _ended_by_moves(catalog, sources)
     objects = [
         ViewObject(
             name=output,
@@ -125,6 +128,32 @@ def _view(catalog: Catalog, name: str, tables: Published) -> View:
         sources=sources,
         objects=objects,
     )
+
+
+def _ended_by_moves(catalog: Catalog, sources: list[ViewSource]) -> list[ViewSource]:
+    """End each version where its file turns up in another folder, which its own may notice late or never."""
+    starts: dict[str, set[tuple[datetime, str]]] = defaultdict(set)
+    for source in sources:
+        if source.valid_from:
+            starts[source.drive_id].add((source.valid_from, source.folder))
+    counted = {
+        (name, entry.file.drive_id)
+        for name, folder in catalog.folders.items()
+        for entry in folder.files
+        if not entry.not_counted
+    }
+
+    def ended(source: ViewSource) -> ViewSource:
+        if not source.valid_from or (not source.valid_to and (source.folder, source.drive_id) in counted):
+            return source
+        moves = [
+            time
+            for time, folder in starts[source.drive_id]
+            if folder != source.folder and time > source.valid_from
+        ]
+        return replace(source, valid_to=min(filter(None, [source.valid_to, *moves]), default=None))
+
+    return [*map(ended, sources)]
 
 
 def _source(folder: str, entry: Entry, table: Table) -> ViewSource:

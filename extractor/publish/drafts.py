@@ -8,7 +8,7 @@ from datetime import datetime
 from extractor.store import layout
 from extractor.store.catalog import Entry, File, Folder, Output, Reading, Receipts
 from extractor.store.jobs import Result
-from extractor.store.manifest import ErasedVersion
+from extractor.store.manifest import Departure, ErasedVersion
 from extractor.store.rulebook import Rulebook
 
 
@@ -38,6 +38,7 @@ class Draft:
     """Every output that its readings may name."""
     former_datasets: set[str] = field(default_factory=set)
     """Those in whose vote the folder has taken part so far."""
+    departures: dict[str, Departure] = field(default_factory=dict)
     receipts: Receipts | None = None
     """Only if its batch is not the committed one."""
 
@@ -45,7 +46,13 @@ class Draft:
     def of(cls, folder: Folder) -> "Draft":
         """A folder as it is committed."""
         candidates = [*map(Candidate.of, folder.entries)]
-        return cls(folder.execution_id, folder.committed_at, candidates, outputs=folder.outputs)
+        return cls(
+            folder.execution_id,
+            folder.committed_at,
+            candidates,
+            outputs=folder.outputs,
+            departures=folder.departures,
+        )
 
     @property
     def unread(self) -> list[File]:

@@ -16,7 +16,7 @@ from extractor.store import layout
 from extractor.store.catalog import Catalog, Entry, File, Reading, Receipts
 from extractor.store.commits import Marker, list_markers, read_manifest, read_marker
 from extractor.store.jobs import Details, FileResult, Result
-from extractor.store.manifest import DamagedObjectError, ErasedVersion
+from extractor.store.manifest import DamagedObjectError, Departure, ErasedVersion
 from extractor.store.rulebook import Rulebook
 
 FOLDERS_AT_ONCE = 16
@@ -35,6 +35,7 @@ class Survey:
     erased: dict[str, list[ErasedVersion]] = field(default_factory=dict)
     """For each folder whose manifest has been read, what that says is erased."""
     _files: dict[tuple[str, str, str | None], list[File]] = field(default_factory=dict)
+    _departures: dict[tuple[str, str], dict[str, Departure]] = field(default_factory=dict)
     _receipts: dict[tuple[str, str], Receipts] = field(default_factory=dict)
 
     def read_all_markers(self) -> None:
@@ -91,7 +92,9 @@ class Survey:
                 lambda reading: is_retried(name, reading),
             )
             drafted = drafter.draft(batch.execution_id, batch.committed_at, files)
-            return replace(drafted, receipts=self._receipts.get((name, batch.execution_id)))
+            key = name, batch.execution_id
+            departures = self._departures.get(key, committed.departures if committed else {})
+            return replace(drafted, departures=departures, receipts=self._receipts.get(key))
 
         names = sorted(folders)
         found = zip(names, in_parallel(draft, names, FOLDERS_AT_ONCE), strict=True)
@@ -141,6 +144,7 @@ class Survey:
             if key not in self._files:
                 manifest = read_manifest(self.cloud.archive, name, execution_id)
                 self.erased[name] = manifest.erased
+                self._departures[name, execution_id] = manifest.departures
                 past = past_versions(self.cloud.archive, manifest, rulebook, known, key[2])
                 self._files[key] = present_files(manifest, rulebook) + past
                 if marker := self._newer_marker(catalog, name):

@@ -16,6 +16,7 @@ from extractor.store.rulebook import Rulebook
 from extractor.tables import vote
 from extractor.tables.evidence import Evidence
 from extractor.tables.schema import Schema
+from extractor.tables.series import original_of
 
 BallotKey = tuple[str, str, bool]
 """A `vote.Ballot`, with its evidence by ID, which is quicker to count."""
@@ -45,6 +46,7 @@ class _Case:
     not_counted: str | None
     error: Failure | None
     objections: dict[int, vote.Objection] = field(default_factory=dict)
+    is_good_version_back: bool = False
 
     @property
     def reading(self) -> Reading:
@@ -53,7 +55,7 @@ class _Case:
     @property
     def stale(self) -> Reading | None:
         """The last good rows, if they may stay: when new bytes fail, or the old ones cannot be opened."""
-        last_good = self.candidate.last_good
+        last_good = None if self.is_good_version_back else self.candidate.last_good
         if self.error and last_good and (last_good.md5 != self.candidate.file.md5 or self.reading.retry):
             return last_good
         return None
@@ -77,6 +79,7 @@ class Judge:
         self._refuse_names_of_histories(cases)
         votes = self._votes(cases)
         self._fail_losers(cases, votes)
+        _drop_repeated_stale_rows(cases)
         settlements = self._settle(cases, votes)
         verdicts = Verdicts(
             {folder: [] for folder in drafts}, {name: each.schema for name, each in settlements.items()}
@@ -222,6 +225,17 @@ class Judge:
     def _remember(self, columns: Schema) -> str:
         self._typings[name := typing_id(columns)] = columns
         return name
+
+
+def _drop_repeated_stale_rows(cases: list[_Case]) -> None:
+    """Where someone has put the good version back beside the bad one, its rows must not count twice."""
+    stale = {(case.folder, reading.md5): case for case in cases if (reading := case.stale)}
+    for case in (case for case in cases if stale and case.tables and not case.error):
+        file = case.candidate.file
+        if (failing := stale.get((case.folder, file.md5))) and not file.valid_from:
+            failing.is_good_version_back |= original_of(file.drive_path) == original_of(
+                failing.candidate.file.drive_path
+            )
 
 
 def _datasets(case: _Case) -> set[str]:

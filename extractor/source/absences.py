@@ -38,14 +38,14 @@ def check_absences(
     folder: DriveItem,
     listing: Listing,
     committed: Manifest | None,
-    known_gone: set[str] | None = None,
+    known_gone: dict[str, bool] | None = None,
 ) -> Absences:
     """Find out which of the committed files that `listing` lacks are still in `folder`.
 
-    `known_gone` holds IDs that need no asking, and gains those found gone. A run lists its folder several
-    times, and passes the same set each time.
+    `known_gone` holds IDs that need no asking, and gains those found gone, each with whether it is trashed
+    or deleted rather than moved. A run lists its folder several times, and passes the same one each time.
     """
-    gone = set() if known_gone is None else known_gone
+    gone = {} if known_gone is None else known_gone
     if not committed:
         return Absences()
     listed = {each.item.id for each in listing.found}
@@ -64,6 +64,7 @@ def check_absences(
     def look_up(entry: FileEntry) -> Place | None:
         item = drive.item(entry.drive_id)
         if not item or item.trashed:
+            gone[entry.drive_id] = True
             return None
         place = locator.place_of(item)
         if not place and is_successor and listing.files and entry.status != "removed":
@@ -74,7 +75,7 @@ def check_absences(
     held = {entry.drive_id: place for entry, place in zip(doubtful, places, strict=True) if place}
     if len(held) < len(doubtful):
         _require_still_there(drive, folder)
-    gone.update(entry.drive_id for entry in doubtful if entry.drive_id not in held)
+    gone |= {each.drive_id: gone.get(each.drive_id, False) for each in doubtful if each.drive_id not in held}
     return Absences(held, sum(e.drive_id in held or e.drive_path.startswith(unentered) for e in doubtful))
 
 

@@ -1,7 +1,7 @@
 """A listing set against the last commit: each file's path, and whether there is anything to commit."""
 
 from collections import defaultdict, deque
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Literal
 
@@ -53,6 +53,8 @@ class Plan:
 
     They keep their bytes, so a batch has only to write them down.
     """
+    trashed: Container[str] = ()
+    """The Drive IDs of the files that have left for the trash or for good, and not for another folder."""
 
     @property
     def changes(self) -> list[PlannedFile]:

@@ -22,7 +22,7 @@ from pydantic import Field, PrivateAttr, TypeAdapter
 from extractor.base.models import Failure, Model
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
-from extractor.store.manifest import SkippedEntry, Versioned
+from extractor.store.manifest import Departure, SkippedEntry, Versioned
 from extractor.store.reports import DatasetProblem
 from extractor.store.views import Shape
 from extractor.tables.evidence import Evidence
@@ -208,6 +208,7 @@ class Folder:
     outputs: dict[str, Output] = field(default_factory=dict)
     problems: tuple[DatasetProblem, ...] = ()
     """What is wrong with the batch as a whole."""
+    departures: dict[str, Departure] = field(default_factory=dict)
     receipts: Receipts = field(default_factory=Receipts)
 
     @property

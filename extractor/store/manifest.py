@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, ClassVar, Literal, Self
 
@@ -118,6 +119,16 @@ class ErasedVersion(Model):
     md5: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class Departure:
+    """How a file left a folder. With it, the tables tell which of several folders held the file last."""
+
+    last_held: datetime
+    """When the last batch that held it ended."""
+    is_trashed: bool
+    """It was trashed or deleted, and not moved."""
+
+
 class Manifest(Versioned):
     if_damaged = "damaged_manifest", "Restore it from the bucket's earlier versions."
 
@@ -137,6 +148,8 @@ class Manifest(Versioned):
     skipped: list[SkippedEntry] = Field(default_factory=list)
     subfolders: list[SubfolderEntry] = Field(default_factory=list)
     watches: list[WatchMatch] = Field(default_factory=list)
+    departures: dict[str, Departure] = Field(default_factory=dict)
+    """By Drive ID, every file that has left the folder, even if another has since taken its path."""
     erased: list[ErasedVersion] = Field(default_factory=list)
     """All that has ever been erased from the folder, so that the latest manifest alone tells."""
 

@@ -63,3 +63,12 @@ def test_a_file_named_like_a_history_is_refused(world):
     flow.run("lists", {"prices.csv": csv(1), "prices history.csv": csv(2)})
     assert flow.report("lists", "prices history.csv")["error"]["code"] == "name_of_a_history"
     assert versions(flow) == [(0, None, [1])]
+
+
+def test_a_version_ends_where_its_file_turns_up_in_another_folder(world):
+    flow = Flow(world, HISTORY)
+    flow.run("old", {"prices.csv": csv(1)})
+    world.drive.update(flow.item("old", "prices.csv"), parent=world.folder("new"))
+    world.drive.update(flow.drive_folder("old"), trashed=True)
+    flow.run("new")
+    assert versions(flow) == [(0, 1, [1]), (1, None, [1])]

@@ -238,3 +238,53 @@ def test_any_folder_name_is_a_partition_that_duckdb_reads(flow, world, tmp_path,
         (tmp_path / name).write_bytes(data)
     rows = duckdb.sql("select batch from read_parquet('orders/*/*.parquet', union_by_name = true) order by n")
     assert rows.fetchall() == [("plain",), (folder.replace("/", "%2F"),)]
+
+
+def move(flow, name, source, target):
+    return flow.world.drive.update(flow.item(source, name), parent=flow.drive_folder(target))
+
+
+@pytest.mark.parametrize("rules", ["", KEEP])
+@pytest.mark.parametrize("old_folder", ["is trashed", "has later batches"])
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_moved_file_s_first_version_never_comes_back(world, rules, old_folder, is_replaced):
+    flow = Flow(world, rules)
+    flow.run("old", {"orders.csv": csv(1)})
+    flow.run("new", {"scan.pdf": b"%PDF"})
+    move(flow, "orders.csv", "old", "new")
+    flow.run("new", {"orders.csv": csv(2)})
+    flow.run("new", {"orders.csv": None})
+    if is_replaced:
+        flow.run("new", {"orders.csv": csv(3)})
+    if old_folder == "is trashed":
+        world.drive.update(flow.drive_folder("old"), trashed=True)
+    else:
+        flow.run("old", {"a.pdf": b"%PDF"})
+        flow.run("old", {"b.pdf": b"%PDF"})
+    expected = [3] if is_replaced else [2] if rules else []
+    assert flow.column("orders") == expected
+    flow.lose("")
+    flow.sweep()
+    assert flow.column("orders") == expected
+
+
+def test_a_file_that_is_moved_back_before_its_folder_has_missed_it_counts_there(flow):
+    flow.run("monday", {"orders.csv": csv(1)})
+    flow.run("tuesday", {"scan.pdf": b"%PDF"})
+    for source, target in (("monday", "tuesday"), ("tuesday", "monday")):
+        move(flow, "orders.csv", source, target)
+        flow.run("tuesday")
+        assert [row["batch"] for row in flow.rows("orders")] == [target]
+
+
+@pytest.mark.parametrize("way", ["uploaded again", "restored from the trash"])
+def test_stale_rows_give_way_to_the_good_version_beside_the_bad_one(flow, world, glob_reader, way):
+    flow.run("day", {"orders.csv": csv(7)})
+    good = world.drive.update(flow.item("day", "orders.csv"), trashed=True)
+    flow.run("day", {"orders.csv": RAGGED})
+    if way == "uploaded again":
+        world.drive.add_file(flow.drive_folder("day"), "orders (1).csv", csv(7))
+    else:
+        world.drive.update(good, trashed=False)
+    flow.run("day")
+    assert flow.column("orders") == [7] and not flow.report("day", "orders.csv")["is_stale"]
