@@ -224,7 +224,8 @@ def test_status_writes_nothing_and_neither_it_nor_batches_reads_the_history(desk
         assert desk.command(*arguments).returncode == 0
         assert {(call.service, call.method) for call in world.calls()} == {("storage", "GET")}
         assert world.calls() and not [call for call in world.calls("list") if "manifests/" in call.name]
-        return sorted(call.name.split("/")[0] for call in world.calls())
+        # The sandbox breaks listings into pages at random.
+        return sorted(call.name.split("/")[0] for call in world.calls() if "pageToken" not in call.query)
 
     costs = []
     for count in (11, 14):
