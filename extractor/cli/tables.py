@@ -25,7 +25,7 @@ def tables(
     if as_json:
         print_json([summary.model_dump(mode="json") for summary in summaries])
     elif not summaries:
-        out.print("There are no tables yet. `drive-extractor process` makes them from the extracted folders.")
+        out.print("There are no tables yet. `drive-extractor process` makes them from the mirrored folders.")
     else:
         _print_overview(summaries)
         if dataset:

@@ -94,8 +94,8 @@ def read_manifest(archive: Bucket, folder: str, execution_id: str, without: Coll
     if not (found := archive.read(name)):
         raise DamagedObjectError(
             "missing_manifest",
-            f"{archive.uri(name)} is missing. Restore it from the bucket's earlier versions, "
-            f"or delete {archive.uri(layout.marker(folder))} to mirror the folder afresh.",
+            f"{archive.uri(name)} is missing. Restore it from the bucket's earlier versions: see "
+            '"A stored object is damaged or missing" in docs/runbook.md.',
         )
     return Manifest.from_bytes(found.data, found.uri, without)
 
