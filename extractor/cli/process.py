@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 
 _OUTCOMES = {"success": "done", "skipped": "parsed already"}
 _WHERE_RULES_GO = (
-    "Rules go in extractor.toml: a line [[dataset]], a `pattern` for the files such as "
-    '"orders*", and the options. Then run this again.'
+    "Rules go in extractor.toml: a line [[dataset]] or [[file]], a `pattern` for the files such as "
+    '"orders*", and the options (see docs/rules.md). Then run this again.'
 )
 MAX_FILES_SHOWN = 50
 MAX_NOTES_SHOWN = 20

@@ -160,7 +160,7 @@ class FileRule(BaseModel):
                 raise ValueError(f"{option} belongs in a [[dataset]] table")
             if option not in cls.model_fields:
                 close = difflib.get_close_matches(str(option), cls.model_fields, n=1)
-                advice = f"try {close[0]}" if close else "docs/parsing.md lists them"
+                advice = f"try {close[0]}" if close else "docs/rules.md lists them"
                 raise ValueError(f"there is no option {option}; {advice}")
         return value
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -13,7 +14,7 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from extractor.config.rules import ColumnRule, DatasetRule
+from extractor.config.rules import ColumnRule, DatasetRule, FileRule
 from tests.tables.files import jsonl, workbook
 
 ORDERS = "Order No;Price;Day\n007;19,99;31.01.2026\n"
@@ -124,8 +125,20 @@ def test_slips_on_the_command_line(cli):
     assert "no option delimeter; try delimiter" in cli("schema", ".", "--set", "delimeter=;", status=1)
 
 
-def test_every_option_is_documented():
-    page = "".join(path.read_text() for path in (Path(__file__).parents[2] / "docs").glob("*.md"))
-    assert [
-        name for name in DatasetRule.model_fields | ColumnRule.model_fields if f"`{name}`" not in page
-    ] == []
+def test_the_index_has_every_option_under_its_kind_of_rule_and_links_to_a_page_that_explains_it():
+    docs = Path(__file__).parents[2] / "docs"
+    rules, index = (docs / "rules.md").read_text().split("## Index of options")
+    for_both, for_datasets = index.split("### ")[1:]
+
+    def options_in(section):
+        found = set()
+        for cell, page in re.findall(r"^\| (`.*?) \|.*?\]\(([^#]*)#", section, re.MULTILINE):
+            names = re.findall(r"`(\w+)`", cell)
+            text = (docs / page).read_text() if page else rules
+            assert [name for name in names if not re.search(rf"`{name}`|\b{name} = ", text)] == []
+            found.update(names)
+        return found
+
+    everything = {*DatasetRule.model_fields, *ColumnRule.model_fields}
+    assert options_in(for_both) == set(FileRule.model_fields)
+    assert options_in(for_datasets) == everything - set(FileRule.model_fields)
