@@ -19,9 +19,10 @@ from extractor.source.absences import check_absences
 from extractor.source.home import find_home, require_free_name
 from extractor.source.listing import Found, Lister, Listing
 from extractor.source.plan import make_plan
-from extractor.source.selection import UNFINISHED, Selection
+from extractor.source.selection import SHORTCUT, UNFINISHED, Selection
 from extractor.store import layout
 from extractor.store.commits import read_manifest
+from extractor.store.manifest import SkippedEntry
 
 Clock = Callable[[], datetime]
 
@@ -91,6 +92,13 @@ class Examiner:
             self._count_changes(record, folder, listing)
         record.fingerprint, record.batch, record.name = seen
         record.item_hashes = hash_items(listing)
+        record.shortcuts = [
+            SkippedEntry(
+                name=each.item.name, drive_path=each.drive_path, drive_id=each.item.id, reason=SHORTCUT
+            )
+            for each in listing.skipped
+            if each.skip_reason == SHORTCUT
+        ][:MAX_NAMES]
         record.directories = 1 + len(listing.subfolders)
         require_free_name(self.survey.scope, folder, self.survey.markers.get(record.folder or ""))
 

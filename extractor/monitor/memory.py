@@ -12,7 +12,7 @@ from extractor.base.models import Failure, Model
 from extractor.cloud.drive_items import file_link
 from extractor.cloud.storage import JSON, Bucket
 from extractor.store import layout
-from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Manifest, Versioned
+from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Manifest, SkippedEntry, Versioned
 
 State = Literal["waiting", "settling", "queued", "running", "failed", "mirrored"]
 DepartureReason = Literal["trashed", "moved", "deleted_or_unshared", "loose_files_off"]
@@ -96,6 +96,8 @@ class FolderRecord(Model):
     changes: int = 0
     """How many files that listing and that batch differ in: by content, by name, or in being there."""
     changed_paths: list[str] = Field(default_factory=list)
+    shortcuts: list[SkippedEntry] | None = None
+    """The first `MAX_NAMES` in that listing. They start no batch, so no manifest may show them."""
     recheck_at: datetime | None = None
     """When to count the changes again even if the listing is the same, since it does not show every file."""
     pending_since: datetime | None = None

@@ -133,6 +133,8 @@ def _standing(overview: Overview, row: _Row) -> Standing:
             standing.shown.state, standing.shown.note = "waiting", "No batch of it has been committed."
     except DamagedObjectError as error:  # One damaged manifest must not hide the other folders.
         _fail(standing, Failure.of(error), marker.committed_at if marker else overview.time)
+    if row.record and row.record.shortcuts is not None and standing.shown.listed_at:
+        standing.shortcuts = row.record.shortcuts  # The monitor has looked since the batch.
     if departed := overview.memory.departed.get(row.folder_id or ""):
         standing.shown.left_at = departed.noticed_at
         standing.shown.note = f"{_DEPARTURES[departed.reason]} Its rows stay in the tables."

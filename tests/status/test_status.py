@@ -102,6 +102,18 @@ def test_a_monitor_that_cannot_reach_drive_shows_until_it_can(desk, world):
     assert desk.problems() == []
 
 
+def test_a_shortcut_that_starts_no_batch_shows_until_it_is_deleted(desk, world):
+    desk.run("day", {"sales.csv": GOOD})
+    target, monitor = desk.item("day", "sales.csv"), Monitor(world)
+    shortcut = world.drive.add_shortcut(desk.drive_folder("day"), "late.csv", target)
+    world.drive.add_shortcut(world.folder("bare"), "only.csv", target)
+    monitor.tick()
+    assert desk.problems() == [("shortcut", "bare/only.csv"), ("shortcut", "day/late.csv")]
+    world.drive.delete(shortcut)
+    monitor.tick()
+    assert desk.problems() == [("shortcut", "bare/only.csv")]
+
+
 def test_late_files_that_will_not_be_taken(desk, world):
     desk.run("day", {"sales.csv": GOOD})
     world.drive.add_file(desk.drive_folder("day"), "late.csv", GOOD)
