@@ -24,6 +24,8 @@ from tests.warehouse.views import MONDAY, File, columns
 
 OBJECTS = 20
 RUNS = 3
+SHORTEST_SECONDS = 0.1
+"""A quicker query is lost in the variation of the start-up."""
 SCHEMA = columns(id="INTEGER", shop="STRING", amount="NUMERIC", note="STRING")
 BARE = "import duckdb, sys; print(duckdb.sql(sys.argv[1]).fetchall())"
 TOTALS = "SELECT shop, sum(amount) AS total FROM {} GROUP BY ALL ORDER BY ALL LIMIT 3"
@@ -112,9 +114,11 @@ def compare_queries(rows: int) -> None:
             box.requests.clear()
             ours, theirs = both(sql)
             own, bare = ours.wall - start.wall, theirs.wall - bare_start.wall
-            cpu = (ours.cpu - start.cpu) / (theirs.cpu - bare_start.cpu)
+            own_cpu, bare_cpu = ours.cpu - start.cpu, theirs.cpu - bare_start.cpu
+            is_timed = min(bare, bare_cpu) >= SHORTEST_SECONDS
+            ratios = f"{own / bare:.2f} | {own_cpu / bare_cpu:.2f}" if is_timed else "too short | too short"
             fetched = sum(call.bytes_sent for call in box.requests) / RUNS / 1e6
-            print(f"| {name} | {own:.2f} | {bare:.2f} | {own / bare:.2f} | {cpu:.2f} | {fetched:.0f} |")
+            print(f"| {name} | {own:.2f} | {bare:.2f} | {ratios} | {fetched:.0f} |")
 
 
 def main() -> None:
