@@ -23,6 +23,8 @@ def withdraw_notices(pipeline: Bucket, catalog: Catalog, subject: Subject, datas
     def quotes_it(notice: Notice) -> bool:
         if notice.event:
             return names_a_lost_column(notice.event, catalog, datasets)
+        if notice.began and notice.began.kind == "columns_differ":  # It names other files' columns too.
+            return notice.began.dataset in datasets
         return notice.began is not None and (notice.began.folder, notice.began.path) in names
 
     while any(map(quotes_it, (ledger := Ledger.read(pipeline)).unsent)):

@@ -149,6 +149,11 @@ FOR_UPLOADER = {
         "Two files have almost the same name and different contents, so both are counted. If one replaces "
         "the other, delete the old one from Drive."
     ),
+    "resent": (
+        "Another folder has a file of this name and date, so both are counted. Keep the right one, and "
+        "delete the other from Drive."
+    ),
+    "renamed_column": _USUAL_HEADINGS,
     "loose_file": ("It lies beside the folders, where nothing is taken from. Move it into its folder."),
     "shortcut": ("Put the file itself into the folder, and delete the shortcut."),
     "no_reader": (

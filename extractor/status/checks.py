@@ -8,6 +8,7 @@ from extractor.base.threads import in_background, in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
 from extractor.status.advice import FOR_UPLOADER
+from extractor.status.dataset_checks import renamed_columns, resent_files
 from extractor.status.deliveries import missing_deliveries
 from extractor.status.folder_checks import PATIENCE, FolderChecks
 from extractor.status.ledger import Criteria, Ledger
@@ -51,6 +52,8 @@ def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
     problems = [
         *(problem for found in of_folders for problem in found),
         *missing_deliveries(overview, folders, criteria.expect),
+        *resent_files(overview.catalog, {each.shown.folder for each in folders if each.shown.left_at}),
+        *renamed_columns(overview.catalog),
         *_of_monitor(overview),
         *_unexposed_commit(overview, committed.result(), exposed.result()),
         *_of_bigquery(overview, progress.result()),
