@@ -31,8 +31,6 @@ Extract = Callable[[Cloud, ExtractRequest, datetime, float | None], Reply]
 """Runs a folder in this process, within the given seconds."""
 
 RUNS_AT_ONCE = 8
-CLOSING_SECONDS = 80
-"""After the deadline, for the last runs to wind up and the memory to be written."""
 LONGEST_STANDSTILL = timedelta(hours=1)
 JITTER = 0.05
 """As a part of SETTLE_SECONDS."""
@@ -66,7 +64,8 @@ def tick(cloud: Cloud, seconds: float | None, extract: Extract, clock: Clock = s
 
 class _Tick:
     def __init__(self, cloud: Cloud, clock: Clock, deadline: Deadline) -> None:
-        self._cloud, self._closing = cloud.until(deadline), cloud.until(deadline.extended(CLOSING_SECONDS))
+        self._cloud = cloud.until(deadline)
+        self._closing = self._cloud.closing()
         self._settings, self._clock, self._not_before = cloud.settings, clock, clock()
         memory = in_background(lambda: recall(self._cloud.pipeline))
         self._survey = Survey(self._cloud)
