@@ -1,13 +1,11 @@
-"""Read-only Drive. google-api-python-client builds the requests; the shared connections send them."""
+"""Read-only Drive: listings, downloads and exports."""
 
 import re
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import cache
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from urllib3 import BaseHTTPResponse
 
@@ -51,8 +49,6 @@ _FILE_ADVICE = {
 OnPage = Callable[[int], None]
 """Is told how many items each page of a listing adds. It may raise to end the listing."""
 
-_building = threading.Lock()
-
 
 class ExportUnavailableError(TransientError):
     """Drive failed or went silent over one file's export."""
@@ -75,25 +71,11 @@ def restricted(item: DriveItem) -> FileError:
     )
 
 
-@cache
-def _files_resource(origin: str) -> Any:
-    from googleapiclient.discovery import build
-
-    # Given an `http`, which it never gets to use, the client looks up no credentials of its own.
-    options = {"api_endpoint": f"{origin}/drive/v3/"}
-    return build("drive", "v3", http=object(), client_options=options, static_discovery=True).files()
-
-
 class Drive:
     def __init__(self, api: Api, metadata_fields: tuple[str, ...] = ()) -> None:
         self.api = api
         self._fields = ",".join((FIELDS, *metadata_fields))
         self._extra = tuple(re.split(r"\W", field)[0] for field in metadata_fields)
-
-    def prepare(self) -> Any:
-        """Load the client library, which takes long enough to be worth doing beside a first request."""
-        with _building:
-            return _files_resource(self.api.origin)
 
     def account(self) -> str:
         """The address that folders are shared with."""
@@ -188,7 +170,7 @@ class Drive:
                 return stack.enter_context(api.download(url, _explain_file(item), headers))
 
         try:
-            url = self.prepare().export_media(fileId=item.id, mimeType=mime_type).uri
+            url = self._url(f"files/{quote(item.id, safe='')}/export", mimeType=mime_type)
             return open_url(url, EXPORT_SILENCE_SECONDS)
         except ExportUnavailableError:
             if not (link := self._export_link(item, mime_type)):
@@ -209,8 +191,12 @@ class Drive:
         link = self._get(item.id, item.resource_key, "exportLinks").get("exportLinks", {}).get(mime_type)
         return str(link) if link and self.api.trusts(link) else None
 
+    def _url(self, path: str, **parameters: str | int | None) -> str:
+        given = {name: value for name, value in parameters.items() if value is not None}
+        return f"{self.api.origin}/drive/v3/{path}?{urlencode(given)}"
+
     def _get(self, item_id: str, resource_key: str | None, fields: str) -> dict[str, Any]:
-        url = self.prepare().get(fileId=item_id, fields=fields, supportsAllDrives=True).uri
+        url = self._url(f"files/{quote(item_id, safe='')}", fields=fields, supportsAllDrives="true")
         return self.api.call(
             "GET", url, _explain(f"the item {item_id}"), headers=_keys(item_id, resource_key)
         )
@@ -239,17 +225,18 @@ class Drive:
     ) -> Iterator[dict[str, Any]]:
         token, restarted = None, False
         while True:
-            request = self.prepare().list(
+            url = self._url(
+                "files",
                 q=query,
                 corpora=corpora,
                 fields=f"nextPageToken,incompleteSearch,files({self._fields})",
                 pageSize=1000,
                 pageToken=token,
-                supportsAllDrives=True,
-                includeItemsFromAllDrives=True,
+                supportsAllDrives="true",
+                includeItemsFromAllDrives="true",
             )
             try:
-                page = self.api.call("GET", request.uri, _explain(subject), headers=headers)
+                page = self.api.call("GET", url, _explain(subject), headers=headers)
             except _BadQueryError:
                 if not token or restarted:
                     raise

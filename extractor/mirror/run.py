@@ -83,7 +83,6 @@ class _Run:
 
     def execute(self) -> None:
         target = self._target()
-        in_background(self._cloud.drive.prepare)
         marker = find_marker(self._cloud.archive, target) if target and not is_link(target) else None
         if marker and self._once:
             return self._skip(
