@@ -6,6 +6,7 @@ from extractor.base.errors import ConflictError, DataError, NotReadyError
 from extractor.cloud.drive import Drive
 from extractor.cloud.drive_items import DriveItem
 from extractor.source.absences import check_absences
+from extractor.source.exports import ExportChecker
 from extractor.source.listing import Listing
 from extractor.source.plan import Plan, make_plan
 from extractor.source.scope import file_not_found
@@ -22,6 +23,7 @@ class Planner:
     drive_folder: DriveItem
     folder: str
     previous: Manifest | None
+    exports: ExportChecker
     ready_file: str | None
     file_id: str | None
     """Set when one file is asked for."""
@@ -36,12 +38,12 @@ class Planner:
         absences = check_absences(self.drive, self.drive_folder, listing, self.previous, self._known_gone)
         plan = make_plan(listing, self.previous, self.folder, absences.still_held)
         if not self.file_id:
-            return replace(
-                plan, trashed={file_id for file_id, is_trashed in self._known_gone.items() if is_trashed}
-            )
+            trashed = {file_id for file_id, is_trashed in self._known_gone.items() if is_trashed}
+            return self.exports.mark_changed(replace(plan, trashed=trashed))
         # Planned among the others first, so that it gets the path that a whole batch would give it.
         alone = Listing(listing.folder_id, [each for each in listing.found if each.item.id == self.file_id])
-        return Plan(alone, [file for file in plan.files if file.found.item.id == self.file_id], [])
+        files = [file for file in plan.files if file.found.item.id == self.file_id]
+        return self.exports.mark_changed(Plan(alone, files, []))
 
     def require_sound(self, plan: Plan) -> None:
         """Raise if this plan must not be committed. Only a folder's first batch needs a file."""

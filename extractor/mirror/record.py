@@ -83,13 +83,15 @@ class Recorder:
     def _entry(self, file: PlannedFile) -> FileEntry:
         item, job, failure = file.found.item, self.jobs.get(file.path), self.failures.get(file.path)
         job = job if job and job.same_as(Job.of(file)) and file.status != "unchanged" else None
+        # An export is of the version that was listed before it was taken, whatever Drive has by now.
+        exported = job.item if job else file.committed if file.status == "unchanged" else None
+        as_of = exported if exported and not item.md5 else item
         fields: dict[str, Any] = {
             "status": file.status,
             "size": item.size,
             "md5": item.md5,
-            # An export is of the version that was listed before it was taken, whatever Drive has by now.
-            "version": (job.item if job and not item.md5 else item).version,
-            "modified_time": (job.item if job and not item.md5 else item).modified_time,
+            "version": as_of.version,
+            "modified_time": as_of.modified_time,
         }
         if failure:
             fields |= {"status": "failed", "error": Failure.of(failure)}

@@ -30,6 +30,7 @@ from extractor.mirror.mover import Mover
 from extractor.mirror.planner import Planner
 from extractor.mirror.record import Recorder
 from extractor.mirror.reply import ExtractReply, Tally, describe, log_outcome, warnings_of
+from extractor.source.exports import ExportChecker
 from extractor.source.extract_request import ExtractRequest
 from extractor.source.home import Home, find_home, require_free_name
 from extractor.source.listing import Lister
@@ -141,6 +142,7 @@ class _Run:
             recorder.drive_folder,
             recorder.folder,
             recorder.previous,
+            ExportChecker(self._cloud, recorder.folder, self._started_at, save=not self._request.dry_run),
             self._settings.ready_file,
             self._file_id,
             self._is_dated,

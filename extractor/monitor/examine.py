@@ -16,6 +16,7 @@ from extractor.monitor.memory import MAX_NAMES, FolderRecord
 from extractor.monitor.sizes import LARGEST, OutgrownError, SizeClass
 from extractor.monitor.survey import Survey
 from extractor.source.absences import check_absences
+from extractor.source.exports import ExportChecker, TickLimits
 from extractor.source.home import find_home, require_free_name
 from extractor.source.listing import Found, Lister, Listing
 from extractor.source.plan import make_plan
@@ -51,6 +52,7 @@ class Examiner:
     survey: Survey
     selection: Selection
     clock: Clock
+    export_limits: TickLimits
 
     def examine(
         self, folder: DriveItem, earlier: FolderRecord | None, size: SizeClass = LARGEST
@@ -80,17 +82,17 @@ class Examiner:
 
     def _compare(self, record: FolderRecord, folder: DriveItem, listing: Listing) -> None:
         """Count the changes. The buckets are asked only if the listing, the name or the batch is new."""
-        seen = (fingerprint(listing), self.survey.batch(folder), folder.name)
+        seen = (fingerprint(listing), self.survey.batch(folder), folder.name, _export_versions(listing))
         if seen[0] != record.fingerprint:
             # Quiet is counted from the end of one listing to the start of another.
             record.quiet_since = self.clock() if self.cloud.settings.settle_seconds else record.listed_at
         if seen[1] != record.batch:
             record.forget_runs()
         is_recheck_due = record.recheck_at is not None and record.recheck_at <= record.listed_at
-        if is_recheck_due or seen != (record.fingerprint, record.batch, record.name):
+        if is_recheck_due or seen != (record.fingerprint, record.batch, record.name, record.export_versions):
             record.folder = self._home(folder, listing)
             self._count_changes(record, folder, listing)
-        record.fingerprint, record.batch, record.name = seen
+        record.fingerprint, record.batch, record.name, record.export_versions = seen
         record.item_hashes = hash_items(listing)
         record.shortcuts = [
             SkippedEntry(
@@ -115,10 +117,12 @@ class Examiner:
         )
         record.items = max(len(listing.found), len(manifest.files) if manifest else 0)
         absences = check_absences(self.cloud.drive, folder, listing, manifest)
-        paths = make_plan(listing, manifest, home, absences.still_held).differences
+        exports = ExportChecker(self.cloud, home, record.listed_at, self.export_limits)
+        paths = exports.mark_changed(make_plan(listing, manifest, home, absences.still_held)).differences
         record.changes, record.changed_paths = len(paths), sorted(paths)[:MAX_NAMES]
         pause = PAUSE_PER_LOOKUP * absences.out_of_sight
-        record.recheck_at = record.listed_at + pause if pause else None
+        lookup_times = [record.listed_at + pause] if pause else []
+        record.recheck_at = min(lookup_times + exports.recheck_times, default=None)
 
     def _blocked(self, record: FolderRecord, folder: DriveItem, error: ExtractorError) -> FolderRecord:
         if record.fingerprint:  # What could not be seen was not seen to be quiet.
@@ -133,6 +137,11 @@ class Examiner:
 def fingerprint(listing: Listing) -> str:
     """Equal for two listings that give the same plan, and between which nothing arrived or grew."""
     return layout.digest("".join(sorted(ascii(_outline(found)) for found in listing.found)))
+
+
+def _export_versions(listing: Listing) -> str | None:
+    versions = sorted((each.item.id, each.item.version) for each in listing.files if not each.item.md5)
+    return layout.digest(ascii(versions)) if versions else None
 
 
 def _outline(found: Found) -> tuple[object, ...]:

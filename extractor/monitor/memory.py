@@ -91,6 +91,8 @@ class FolderRecord(Model):
     """In the last listing, or in the batch if that has more."""
     fingerprint: str | None = None
     """Of the last listing. None if that failed."""
+    export_versions: str | None = None
+    """A hash of the versions of its Sheets and Docs. They are not in `fingerprint`, so they end no quiet."""
     quiet_since: datetime
     batch: str | None = None
     changes: int = 0
@@ -99,7 +101,7 @@ class FolderRecord(Model):
     shortcuts: list[SkippedEntry] | None = None
     """The first `MAX_NAMES` in that listing. They start no batch, so no manifest may show them."""
     recheck_at: datetime | None = None
-    """When to count the changes again even if the listing is the same, since it does not show every file."""
+    """When to count the changes again even if the listing is the same, since it does not show everything."""
     pending_since: datetime | None = None
     """Since when changes have waited for quiet. MAX_SETTLE_SECONDS counts from here."""
     attempt: Attempt | None = None

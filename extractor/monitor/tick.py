@@ -22,6 +22,7 @@ from extractor.monitor.memory import MAX_NAMES, FolderRecord, LooseFile, Memory,
 from extractor.monitor.reply import MonitorReply, log_news
 from extractor.monitor.sizes import by_size
 from extractor.monitor.survey import Survey
+from extractor.source.exports import TickLimits
 from extractor.source.extract_request import ExtractRequest
 from extractor.source.selection import Selection
 from extractor.store.commits import read_marker
@@ -32,6 +33,8 @@ Extract = Callable[[Cloud, ExtractRequest, datetime, float | None], Reply]
 
 RUNS_AT_ONCE = 8
 LONGEST_STANDSTILL = timedelta(hours=1)
+EXPORT_SECONDS = 90
+"""For comparing Sheets with their committed exports. What takes longer is left to a run."""
 JITTER = 0.05
 """As a part of SETTLE_SECONDS."""
 
@@ -83,7 +86,7 @@ class _Tick:
         self._wait_out_jitter()
         self.reply = MonitorReply(status="success", time=self._now())
         selection = Selection(self._settings, self.reply.time)
-        self._examiner = Examiner(self._cloud, self._survey, selection, self._now)
+        self._examiner = Examiner(self._cloud, self._survey, selection, self._now, self._export_limits())
         self._started: set[str] = set()
 
     def look(self) -> list[Look]:
@@ -137,6 +140,11 @@ class _Tick:
     def _now(self) -> datetime:
         """The clock's time, but none before the last tick, which another machine may have made."""
         return max(self._clock(), self._not_before)
+
+    def _export_limits(self) -> TickLimits:
+        deadline = Deadline(min(EXPORT_SECONDS, self._cloud.deadline.remaining / 4))
+        pause = timedelta(seconds=self._settings.max_settle_seconds)
+        return TickLimits(self._cloud.until(deadline).drive, pause)
 
     def _checked_against_clock(self, memory: Memory) -> Memory:
         """The memory to go on from. One dated far ahead is dropped, or time would stand still until then."""

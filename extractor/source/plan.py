@@ -1,8 +1,8 @@
 """A listing set against the last commit: each file's path, and whether there is anything to commit."""
 
 from collections import defaultdict, deque
-from collections.abc import Container, Mapping
-from dataclasses import asdict, dataclass, field
+from collections.abc import Collection, Container, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from extractor.cloud.drive_items import DriveItem
@@ -66,6 +66,14 @@ class Plan:
         """The Drive paths of all that the last batch has otherwise. If there are none, no batch is needed."""
         return [file.found.drive_path for file in self.changes] + self.amended
 
+    def replacing(self, paths: Collection[str]) -> "Plan":
+        """This plan, but with the committed files at `paths` to be fetched again."""
+        if not paths:
+            return self
+        files = [replace(file, status="replaced") if file.path in paths else file for file in self.files]
+        fetched = {file.found.drive_path for file in self.files if file.path in paths}
+        return replace(self, files=files, amended=[each for each in self.amended if each not in fetched])
+
     def agrees_with(self, other: "Plan") -> bool:
         """Whether two listings led to the same batch, which shows that the folder is holding still."""
         return self._outline() == other._outline()
@@ -115,6 +123,7 @@ def make_plan(
 
 
 def _has_same_content(item: DriveItem, entry: FileEntry) -> bool:
+    """Whether the listing shows no edit. For a file without an MD5, `ExportChecker` has the last word."""
     if item.md5:
         return item.md5 == entry.md5
     return item.modified_time == entry.modified_time and item.size in (None, entry.size)

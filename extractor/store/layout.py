@@ -137,6 +137,11 @@ def session(folder: str, path: str | None = None) -> str:
     return f"{SESSIONS}{folder}/{digest(path) if path else ''}"
 
 
+def comparison(folder: str, drive_id: str = "") -> str:
+    """Holds the outcome of comparing a Sheet or a Doc with its committed export."""
+    return f"state/exports/{folder}/{drive_id}"
+
+
 def probe(probe_id: str) -> str:
     """What `doctor` writes and deletes again. It lies where leftovers expire."""
     return f"state/sessions/.doctor-{probe_id}"

@@ -214,15 +214,17 @@ def test_a_new_file_does_not_correct_one_that_had_another_name_when_it_left(worl
     assert world.mirrored("day") == FILES | {f"a~{newcomer.id}.csv": b"february"}
 
 
-def test_a_sheet_is_exported_for_an_edit_only(world, folder, catch_up):
+def test_a_sheet_is_replaced_for_an_edit_only(world, folder, catch_up):
     sheet = world.drive.add_sheet(folder, "stock", {"All": [["sku"], ["a"]]})
     catch_up()
+    before = world.mirrored("day")
     world.drive.update(sheet, description="Moves the version, as sharing does.")
     assert catch_up() == 0
     world.drive.update(sheet, name="inventory")
-    assert (catch_up(), live(world)["stock.xlsx"], len(world.calls("export"))) == (1, "inventory", 1)
+    assert (catch_up(), live(world)["stock.xlsx"], world.mirrored("day")) == (1, "inventory", before)
+    world.box.requests.clear()
     world.drive.update(sheet, tabs={"All": [["sku"], ["b"]]})
-    assert (catch_up(), len(world.calls("export"))) == (1, 2)
+    assert (catch_up(), len(world.calls("export"))) == (1, 1)
 
 
 def test_a_new_version_or_time_alone_starts_no_batch_for_an_upload(world, folder, catch_up):
