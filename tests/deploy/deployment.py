@@ -28,6 +28,10 @@ def environment_names(function):
     return {*LOCALS["shared_environment"], *FUNCTIONS[function]["environment"]}
 
 
+def memory_mib(function):
+    return int(FUNCTIONS[function]["memory"].removesuffix("Gi")) * 1024
+
+
 def uploaded(root=ROOT):
     """The functions' source, by path."""
     paths = (path for pattern in LOCALS["source_patterns"] for path in root.glob(pattern))

@@ -10,7 +10,7 @@ import requests
 
 from benchmarks.measure import watch
 from tests.deploy.cloud_run import Deployment, bare_python
-from tests.deploy.deployment import FUNCTIONS
+from tests.deploy.deployment import memory_mib
 from tests.unwrap.wrapping import PASSPHRASE, encrypted
 
 pytestmark = [pytest.mark.soak, pytest.mark.timeout(900)]
@@ -90,4 +90,4 @@ def test_memory_has_headroom(world, tmp_path, fill, measured):
             with watch(deployed.functions[name].pid) as used:
                 pass  # The peak is the process's own high-water mark.
             print(f"{name} on {fill.__name__}: {used.peak_mib:.0f} MiB")
-            assert 0 < used.peak_mib * HEADROOM < int(FUNCTIONS[name]["memory"].removesuffix("Gi")) * 1024
+            assert 0 < used.peak_mib * HEADROOM < memory_mib(name)
