@@ -16,6 +16,7 @@ from extractor.parse.worker import Worker
 from extractor.preprocess.packs import pack
 from extractor.publish.events import column_changes, types_of
 from extractor.publish.survey import Survey
+from extractor.publish.upgrade import Leftovers
 from extractor.store.catalog import Catalog, Entry
 from extractor.store.rulebook import Rulebook
 from extractor.tables.schema import Schema
@@ -76,9 +77,15 @@ def preview(cloud: Cloud, target: str | None) -> Preview:
         for entry in entries
         if entry.error and entry.needs_attention and old.get((name, entry.file.id)) is not entry
     ]
+    if not plan.foreseen:
+        tables = []
+    elif leftovers := publisher.committed.leftovers:
+        tables = _takeover_changes(leftovers, after, plan.foreseen.schemas)
+    else:
+        tables = _table_changes(catalog, before, after, plan.foreseen.schemas)
     return Preview(
         files=[files[key] for key in sorted(files)],
-        tables=_table_changes(catalog, before, after, plan.foreseen.schemas) if plan.foreseen else [],
+        tables=tables,
         failures=failures,
         unused_rules=_unused_rules(rulebook, after),
     )
@@ -94,7 +101,7 @@ def _table_changes(
     changes = []
     for name in sorted(old.keys() | new.keys()):
         columns = catalog.datasets[name].columns if name in catalog.datasets else ()
-        notes = [note for _, note in column_changes(types_of(columns), types_of(schemas.get(name, ())))]
+        notes = _column_notes(columns, schemas.get(name, ()))
         rows = old.get(name, Counter()), new.get(name, Counter())
         if notes or rows[0] != rows[1]:
             changes.append(
@@ -103,6 +110,27 @@ def _table_changes(
                 )
             )
     return changes
+
+
+def _takeover_changes(
+    leftovers: Leftovers, after: Mapping[str, list[Entry]], schemas: Mapping[str, Schema]
+) -> list[TableChange]:
+    """What the first commit would do to the tables of a bucket that has no catalog to describe them."""
+    old, new = leftovers.rows(), _sources(after)
+    changes = (
+        TableChange(
+            dataset=name,
+            rows_before=old[name],
+            rows_after=new.get(name, Counter()).total(),
+            columns=_column_notes(leftovers.columns(name), schemas.get(name, ())),
+        )
+        for name in sorted(leftovers.datasets | new.keys())
+    )
+    return [each for each in changes if each.columns or each.rows_before != each.rows_after]
+
+
+def _column_notes(before: Schema, after: Schema) -> list[str]:
+    return [note for _, note in column_changes(types_of(before), types_of(after))]
 
 
 def _sources(entries: Mapping[str, list[Entry]]) -> dict[str, Counter[tuple[str, str]]]:

@@ -24,6 +24,10 @@ def columns_and_rows(stream: BinaryIO) -> tuple[Schema, int]:
     return tuple(columns), parquet.metadata.num_rows
 
 
+def count_rows(stream: BinaryIO) -> int:
+    return int(pq.read_metadata(stream).num_rows)
+
+
 def _column(field: pa.Field, *, is_empty: bool = False) -> Column:
     is_list = pa.types.is_list(field.type)
     kind = field.type.value_type if is_list else field.type

@@ -101,7 +101,7 @@ class Publisher:
         self.scope |= together | {name.split("/")[1] for name in self.lost}
         while True:
             drafts = self.survey.drafts(catalog, self.scope, self.rulebook, self.lost, self._is_retried)
-            if leftovers and not self.survey.is_dry_run:
+            if leftovers:
                 drafts = self._with_old_rows(leftovers, drafts)
             drafts = {name: draft.without(self.survey.erased.get(name, ())) for name, draft in drafts.items()}
             plan = make_plan(catalog, drafts, self.rulebook, together & drafts.keys())
@@ -113,7 +113,10 @@ class Publisher:
         # A folder whose manifest is missing would lose its tables with the first commit.
         for name in sorted(leftovers.folders & self.survey.errors.keys()):
             raise self.survey.errors[name]
-        return {name: leftovers.with_old_rows(name, draft) for name, draft in drafts.items()}
+        return {
+            name: leftovers.with_old_rows(name, draft, is_dry_run=self.survey.is_dry_run)
+            for name, draft in drafts.items()
+        }
 
     def _is_retried(self, folder: str, reading: Reading) -> bool:
         return reading.retry is not None and reading.retry in self.retried.get(folder, ())

@@ -5,6 +5,7 @@ of them. Where a file of version 1 cannot be read now, its old outputs become it
 """
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -66,7 +67,21 @@ class Leftovers:
         report = self._read(newest) if newest else None
         return report is not None and report.rule_set != _NO_RULES
 
-    def with_old_rows(self, folder: str, draft: Draft) -> Draft:
+    def rows(self) -> Counter[str]:
+        """How many rows each dataset has in `parsed/`."""
+        objects = [levels for levels in self._levels(layout.PARSED, 4) if len(levels) == 4]  # No dumps.
+        counts = in_parallel(lambda levels: self._count_rows(self.objects["/".join(levels)]), objects, 16)
+        rows = Counter[str]()
+        for levels, count in zip(objects, counts, strict=True):
+            rows[levels[1]] += count
+        return rows
+
+    def columns(self, dataset: str) -> Schema:
+        """The dataset's stored schema, which is empty if it has none."""
+        schema = self.bucket.read(layout.schema(dataset))
+        return from_bigquery(json.loads(schema.data) if schema else [])
+
+    def with_old_rows(self, folder: str, draft: Draft, *, is_dry_run: bool) -> Draft:
         """The draft, with the version 1 outputs of each file that fails now, or failed then."""
         shared = Result()
 
@@ -76,7 +91,8 @@ class Leftovers:
                 return candidate
             if not candidate.readings[0].error and stored.metadata.get("status") == "success":
                 return candidate
-            return replace(candidate, last_good=self._old_reading(folder, candidate, stored.name, shared))
+            last_good = self._old_reading(folder, candidate, stored.name, shared, is_dry_run)
+            return replace(candidate, last_good=last_good)
 
         candidates = in_parallel(adopt, draft.candidates, 8)
         results = {**draft.results, "": shared}
@@ -113,30 +129,32 @@ class Leftovers:
             if name.startswith(layout.REPORTS) and "key" in each.metadata
         ]
 
-    def _old_reading(self, folder: str, candidate: Candidate, report: str, shared: Result) -> Reading | None:
+    def _old_reading(
+        self, folder: str, candidate: Candidate, report: str, shared: Result, is_dry_run: bool
+    ) -> Reading | None:
         found = self._read(report)
         names = [name for name in found.outputs if name.startswith(layout.PARSED)] if found else []
-        cannot_be_opened = candidate.readings[0].retry is not None
         tables = [
-            self._old_table(folder, candidate, self.objects[name], shared, cannot_be_opened)
+            self._old_table(folder, candidate, self.objects[name], shared, is_dry_run)
             for name in names
             if name in self.objects
         ]
         return Reading(key=layout.digest(ascii(names)), md5="", tables=tuple(tables)) if tables else None
 
     def _old_table(
-        self, folder: str, candidate: Candidate, stored: StoredObject, shared: Result, is_pinned: bool
+        self, folder: str, candidate: Candidate, stored: StoredObject, shared: Result, is_dry_run: bool
     ) -> Table:
         _, dataset, _, own_name = stored.name.split("/", 3)
         name = layout.fit(f"{layout.outputs(folder)}v1-{own_name}")
-        with suppress(PreconditionError):  # An earlier try has copied it.
-            self.bucket.copy(stored, name, if_generation=0)
+        if not is_dry_run:
+            with suppress(PreconditionError):  # An earlier try has copied it.
+                self.bucket.copy(stored, name, if_generation=0)
         copy = self.bucket.stat(name) or stored
         shared.outputs[name] = Output(copy.size, copy.generation)
         columns, rows = (
             ((), 0) if "/" in own_name else self._columns_and_rows(dataset, copy)
         )  # A dump has none.
-        if is_pinned:
+        if candidate.readings[0].retry:  # The file cannot be opened.
             columns = _pinned(columns)
         if columns:
             shared.typings[typing_id(columns)] = columns
@@ -151,13 +169,18 @@ class Leftovers:
         )
 
     def _columns_and_rows(self, dataset: str, stored: StoredObject) -> tuple[Schema, int]:
-        with self.bucket.open(stored) as stream:
-            if stored.name.endswith(".parquet"):
-                from extractor.publish.old_parquet import columns_and_rows
+        if not stored.name.endswith(".parquet"):
+            return self.columns(dataset), self._count_rows(stored)
+        from extractor.publish.old_parquet import columns_and_rows
 
-                return columns_and_rows(stream)
-            schema = self.bucket.read(layout.schema(dataset))
-            return from_bigquery(json.loads(schema.data) if schema else []), sum(1 for _ in stream)
+        with self.bucket.open(stored) as stream:
+            return columns_and_rows(stream)
+
+    def _count_rows(self, stored: StoredObject) -> int:
+        from extractor.publish.old_parquet import count_rows
+
+        with self.bucket.open(stored) as stream:
+            return count_rows(stream) if stored.name.endswith(".parquet") else sum(1 for _ in stream)
 
     def _read(self, name: str) -> Report | None:
         with suppress(DamagedObjectError):

@@ -94,6 +94,21 @@ def test_a_takeover_that_breaks_off_at_any_request_loses_nothing(world, glob_rea
     assert number > 50
 
 
+@pytest.mark.parametrize("passphrase", [PASSPHRASE, "another"])
+def test_a_dry_run_compares_with_the_old_tables(world, passphrase):
+    (world.directory / "extractor.toml").write_text(
+        RULES + '[[dataset]]\npattern = "orders*"\nall_text = true'
+    )
+
+    done = world.command("process", "--dry-run", "--json", GPG_PASSPHRASE=passphrase)
+
+    tables = {each["dataset"]: each for each in json.loads(done.stdout)["tables"]}
+    assert (tables["orders"]["rows_before"], tables["orders"]["rows_after"]) == (4, 3)
+    assert "has its column n changed from INTEGER to STRING." in tables["orders"]["columns"]
+    assert all(each["rows_before"] == each["rows_after"] for name, each in tables.items() if name != "orders")
+    assert world.storage.history == []
+
+
 def test_a_command_that_lacks_the_rules_changes_nothing(world):
     done = world.command("process")
     assert done.returncode == 1 and "no extractor.toml here" in done.stderr
