@@ -12,9 +12,15 @@ def read_snapshot(name):
     return [json.loads(line) for line in Path(__file__).with_name(name).read_text().splitlines()]
 
 
+def bytes_of(record):
+    return base64.b64decode(record["base64"]) if "base64" in record else record["text"].encode()
+
+
 def restore(world, objects):
     for each in objects:
-        content = Content(base64.b64decode(each["base64"]) if "base64" in each else each["text"].encode())
+        identity = each["bucket"], each["name"], each["generation"]
         world.storage.restore(
-            StoredObject(each["bucket"], each["name"], each["generation"], content, each["properties"])
+            StoredObject(
+                *identity, Content(bytes_of(each)), each["properties"], each.get("metageneration", 1)
+            )
         )
