@@ -1,7 +1,9 @@
 """Thread pools whose tasks log with their caller's context."""
 
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from contextvars import copy_context
 from typing import ParamSpec, TypeVar
 
@@ -17,12 +19,36 @@ class Pool(ThreadPoolExecutor):
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int = 64) -> list[R]:
-    """Results in order. After a failure, what has not started is dropped and the failure is raised."""
+    """Results in order. After a failure, what has not started is dropped and the failure is raised.
+
+    Each thread takes one item after another. A future for each item would take 2 kB, and a folder can
+    have 100,000 files.
+    """
     items = list(items)
     if len(items) <= 1 or threads == 1:
         return [work(item) for item in items]
+    waiting = deque(range(len(items)))
+    results: dict[int, R] = {}
+    failures: dict[int, BaseException] = {}
+
+    def take_items() -> None:
+        with suppress(IndexError):  # No item is waiting.
+            while True:
+                at = waiting.popleft()
+                try:
+                    results[at] = copy_context().run(work, items[at])
+                except BaseException as failure:
+                    failures[at] = failure
+                    waiting.clear()
+
     with Pool(threads) as pool:
-        return list(pool.map(work, items))
+        try:
+            wait([pool.submit(take_items) for _ in range(min(threads, len(items))) if waiting])
+        finally:
+            waiting.clear()  # After Ctrl-C, too.
+    if failures:
+        raise failures[min(failures)]
+    return [results[at] for at in range(len(items))]
 
 
 def in_background(work: Callable[[], R]) -> Future[R]:
