@@ -84,6 +84,10 @@ class FileEntry(Model):
     drive_metadata: dict[str, Any] = Field(default_factory=dict)
     error: Failure | None = None
 
+    def model_post_init(self, _context: Any) -> None:
+        """Forget which fields were given. Nothing asks, and that set is over half of an entry's memory."""
+        self.model_fields_set.clear()
+
     @property
     def arrived(self) -> bool:
         """Whether these bytes came with this batch."""

@@ -24,3 +24,12 @@ def restore(world, objects):
                 *identity, Content(bytes_of(each)), each["properties"], each.get("metageneration", 1)
             )
         )
+
+
+def lost_fields(written, read, path=""):
+    """The paths of the values in `written` that `read` lacks or has changed."""
+    if isinstance(written, dict) and isinstance(read, dict):
+        return [lost for key in written for lost in lost_fields(written[key], read.get(key), f"{path}.{key}")]
+    if isinstance(written, list) and isinstance(read, list) and len(written) == len(read):
+        return [lost for pair in zip(written, read, strict=True) for lost in lost_fields(*pair, path)]
+    return [] if written == read else [path]

@@ -10,7 +10,7 @@ import pytest
 from extractor.monitor.memory import Memory
 from extractor.store.manifest import Manifest
 from extractor.store.reports import Report
-from tests.snapshot.buckets import read_snapshot, restore
+from tests.snapshot.buckets import lost_fields, read_snapshot, restore
 
 OBJECTS = read_snapshot("format_1.jsonl")
 STOCK = base64.b64decode("H4sIAAAAAAACAyvOLtUpLKnkMjAw1zHmAgBDhAXQDgAAAA==")
@@ -42,8 +42,8 @@ def stored(prefix):
 def test_no_stored_field_is_dropped(prefix, model):
     assert stored(prefix)
     for each in stored(prefix):
-        read = model.model_validate_json(each["text"]).model_dump(mode="json", exclude_unset=True)
-        assert read == json.loads(each["text"])
+        read = model.model_validate_json(each["text"]).model_dump(mode="json")
+        assert lost_fields(json.loads(each["text"]), read) == []
 
 
 def test_everything_is_found_done(world, folder):
