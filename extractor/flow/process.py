@@ -21,6 +21,7 @@ from extractor.base.replies import Reply
 from extractor.base.threads import in_background, in_parallel
 from extractor.base.triggers import Parameters, Trigger
 from extractor.cloud.clients import Cloud
+from extractor.cloud.storage import Bucket
 from extractor.flow.replies import ProcessReply, reply_about
 from extractor.flow.run import Progress, Run, start_publisher
 from extractor.preprocess.announce import announce, unannounced
@@ -104,10 +105,15 @@ def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = 
     publisher.retried = dict.fromkeys(publisher.scope, ("by_sweep",))
     announced = unannounced(cloud, filter(None, publisher.survey.markers.values()))
     outcome = _complete(Run(publisher, progress), sorted(publisher.scope), announced=announced, audit=None)
-    oldest = datetime.now(UTC) - ORPHAN_LIFETIME
-    marks = cloud.pipeline.list(layout.ROUNDS, need_md5=False)
-    in_parallel(lambda mark: discard(cloud.pipeline, mark), (mark for mark in marks if mark.updated < oldest))
+    in_parallel(lambda prefix: _discard_old(cloud.pipeline, prefix), (layout.ROUNDS, layout.PREPARED))
     return outcome
+
+
+def _discard_old(pipeline: Bucket, prefix: str) -> None:
+    """Delete what no running job can need. Under `prepared/`, that can be decrypted data."""
+    oldest = datetime.now(UTC) - ORPHAN_LIFETIME
+    old = (stored for stored in pipeline.list(prefix, need_md5=False) if stored.updated < oldest)
+    in_parallel(lambda stored: discard(pipeline, stored), old)
 
 
 def parse(cloud: Cloud, job: Job) -> ProcessReply:

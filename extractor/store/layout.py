@@ -25,6 +25,7 @@ REJECTED = "rejected/"
 REPORTS = "reports/"
 WORK = "work/"
 RESULT_SUFFIX = ".json"
+PREPARED = "prepared/"
 ROUNDS = "rounds/"
 CATALOG = "catalog/catalog.jsonl.gz"
 EXPOSED = "catalog/exposed"
@@ -169,7 +170,7 @@ def batch_report(folder: str) -> str:
 
 def spool(folder: str, token: str = "") -> str:
     """An unwrapped layer that is too big for memory and must be read out of order."""
-    return f"prepared/{folder}/{token}"
+    return f"{PREPARED}{folder}/{token}"
 
 
 def work(folder: str, revision: int | None = None) -> str:

@@ -109,6 +109,19 @@ def test_a_dry_run_compares_with_the_old_tables(world, passphrase):
     assert world.storage.history == []
 
 
+def test_a_sweep_deletes_what_was_left_unwrapped_over_a_day_ago(world):
+    flow = Flow(world, RULES, GPG_PASSPHRASE=PASSPHRASE)
+    flow.lose("prepared/")
+    world.storage.clock_offset = -25 * 3600
+    world.storage.put("pipeline", "prepared/monday/pay-0123456789abcdef/1/pay.csv", b"decrypted")
+    world.storage.clock_offset = 0
+    world.storage.put("pipeline", "prepared/monday/in-use", b"decrypted")
+
+    flow.sweep()
+
+    assert flow.names("prepared/") == ["prepared/monday/in-use"]
+
+
 def test_a_command_that_lacks_the_rules_changes_nothing(world):
     done = world.command("process")
     assert done.returncode == 1 and "no extractor.toml here" in done.stderr
