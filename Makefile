@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 BIGQUERY_PEERS := .tools/bigquery
 
-.PHONY: bench bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse bench-status bench-warehouse check-bigquery check-terraform demo format lint soak test
+.PHONY: bench bench-age bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse bench-status bench-warehouse check-bigquery check-install check-terraform demo format lint soak test
 
 demo: $(INSTALLED)
 	$(BIN)/drive-extractor demo
@@ -15,6 +15,9 @@ soak: $(INSTALLED)
 	$(BIN)/pytest -q -n 3 -m soak -rP
 
 bench: bench-end-to-end bench-mirror bench-parse bench-flow bench-monitor bench-status bench-warehouse
+
+bench-age: $(INSTALLED)
+	$(BIN)/python -m benchmarks.age $(BENCH_AGE)
 
 bench-end-to-end: $(INSTALLED)
 	$(BIN)/python -m benchmarks.end_to_end $(BENCH_END_TO_END)
@@ -42,6 +45,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-install: $(INSTALLED)
+	.ci/check-install
 
 check-terraform: $(INSTALLED)
 	TERRAFORM='$(TERRAFORM)' sh terraform/check.sh

@@ -6,6 +6,7 @@ process, so its time includes the imports. No network is modelled, and BigQuery 
 
 import argparse
 import json
+import sys
 import tempfile
 import tomllib
 from dataclasses import dataclass
@@ -66,6 +67,9 @@ class Deployment:
                 reply = requests.post(function.url, json=body)
             if reply.json()["status"] != "success":
                 raise RunFailedError(f"{target}: {reply.text[:2000]}{function.log.read_text()[-2000:]}")
+            # Such as that the sweep's check for problems ran out of time, which the reply does not show.
+            errors = [line for line in function.log.read_text().splitlines() if '"severity": "ERROR"' in line]
+            print(*errors, sep="\n", end="\n" * bool(errors), file=sys.stderr)
         calls = self._box.requests
         megabytes = sum(call.bytes_sent + call.bytes_received for call in calls) / 1e6
         memory = f"{used.peak_mib:,.0f} | {memory_mib(target):,}"
