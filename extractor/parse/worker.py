@@ -5,7 +5,6 @@ its files are then read one at a time, and a file that has used up its tries alo
 """
 
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -130,7 +129,7 @@ class Worker:
         reader = FileReader(self.cloud, self.rulebook, job, job.tasks[0], outputs, result)
         if saved:
             reader.resume(result.files[0])
-        parts_before, started = reader.parts_done, time.monotonic()
+        parts_before, time_left = reader.parts_done, self.cloud.deadline.remaining
         try:
             result.files = [self._in_turn(reader, self._download(job, job.tasks[0]))]
         except DeadlineError as error:
@@ -139,7 +138,7 @@ class Worker:
                 result.outputs |= outputs.finish()
                 self._write(layout.progress(name), result, saved.generation if saved else 0)
                 raise _PausedError(error.code, error.message) from None
-            if time.monotonic() - started < (seconds := self.cloud.settings.deadline_seconds) / 2:
+            if time_left < (seconds := self.cloud.settings.deadline_seconds) / 2:
                 raise _PausedError(error.code, error.message) from None
             result = Result(files=[reader.failure(_too_slow(seconds), "on_request")])
         result.outputs |= outputs.finish()

@@ -273,17 +273,18 @@ def test_a_storm_with_messages_twice_and_out_of_order(world, glob_reader, batche
 
 
 SLOW = """
-import time
+from extractor.base.deadline import Deadline
 
 def read(stream):
-    time.sleep(float(stream.readline()))
+    now, seconds = Deadline.clock, float(stream.readline())
+    Deadline.clock = staticmethod(lambda: now() + seconds)
     yield {"n": int(stream.readline())}
 """
 
 
 @pytest.fixture
-def slow_flow(world, monkeypatch):
-    """Its reader takes as long over a file as the file's first line says."""
+def slow_flow(world, monkeypatch, pass_time):
+    """Its reader moves the clock on by what a file's first line says. `pass_time` puts it back afterwards."""
     (world.directory / "slow.py").write_text(SLOW)
     monkeypatch.syspath_prepend(world.directory)
     return Flow(world, '[[dataset]]\nname = "orders"\nreader = "slow:read"', GPG_PASSPHRASE=PASSPHRASE)
@@ -292,10 +293,10 @@ def slow_flow(world, monkeypatch):
 def test_an_archive_too_big_for_one_deadline_goes_on_from_its_last_member(world, slow_flow, glob_reader):
     """Every second member outlasts a whole deadline, so no delivery can get past one."""
     flow = slow_flow
-    members = [(f"{n}.num", b"%d\n%d" % (2 * (n % 2), n)) for n in range(5)]
+    members = [(f"{n}.num", b"%d\n%d" % (60 * (n % 2), n)) for n in range(5)]
     flow.commit("day", {"all.zip": zipped(*members)})
     (job,) = flow.queue("day")
-    hurried = world.function("parse", **flow.settings, DEADLINE_SECONDS=2)
+    hurried = world.function("parse", **flow.settings, DEADLINE_SECONDS=60)
     assert [hurried.post(json=job.envelope())["status"] for _ in range(2)] == ["incomplete"] * 2
     assert flow.names("parsed/") == []
     flow.deliver(job)
@@ -303,13 +304,13 @@ def test_an_archive_too_big_for_one_deadline_goes_on_from_its_last_member(world,
     assert len(flow.report("day", "all.zip")["parts"]) == 5
 
 
-def test_a_file_that_no_deadline_is_enough_for_shows_as_failed(flow, world):
+def test_a_file_that_no_deadline_is_enough_for_shows_as_failed(flow, world, pass_time):
     flow.run("day", {"orders.csv.gz": gzip.compress(csv(1))})
     flow.commit("day", {"orders.csv.gz": gzip.compress(csv(2))})
     (job,) = flow.queue("day")
-    flow.faults.stall_seconds = 5
-    flow.faults.inject("stall", on("read", "raw/"), None)
-    world.function("parse", **flow.settings, DEADLINE_SECONDS=2).post(json=job.envelope())
+    flow.faults.before(on("read", "raw/"), lambda _: pass_time(60), None)
+    flow.faults.inject("reset", on("read", "raw/"), None)
+    world.function("parse", **flow.settings, DEADLINE_SECONDS=60).post(json=job.envelope())
     flow.faults.clear()
     flow.deliver(job)
     assert flow.report("day", "orders.csv.gz")["error"]["code"] == "too_slow"

@@ -102,12 +102,18 @@ def test_a_message_that_waits_behind_other_runs_has_not_failed(world):
     assert [monitor.states(after=HOUR)["day"] for _ in range(7)] == ["queued"] * 6 + ["failed"]
 
 
-def test_a_long_run_with_continuations_is_not_a_failure(world):
+def outlast_the_deadline(world, pass_time, when):
+    """Each call that `when` matches takes until the deadline, and then fails."""
+    world.faults.before(when, lambda _: pass_time(510), times=None)
+    world.faults.inject("503", when, times=None)
+
+
+def test_a_long_run_with_continuations_is_not_a_failure(world, pass_time):
     folder, monitor = world.folder("day", FILES), Monitor(world, queued=True, SETTLE_SECONDS=0)
     monitor.tick()
     (message,) = monitor.messages
-    world.faults.inject("503", on("download"), times=None)
-    extract = world.function("extract", DEADLINE_SECONDS=1)
+    outlast_the_deadline(world, pass_time, on("download"))
+    extract = world.function("extract")
     for _ in range(2):
         assert extract.post(json=push(message))["status"] == "incomplete"
         assert [monitor.states()["day"] for _ in range(3)] == ["queued"] * 3
@@ -209,10 +215,10 @@ def test_a_tick_that_runs_out_of_time_keeps_its_progress(world):
     assert len(monitor.messages) == 2
 
 
-def test_a_run_that_outlasts_the_tick_goes_on_at_the_next(world):
+def test_a_run_that_outlasts_the_tick_goes_on_at_the_next(world, pass_time):
     world.folder("day", FILES)
-    monitor = Monitor(world, SETTLE_SECONDS=0, DEADLINE_SECONDS=3)
-    world.faults.inject("503", on("download"), times=None)
+    monitor = Monitor(world, SETTLE_SECONDS=0)
+    outlast_the_deadline(world, pass_time, on("download"))
     reply = monitor.tick()
     assert (reply["status"], reply["counts"]) == ("incomplete", {"queued": 1})
 

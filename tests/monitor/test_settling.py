@@ -1,6 +1,5 @@
 """When a folder is taken: never half-way, and never not at all."""
 
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -198,7 +197,8 @@ def test_a_request_that_asks_for_something_else_starts_nothing(world, request_):
 
 def test_a_tick_that_comes_a_moment_early_waits_for_the_folder(world):
     world.folder("day", FILES)
-    monitor = world.function("monitor", SETTLE_SECONDS=4)
-    (folder,) = monitor.post()["folders"]
-    time.sleep(max(0, datetime.fromisoformat(folder["due_at"]).timestamp() - time.time() - 0.19))
-    assert monitor.post()["counts"] == {"mirrored": 1}
+    monitor = Monitor(world)
+    due_at = datetime.fromisoformat(monitor.folders()["day"]["due_at"])
+    lead = due_at - timedelta(seconds=0.5) - datetime.now(UTC)
+    monitor.function.app.config["CLOCK"] = lambda: datetime.now(UTC) + lead
+    assert monitor.function.post()["counts"] == {"mirrored": 1}
