@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from extractor.tables.evidence import ColumnEvidence, Evidence, Padding, Reading, leaves
+from extractor.tables.evidence import ColumnEvidence, Evidence, Interpretation, Padding, leaves
 
 # A lone `2.5` may be a version, and `1,2` a list. Other columns follow one only if the delimiter agrees.
 _USUAL_MARK = {",": ".", ";": ","}
@@ -26,9 +26,9 @@ def sense_of(format: str | None) -> str | None:
     return {"dm": "day first", "md": "month first"}.get("".join(order[:2]))
 
 
-def choices(readings: Iterable[Reading]) -> str:
+def choices(interpretations: Iterable[Interpretation]) -> str:
     """The settings that would settle a column, such as `decimal_mark = "." or ","`."""
-    first, *others = readings
+    first, *others = interpretations
     return f"{first.setting} = " + " or ".join(f'"{each.format}"' for each in (first, *others))
 
 
@@ -36,17 +36,24 @@ def settled_within(evidence: Evidence) -> Evidence:
     """The evidence, with those open columns settled for which the file's other columns speak."""
 
     def format_for(path: str, column: ColumnEvidence) -> str | None:
-        setting = column.readings[0].setting
+        setting = column.interpretations[0].setting
         if len(_senses(evidence, setting)) != 1:
             return None
         shown = {
-            other.readings[0].format
+            other.interpretations[0].format
             for _, other in leaves(evidence.columns)
             if _shows_format(other) and not other.is_format_set and _pad_alike(column.padding, other.padding)
         }
         if setting == "decimal_mark":
             shown &= {_USUAL_MARK.get(evidence.delimiter or "")}
-        return next((reading.format for reading in column.readings if reading.format in shown), None)
+        return next(
+            (
+                interpretation.format
+                for interpretation in column.interpretations
+                if interpretation.format in shown
+            ),
+            None,
+        )
 
     return _settled(evidence, format_for)
 
@@ -76,8 +83,8 @@ class Lenders:
 @lru_cache(maxsize=256)
 def _borrowed(evidence: Evidence, lenders: frozenset[Evidence]) -> Evidence:
     def format_for(path: str, column: ColumnEvidence) -> str | None:
-        possible = {reading.format for reading in column.readings}
-        senses = _senses(evidence, column.readings[0].setting)
+        possible = {interpretation.format for interpretation in column.interpretations}
+        senses = _senses(evidence, column.interpretations[0].setting)
         alike = [
             loan
             for loan in _loans(lenders, evidence.delimiter, path)
@@ -93,22 +100,29 @@ def _borrowed(evidence: Evidence, lenders: frozenset[Evidence]) -> Evidence:
 @lru_cache(maxsize=256)
 def _loans(lenders: frozenset[Evidence], delimiter: str | None, path: str) -> set[_Loan]:
     return {
-        _Loan(reading.format, column.padding, _senses(evidence, reading.setting), column.is_format_set)
+        _Loan(
+            interpretation.format,
+            column.padding,
+            _senses(evidence, interpretation.setting),
+            column.is_format_set,
+        )
         for evidence in lenders
         if evidence.delimiter == delimiter
         for its_path, column in leaves(evidence.columns)
         if its_path == path and _shows_format(column)
-        for reading in column.readings
+        for interpretation in column.interpretations
     }
 
 
 def _shows_format(column: ColumnEvidence) -> bool:
-    return len(column.readings) == 1 and sense_of(column.readings[0].format) is not None
+    return len(column.interpretations) == 1 and sense_of(column.interpretations[0].format) is not None
 
 
 def _senses(evidence: Evidence, setting: str) -> frozenset[str | None]:
-    shown = (column.readings[0] for _, column in leaves(evidence.columns) if _shows_format(column))
-    return frozenset(sense_of(reading.format) for reading in shown if reading.setting == setting)
+    shown = (column.interpretations[0] for _, column in leaves(evidence.columns) if _shows_format(column))
+    return frozenset(
+        sense_of(interpretation.format) for interpretation in shown if interpretation.setting == setting
+    )
 
 
 def _pad_alike(one: Padding | None, other: Padding | None) -> bool:

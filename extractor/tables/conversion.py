@@ -177,7 +177,9 @@ class _Pass:
         if not typing:
             return
         layout = [(path, each.type, each.mode, each.format) for path, each in flattened(typing)]
-        typed_keys = [bool(each.readings) for each in self._of.evidence.columns if each.name in context.keys]
+        typed_keys = [
+            bool(each.interpretations) for each in self._of.evidence.columns if each.name in context.keys
+        ]
         plan = (layout, typed_keys, context.changes_of_mind)
         if self._plan is None:
             self._plan, self._schema = plan, arrow_schema(typing)

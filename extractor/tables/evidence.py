@@ -19,7 +19,7 @@ Kind = ColumnType | Literal["LIST"]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Interpretation:
     """One way to read all the values of a column, with the narrowest type that it gives."""
 
     type: ColumnType
@@ -39,7 +39,7 @@ class ColumnEvidence:
     name: str = ""
     original: str | None = None
     holds: Holds = "nothing"
-    readings: tuple[Reading, ...] = ()
+    interpretations: tuple[Interpretation, ...] = ()
     """None for text, one for a typed column, and two if its values leave the format open."""
     fields: tuple["ColumnEvidence", ...] = ()
     padding: Padding | None = None
@@ -54,7 +54,7 @@ class ColumnEvidence:
 
     @property
     def is_open(self) -> bool:
-        return len(self.readings) > 1
+        return len(self.interpretations) > 1
 
     @property
     def abstains(self) -> bool:
@@ -66,9 +66,9 @@ class ColumnEvidence:
         """What it can be besides text, narrowest first."""
         if self.is_list or self.fields:
             return ("LIST",) if self.is_list else ("RECORD",)
-        if len(self.readings) != 1:
+        if len(self.interpretations) != 1:
             return ()
-        return widenings(self.readings[0].type, long=self.readings[0].long)
+        return widenings(self.interpretations[0].type, long=self.interpretations[0].long)
 
     def can_be(self, kind: Kind) -> bool:
         return kind == "STRING" or self.abstains or kind in self.kinds
@@ -78,8 +78,10 @@ class ColumnEvidence:
 
     def read_with(self, format: str | None) -> "ColumnEvidence":
         """The column once its open format is settled. Any other format changes nothing."""
-        chosen = tuple(reading for reading in self.readings if reading.format == format)
-        return replace(self, readings=chosen) if self.is_open and chosen else self
+        chosen = tuple(
+            interpretation for interpretation in self.interpretations if interpretation.format == format
+        )
+        return replace(self, interpretations=chosen) if self.is_open and chosen else self
 
 
 @dataclass(frozen=True)
@@ -136,16 +138,18 @@ def _typed(own: ColumnEvidence, wanted: Column | None) -> Column:
     if kind == "RECORD":
         inner = wanted.fields if wanted else ()
         fields = typing_of(own.fields, inner) if own.fields else all_null(inner)
-    reading = own.readings[0] if own.readings and kind != "STRING" else Reading(kind)
+    interpretation = (
+        own.interpretations[0] if own.interpretations and kind != "STRING" else Interpretation(kind)
+    )
     return Column(
         own.name,
         kind,
         "REQUIRED" if own.is_required else "NULLABLE",
         fields,
-        format=reading.format,
+        format=interpretation.format,
         original=own.original,
         empty=own.holds == "nothing" and not own.is_list,
-        long=reading.long,
+        long=interpretation.long,
         codes=own.holds == "codes" and not own.is_list,
     )
 

@@ -6,7 +6,7 @@ from datetime import datetime
 import pyarrow as pa
 
 from extractor.tables.arrays import ARROW_TYPES, widen
-from extractor.tables.evidence import ColumnEvidence, Reading
+from extractor.tables.evidence import ColumnEvidence, Interpretation
 from extractor.tables.names import TOP_LEVEL_RESERVED, column_names
 from extractor.tables.readers.table import RowBlock, Table
 from extractor.tables.schema import Column, ColumnType
@@ -54,5 +54,7 @@ def _type_of(name: str) -> ColumnType:
 
 def _evidence(name: str) -> ColumnEvidence:
     kind = _type_of(name)
-    readings = () if kind == "STRING" else (Reading(kind),)
-    return ColumnEvidence(name, holds="values", readings=readings, is_declared=True, is_added=True)
+    interpretations = () if kind == "STRING" else (Interpretation(kind),)
+    return ColumnEvidence(
+        name, holds="values", interpretations=interpretations, is_declared=True, is_added=True
+    )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NotRequired, TypedDict
 
 from extractor.tables.borrowing import choices
-from extractor.tables.evidence import Kind, Reading
+from extractor.tables.evidence import Interpretation, Kind
 from extractor.tables.failures import ParseError
 from extractor.tables.schema import NUMBER_TYPES, widenings
 
@@ -34,7 +34,7 @@ class Conflict:
     path: str
     found: Kind
     wanted: Kind
-    open_readings: tuple[Reading, ...] = ()
+    open_interpretations: tuple[Interpretation, ...] = ()
     """The ways in which it could be read, if all that it lacks is a setting."""
     is_declared: bool = False
     """A rule chose the wanted type, and not the other files."""
@@ -47,9 +47,9 @@ class Conflict:
         start = (
             f"Column {self.path} {why} {_spoken(self.wanted)}{'' if self.is_declared else ' in most files'}"
         )
-        if self.open_readings:
+        if self.open_interpretations:
             problem = (
-                f"{has}, which can be read in two ways. Set {choices(self.open_readings)} for this file, in "
+                f"{has}, which can be read in two ways. Set {choices(self.open_interpretations)} for this file, in "
                 "a [[file]] table."
             )
         elif example and "twin" in example:
@@ -91,7 +91,7 @@ class Objection:
     def code(self) -> Literal["unrelated_columns", "ambiguous_format", "schema_conflict"]:
         if self.unrelated:
             return "unrelated_columns"
-        is_ambiguous = all(each.open_readings and each.is_declared for each in self.conflicts)
+        is_ambiguous = all(each.open_interpretations and each.is_declared for each in self.conflicts)
         return "ambiguous_format" if is_ambiguous else "schema_conflict"
 
     def error(self, examples: Examples | None = None) -> ParseError:

@@ -133,7 +133,9 @@ def _winner(voters: fold.Voters) -> Kind:
     for column, count in voters.items():
         # A declared type stands even while its format is open.
         meant = (
-            column.read_with(column.readings[0].format) if column.is_open and column.is_declared else column
+            column.read_with(column.interpretations[0].format)
+            if column.is_open and column.is_declared
+            else column
         )
         support.update(dict.fromkeys(meant.kinds, count))
     best = max(fold.KINDS, key=support.__getitem__)
@@ -150,8 +152,10 @@ def _conflicts(
         if column.is_list and verdict.item:
             column, verdict = column.item(), verdict.item
         if not column.can_be(verdict.kind):
-            would_fit = any(column.read_with(each.format).can_be(verdict.kind) for each in column.readings)
+            would_fit = any(
+                column.read_with(each.format).can_be(verdict.kind) for each in column.interpretations
+            )
             found = (*column.kinds, "STRING")[0]
-            yield Conflict(path, found, verdict.kind, column.readings * would_fit, verdict.is_declared)
+            yield Conflict(path, found, verdict.kind, column.interpretations * would_fit, verdict.is_declared)
         elif verdict.fields:
             yield from _conflicts(column.fields, verdict.fields, f"{path}.")

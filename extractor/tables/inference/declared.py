@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from extractor.tables.arrays import ARROW_TYPES, widen
-from extractor.tables.evidence import ColumnEvidence, Reading
+from extractor.tables.evidence import ColumnEvidence, Interpretation
 from extractor.tables.failures import quoted
 from extractor.tables.inference import dates, numbers
 from extractor.tables.inference.cells import Cells, FormLeaf
@@ -99,7 +99,7 @@ class DeclaredLeaf(FormLeaf):
         formats = [None] if is_moot else [self.format_of(form) for form in rivals]
         return ColumnEvidence(
             holds="values" if self.has_values else "nulls" if self._has_cells else "nothing",
-            readings=tuple(Reading(self._kind, format, self._is_long) for format in formats),
+            interpretations=tuple(Interpretation(self._kind, format, self._is_long) for format in formats),
             padding=self.padding,
             is_declared=True,
             is_format_set=self.is_format_set(self._best[0]),

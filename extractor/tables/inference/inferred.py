@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from extractor.tables.arrays import ARROW_TYPES, widen
-from extractor.tables.evidence import ColumnEvidence, Holds, Reading
+from extractor.tables.evidence import ColumnEvidence, Holds, Interpretation
 from extractor.tables.inference import dates, numbers
 from extractor.tables.inference.cells import Cells, FormLeaf
 from extractor.tables.inference.context import Place
@@ -140,27 +140,27 @@ class InferredLeaf(FormLeaf):
         if CODE.fullmatch(value):
             self._holds = "codes"
 
-    def _readings(self) -> tuple[Reading, ...]:
+    def _interpretations(self) -> tuple[Interpretation, ...]:
         rivals = self.rivals(self._forms) if self.has_values else []
         if len(rivals) > 1 and not self.rivals_differ:
-            return (Reading(rivals[0].type),)
-        return tuple(Reading(form.type, self.format_of(form), self._is_long(form)) for form in rivals)
+            return (Interpretation(rivals[0].type),)
+        return tuple(Interpretation(form.type, self.format_of(form), self._is_long(form)) for form in rivals)
 
     def _is_long(self, form: Form) -> bool:
         floats = (other for other in self._forms if other.type == "FLOAT")
         return form.type in NUMBER_TYPES and not any(form.sense in (None, other.sense) for other in floats)
 
     def evidence(self) -> ColumnEvidence:
-        readings = self._readings()
+        interpretations = self._interpretations()
         return ColumnEvidence(
             holds=self._holds,
-            readings=readings,
-            padding=self.padding if readings else None,
-            is_format_set=bool(readings) and self.is_format_set(self._forms[0]),
+            interpretations=interpretations,
+            padding=self.padding if interpretations else None,
+            is_format_set=bool(interpretations) and self.is_format_set(self._forms[0]),
         )
 
     def _render(self, text: Text, cells: Cells, column: Column, faults: Faults) -> pa.Array:
-        if self.place.path in self.place.context.keys and self._readings():
+        if self.place.path in self.place.context.keys and self._interpretations():
             self.reject_nulls(cells, text, faults)
         if column.type == "STRING" and column.mode != "REPEATED":
             return self._remarks.see_text(self.tidied(text.array))
@@ -178,7 +178,7 @@ class InferredLeaf(FormLeaf):
         return ARROW_TYPES[kind if kind in ("INTEGER", "BOOLEAN") else "STRING"]
 
     def notes(self, column: Column) -> list[str]:
-        return self._remarks.notes(column, self._readings())
+        return self._remarks.notes(column, self._interpretations())
 
 
 def _fitting(forms: Sequence[Form], cells: Cells) -> list[Form]:

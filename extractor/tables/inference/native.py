@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from extractor.tables.arrays import ARROW_TYPES, as_text, widen
-from extractor.tables.evidence import ColumnEvidence, Holds, Reading
+from extractor.tables.evidence import ColumnEvidence, Holds, Interpretation
 from extractor.tables.inference.context import Place
 from extractor.tables.inference.leaves import Faults, Part, Render, RowOf, first_index, holds_codes, to_text
 from extractor.tables.inference.numbers import floats_hold, largest
@@ -26,7 +26,7 @@ _TESTS: dict[ColumnType, tuple[str, ...]] = {
 class NativeLeaf(Part):
     def __init__(self, place: Place) -> None:
         super().__init__(place)
-        self._reading: Reading | None = None
+        self._interpretation: Interpretation | None = None
         self._holds: Holds = "nothing"
         self._given_up: str | None = None
 
@@ -34,24 +34,32 @@ class NativeLeaf(Part):
         array = _to_arrow(values)
         if array.type == pa.null():
             return lambda column, faults: array
-        seen = Reading(_nearest_type(array.type), long=not floats_hold(array))
-        reading = _holding_both(self._reading, seen) if self._reading and self._holds != "nothing" else seen
-        typed = _cast(array, reading.type) if reading else None
-        if reading is None or typed is None:
+        seen = Interpretation(_nearest_type(array.type), long=not floats_hold(array))
+        interpretation = (
+            _holding_both(self._interpretation, seen)
+            if self._interpretation and self._holds != "nothing"
+            else seen
+        )
+        typed = _cast(array, interpretation.type) if interpretation else None
+        if interpretation is None or typed is None:
             self._given_up = self._given_up or str(array.type)
-            reading, typed = Reading("STRING"), to_text(values).array
-        is_news = self._holds == "nothing" or (self._reading and self._reading.type != reading.type)
+            interpretation, typed = Interpretation("STRING"), to_text(values).array
+        is_news = self._holds == "nothing" or (
+            self._interpretation and self._interpretation.type != interpretation.type
+        )
         if is_news and (index := first_index(array)) is not None:
             self._holds = "values"
-            self.remember(row_of(index), as_text(typed[index : index + 1])[0], reading.type)
+            self.remember(row_of(index), as_text(typed[index : index + 1])[0], interpretation.type)
         if self._holds == "values" and seen.type == "STRING" and holds_codes(typed):
             self._holds = "codes"
-        self._reading = reading
+        self._interpretation = interpretation
         return partial(_render, typed)
 
     def evidence(self) -> ColumnEvidence:
-        readings = (self._reading,) if self._reading and self._reading.type != "STRING" else ()
-        return ColumnEvidence(holds=self._holds, readings=readings)
+        interpretations = (
+            (self._interpretation,) if self._interpretation and self._interpretation.type != "STRING" else ()
+        )
+        return ColumnEvidence(holds=self._holds, interpretations=interpretations)
 
     def notes(self, column: Column) -> list[str]:
         note = (
@@ -64,10 +72,10 @@ def _render(typed: pa.Array, column: Column, faults: Faults) -> pa.Array:
     return pa.nulls(len(typed)) if column.empty else widen(typed, ARROW_TYPES[column.type])
 
 
-def _holding_both(one: Reading, other: Reading) -> Reading | None:
+def _holding_both(one: Interpretation, other: Interpretation) -> Interpretation | None:
     allowed = widenings(other.type, long=other.long)
     kind = next((kind for kind in widenings(one.type, long=one.long) if kind in allowed), None)
-    return kind and Reading(kind, long=one.long or other.long)
+    return kind and Interpretation(kind, long=one.long or other.long)
 
 
 def _to_arrow(values: Values) -> pa.Array:

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from extractor.tables.borrowing import choices
-from extractor.tables.evidence import Reading
+from extractor.tables.evidence import Interpretation
 from extractor.tables.failures import quoted
 from extractor.tables.inference import dates, numbers
 from extractor.tables.inference.forms import extremes
@@ -48,14 +48,14 @@ class Remarks:
             self._is_padded = not pc.ascii_trim_whitespace(text).equals(text)
         return text
 
-    def notes(self, column: Column, readings: Sequence[Reading]) -> list[str]:
+    def notes(self, column: Column, interpretations: Sequence[Interpretation]) -> list[str]:
         path = self._path
         if column.type == "STRING":
             padded = (
                 f"Some values of {path} begin or end with spaces, which are kept. `trim = true` removes them."
             )
-            return [*self._why_text(readings), *[padded] * bool(self._is_padded)]
-        if readings and self._could_be_serials:
+            return [*self._why_text(interpretations), *[padded] * bool(self._is_padded)]
+        if interpretations and self._could_be_serials:
             return [
                 f"{path} is read as integers. If they are spreadsheet dates, set "
                 f'types = {{ "{path}" = {{ type = "date", date_format = "excel" }} }}.'
@@ -65,18 +65,18 @@ class Remarks:
                 f"{path} is read as numbers, so {quoted(value)} loses its last zero. If they are codes or "
                 f'versions, set types = {{ "{path}" = "string" }}.'
             ]
-        why = ", as other columns or files show" if len(readings) > 1 else ""
+        why = ", as other columns or files show" if len(interpretations) > 1 else ""
         if why or column.format not in (None, ".", dates.ISO):
-            return [f'{path} is read with {readings[0].setting} = "{column.format}"{why}.']
+            return [f'{path} is read with {interpretations[0].setting} = "{column.format}"{why}.']
         return []
 
-    def _why_text(self, readings: Sequence[Reading]) -> list[str]:
+    def _why_text(self, interpretations: Sequence[Interpretation]) -> list[str]:
         start, value = f"{self._path} stays text", self.obstacle or self._first
-        if len(readings) > 1:
+        if len(interpretations) > 1:
             return [
-                f"{start}: values such as {quoted(value)} can be read in two ways. Set {choices(readings)}."
+                f"{start}: values such as {quoted(value)} can be read in two ways. Set {choices(interpretations)}."
             ]
-        if readings:
+        if interpretations:
             return [f"{self._path} is text, as it is in the dataset."]
         if (pair := self._twins.pair) and not self.obstacle:
             both = f"{quoted(pair.earlier)} and {quoted(pair.value)}"
