@@ -1,7 +1,8 @@
 """Converts one table, in one pass if it can.
 
 The first rows decide the types, and every later row is checked. If a late value changes a type, the pass goes
-on without writing, to see the rest of the values, and a second pass writes.
+on without writing, to see the rest of the values, and a second pass writes. The same happens if a reader
+gives a row out of its order, since `merge` takes the last row of a key.
 """
 
 from collections import Counter
@@ -162,6 +163,7 @@ class _Pass:
             self._unreadable += len(each.batch.rejected)
             # Rows of no columns, such as `{}`, may come ahead of the first that has any.
             self.is_spoilt |= bool(each.batch.size and not self._typing)
+            self.is_spoilt |= each.batch.is_late
             faults: Faults = {}
             if self._typing and not self.is_spoilt:
                 self._write(each, faults)

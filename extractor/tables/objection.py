@@ -49,13 +49,14 @@ class Conflict:
         )
         if self.open_interpretations:
             problem = (
-                f"{has}, which can be read in two ways. Set {choices(self.open_interpretations)} for this file, in "
-                "a [[file]] table."
+                f"{has}, which can be read in two ways. Set {choices(self.open_interpretations)} for "
+                "this file, in a [[file]] table."
             )
         elif example and "twin" in example:
-            cure = f'declare the column with types = {{ "{self.path}" = "string" }}, or "decimal" for amounts'
             problem = (
-                f"{has} and an earlier row {{}}, which would become one number. Spell them alike, or {cure}."
+                f"{has} and an earlier row {{}}, which would become one number. If they are amounts, set "
+                f'types = {{ "{self.path}" = "decimal" }} in the [[dataset]] rule. If they are codes, set '
+                f'types = {{ "{self.path}" = "string" }}.'
             )
             return f"{start}, but {problem}", [example["value"], example["twin"]]
         else:

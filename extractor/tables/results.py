@@ -26,6 +26,7 @@ Reason = Literal[
     "units",
     "blank",
     "total",
+    "dashes",
     "heading",
     "header",
     "note",

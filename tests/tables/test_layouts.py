@@ -1,5 +1,7 @@
 """What stands above, below and inside a table, and the ways in which programs punctuate one."""
 
+import tomllib
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -236,3 +238,26 @@ def test_no_row_goes_missing_unreported(rows, options, as_sheet):
     assert sorted(accounted + header) == filled
     assert not any(header[0] < number < header[-1] for number in accounted if header)
     assert parsed.table.dialect["header_line"] == min(header, default=None)
+
+
+def test_one_word_over_two_columns_of_words_may_be_a_title():
+    text = ",Staff\nname,town\nAnn,Oslo\nBo,Rome\n"
+    for data, name in (text, "t.csv"), (sheet_of(text), "t.xlsx"):
+        error = refusal(data, name)
+        assert (error.code, "skip_lines = 1 if it is the header" in error.message) == ("unclear_header", True)
+        assert run(data, name, skip_lines=1).values == {"name": ["Ann", "Bo"], "town": ["Oslo", "Rome"]}
+        assert run(data, name, header_rows=1).values["staff"] == ["town", "Oslo", "Rome"]
+    assert run(",town\nAnn,Oslo\nBo,Rome\nCy,Oslo\n").values["town"] == ["Oslo", "Rome", "Oslo"]
+
+
+@pytest.mark.parametrize(
+    ("indent", "option"), [(0, "stop_at_empty_row = true"), (7, "footer_rows = 4")], ids=["beside", "under"]
+)
+def test_the_panels_of_a_dashboard_are_neither_rows_nor_notes(indent, option):
+    top = [["Gas report", *[None] * 5, "Month", "Jan", "Feb", "Mar", "Apr", "May"]]
+    top += [[*[None] * 6, name, 2.5, 3.5, 4.5, 5.5, 1.5] for name in ("Now", "High", "Low")]
+    panel = [["Prices by place:"], ["Cash", 1.5, 1.75], ["Month", 2.5, 2.75], ["Year", 3.5, 3.25]]
+    book = workbook(*top, [], *([None] * indent + row for row in panel))
+    error = refusal(book, "t.xlsx")
+    assert (error.code, option in error.message) == ("second_table", True)
+    assert run(book, "t.xlsx", **tomllib.loads(option)).values["month"] == ["Now", "High", "Low"]

@@ -116,3 +116,8 @@ def test_whatever_is_read_as_a_number_has_the_digits_that_were_written(cells):
             marks = {".": "", ",": "."} if described.format == "," else {",": ""}
             written = Decimal(cell.translate(str.maketrans(marks | {" ": ""})))
             assert value == (float(written) if isinstance(value, float) else written)
+
+
+def test_every_power_of_two_is_a_float_as_python_prints_it():
+    powers = [2.0**-exponent for exponent in range(20, 1000)]
+    assert column(*map(repr, powers)).values["v"] == powers

@@ -48,6 +48,28 @@ TOTALS = {
     "nil": ("item,n\na,10.5\nb,-10.5\nTotal,0.00\n", [4]),
     "shares": ("item,share\na,40%\nb,60%\nTotal,100%\n", [4]),
     "over some words": ("item,n\na,10\nb,none yet\nc,20\nTotal,30\n", [5]),
+    "a rollup": ("area,item,n\nE,a,100\nE,b,200\nE,,300\nW,a,150\nW,b,250\nW,,400\n,,700\n", [4, 7, 8]),
+    "a rollup that spells null": (
+        "area,item,n\nE,a,100\nE,b,200\nE,NULL,300\nW,a,150\nW,b,250\nW,NULL,400\nNULL,NULL,700\n",
+        [4, 7, 8],
+    ),
+    "a rollup above its groups": (
+        "area,item,n\n,,700\nE,,300\nE,a,100\nE,b,200\nW,,400\nW,a,150\nW,b,250\n",
+        [2, 3, 6],
+    ),
+    "a rollup with a group of one": (
+        "area,item,n\nE,a,100\nE,b,200\nE,,300\nN,a,120\nN,,120\nW,a,150\nW,b,250\nW,,400\n,,820\n",
+        [4, 6, 9, 10],
+    ),
+    "a rollup that starts with a group of one": (
+        "area,item,n\nN,a,12\nN,,12\nE,a,100\nE,b,200\nE,,300\nW,a,15\nW,b,25\nW,,40\n,,352\n",
+        [3, 6, 9, 10],
+    ),
+    "stars": (
+        "acct,doc,n\n40,A1,100.50\n40,A2,200.25\n* 40,,300.75\n"
+        "50,A3,50.00\n50,A4,25.50\n* 50,,75.50\n**,,376.25\n",
+        [4, 7, 8],
+    ),
     "japanese": ("品名,数\nペン,10\n紙,20\n合計,30\n", [4]),
 }
 DATA = {
@@ -60,6 +82,9 @@ DATA = {
     "metrics": "metric,value\nTotal users,500\nTotal orders,30\nRefunds,2\n",
     "a payment of two bills": "day,text,n\n2026-01-15,a,10.25\n2026-01-16,b,20.50\n2026-01-17,paid,30.75\n",
     "one supplier again and again": "area,unit,day,to,n\n" + "N,x,2026-01-15,TOTAL FOODS,10.62\n" * 5,
+    "a name that starts with all": "school,n\nAll Saints,310\nHill,120\nPark,150\n",
+    "an empty cell now and then": "area,item,n\nE,a,100\nE,,250\nE,b,200\nW,a,150\nW,b,250\nW,,410\n",
+    "a repeated amount with an empty cell": "area,item,n\nE,a,100\nE,,100\nE,b,200\nW,a,150\nW,,70\n",
     "a word that holds the word": "item,n\na,10\nb,20\nSummer,30\n",
 }
 UNCLEAR = {
@@ -67,6 +92,8 @@ UNCLEAR = {
     "a stale total": ("item,n\na,100\nb,200\nc,10\nTotal,300\n", "Total"),
     "a sparse row": ("item,size,n\na,S,10\nb,M,20\nTotal,,99\n", "Total"),
     "one total of two": ("item,n\na,100\nb,200\nTotal A,300\nc,5\nd,6\nTotal B,99\n", "Total B"),
+    "margins": ("sex,a,b\nf,100,200\nm,150,250\nAll,250,450\n", "All"),
+    "all on top": ("area,n\nAll areas,3505\nN,1002\nS,2002\nE,501\n", "All areas"),
     "sums under another label": ("area,n\nN,100.25\nS,200.50\nE,50.10\nAll areas,350.85\n", "All areas"),
 }
 
@@ -103,6 +130,37 @@ def test_split_evidence_fails_with_options_that_each_work(name):
     dropped, kept = (run(text, **{option: label}).table.rows_written for option in ("drop_rows", "keep_rows"))
     assert kept == dropped + 1
     assert run(text, footer_rows=0).table.rows_written == text.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    ("text", "labels", "kept"),
+    [
+        ("month,n\nJan,100\nFeb,200\nQ1,300\nApr,110\nMay,220\nQ2,330\nTotal,630\n", ["Q?"], 4),
+        ("area,item,n\nE,All,300\nE,a,100\nE,b,200\nW,All,400\nW,a,150\nW,b,250\n", ["All"], 4),
+        ("area,rep,n\nE,a,100\nE,b,200\nE Average,,150\nW,c,9\nW,d,7\nW Average,,8\n", ["* Average"], 4),
+        (
+            "day,text,n\n2026-01-15,a,100.10\n2026-01-16,b,200.20\n,Carried forward,300.30\n2026-01-17,c,5\n",
+            ["Carried*"],
+            3,
+        ),
+        (
+            "state,name,n,rate\non,A,100,2.0%\noff,B,50,1.0%\nTotal: Campaigns,,150,1.5%\n"
+            "Total: Account,,170,1.5%\nTotal: Search,,120,1.5%\n",
+            ["Total: *"],
+            2,
+        ),
+    ],
+    ids=["quarters", "all in each group", "averages", "carried forward", "several totals"],
+)
+def test_rows_that_may_count_others_again_fail_until_they_are_named(text, labels, kept):
+    assert refusal(text).code == "unclear_footer"
+    assert run(text, drop_rows=labels).table.rows_written == kept
+
+
+def test_lines_of_dashes_are_left_out():
+    text = "item,n\n----,-\na,100\n--b,200\n-----,-----\nTotal,300\n=====,=====\n"
+    assert run(text).values == {"item": ["a", "--b"], "n": [100, 200]}
+    assert sifted(text)[1].counts == {"dashes": 3, "total": 1}
 
 
 def test_a_breakdown_of_the_total_is_a_second_table():
@@ -163,9 +221,9 @@ def test_totals_are_found_across_blocks(above, below, totals):
     assert (len(numbers), left_out.counts["total"]) == (ROWS * (2 if totals == 3 else 1), totals)
 
 
-def test_a_firm_that_waited_for_the_rows_below_it_is_not_lost():
+def test_a_firm_that_waited_for_the_rows_below_it_keeps_its_place():
     numbers, _ = sifted(f"shop,n,note\nTotal,5.25,x\n{LARGE}")
-    assert sorted(numbers) == list(range(2, ROWS + 3))
+    assert numbers == list(range(2, ROWS + 3))
 
 
 def test_the_list_is_bounded_and_the_count_is_whole():

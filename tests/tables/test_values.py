@@ -93,6 +93,9 @@ def test_typed(cells, kind, values):
         ["09:30", "25:30"],
         ["4010.1", "4010.2", "4010.10"],
         ["4010,1", "4010,10"],
+        ["1.1", "1.9", "1.10", "12.3"],
+        ["1.2", "1.19", "1.20", "10.3"],
+        ["250.5", "250.50", "250.01", "401.9"],
         ["2026-01-31", "2026-02-30"],
         ["2026-01-31", "0000-01-01"],
         ["31/01/2026", "01/31/2026"],
@@ -161,6 +164,21 @@ def test_codes_that_look_like_fractions_are_pointed_out():
     assert column("5.5", "5.50", types={"v": "decimal"}).values["v"] == [D("5.5")] * 2
     amounts = column("0.50", *(f"{number}.5" for number in range(10_001)))
     assert amounts.types["v"] == "NUMERIC"
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["12.5", "12.50", "7", "130.25"],
+        ["12.5", "12.50", "-12.25"],
+        ["3.1", "3.10", "14.05"],
+        ["2,5", "2,50", "19"],
+    ],
+)
+def test_amounts_typed_by_hand_are_numbers_however_their_zeros_are_spelled(cells):
+    parsed = column(*cells)
+    assert parsed.values["v"] == [D(cell.replace(",", ".")) for cell in cells]
+    assert "loses its last zero" in parsed.notes
 
 
 def test_a_column_follows_the_format_that_the_rest_of_its_file_shows():

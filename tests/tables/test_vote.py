@@ -107,6 +107,11 @@ def test_codes_make_text_of_any_number_of_numbers():
     assert found.values == [["4010.10"], ["4010.1"], ["7"], ["5", "01067"]]
 
 
+def test_twins_that_may_be_codes_fail_beside_numbers_with_the_line_that_cures_it():
+    *_, error = dataset(cells("1.5"), cells("2.5"), cells("12.5", "12.50")).outcomes
+    assert 'If they are amounts, set types = { "v" = "decimal" }' in error.message
+
+
 def test_the_minority_fails_with_row_column_value_and_both_cures():
     bad = File("n;v;day\n1;5;2026-01-02\n2;TBD;2026-01-03\n3;6;soon\n")
     good = File("n;v;day\n1;5;2026-01-02\n")

@@ -90,6 +90,12 @@ TWO_TABLES = '<shop><customer n="a"/><customer n="b"/><g><sale n="1"/></g><g><sa
         b"\x89PNG\0\0",
         "<config><host>a</host><port>1</port></config>",
         "<config><host>a & b</config>",
+        '<configuration><logger name="a" level="x"/><logger name="b" level="y & z"/></configuration>',
+        "<project><dependencies><dependency><id>a</id></dependency></dependencies></project>",
+        '<app><add key="host" value="a"/><add key="port" value="1"></app>',
+        '<properties><entry key="host">a</entry><entry key="port">1</entry></properties>',
+        '<svg xmlns="http://www.w3.org/2000/svg"><path d="M0 0"/><path d="M1 1"/></svg>',
+        "<html><body><p class=a>Not found<br><p class=b>Try again</body></html>",
         "<doc><p>One <b>word</b> more.</p><p>And <b>so</b> on.</p></doc>",
         "<a>" + ("<b>" + "<c>" * 20 + "x" + "</c>" * 20 + "</b>") * 2 + "</a>",
         TWO_TABLES,
@@ -98,6 +104,12 @@ TWO_TABLES = '<shop><customer n="a"/><customer n="b"/><g><sale n="1"/></g><g><sa
 def test_a_file_with_no_one_table_is_passed_through_with_the_reason(text):
     parsed = run(text, "t.xml")
     assert (parsed.result.passed_through, "set `data_field`" in parsed.notes) == (True, True)
+
+
+def test_settings_are_read_if_a_rule_names_them_and_pairs_of_data_need_no_rule():
+    pairs = '<{0} name="a" value="1"/><{0} name="b" value="2"/>'
+    assert run(f"<config>{pairs.format('add')}</config>", "t.xml", data_field="add").values["value"] == [1, 2]
+    assert run(f"<day>{pairs.format('metric')}</day>", "t.xml").values["value"] == [1, 2]
 
 
 def test_a_rule_that_asks_for_a_table_gets_one_or_a_failure():

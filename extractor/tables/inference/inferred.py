@@ -98,7 +98,7 @@ class InferredLeaf(FormLeaf):
         return cells
 
     def finish(self) -> None:
-        if self._forms and (pair := self._twins.pair):
+        if self._forms and (pair := self._twins.pair) and self._twins.are_codes():
             self._forms = []
             self.place.context.changes_of_mind += 1
             example = Example(row=pair.row, value=pair.value, type="STRING", twin=pair.earlier)

@@ -119,8 +119,13 @@ def _to_inferred_float(text: pa.Array) -> pa.Array:
 
 
 def _printed_float(text: str) -> float | None:
+    """The float that prints as this text, rounded to its length or in the shortest way. None if none does.
+
+    The two ways can differ in the last digit: 2**-24 is `5.960464477539063e-08`, and rounds to `…062e-08`.
+    """
     exact, value = Decimal(text).normalize(), float(text)
-    return value if Decimal(f"{value:.{len(exact.as_tuple().digits) - 1}e}") == exact else None
+    rounded = f"{value:.{len(exact.as_tuple().digits) - 1}e}"
+    return value if exact in (Decimal(rounded), Decimal(repr(value))) else None
 
 
 def _normalised(mark: str, convert: Convert, text: pa.Array) -> pa.Array:

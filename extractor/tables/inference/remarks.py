@@ -73,14 +73,14 @@ class Remarks:
     def _why_text(self, interpretations: Sequence[Interpretation]) -> list[str]:
         start, value = f"{self._path} stays text", self.obstacle or self._first
         if len(interpretations) > 1:
-            return [
-                f"{start}: values such as {quoted(value)} can be read in two ways. Set {choices(interpretations)}."
-            ]
+            settings = choices(interpretations)
+            return [f"{start}: values such as {quoted(value)} can be read in two ways. Set {settings}."]
         if interpretations:
             return [f"{self._path} is text, as it is in the dataset."]
         if (pair := self._twins.pair) and not self.obstacle:
             both = f"{quoted(pair.earlier)} and {quoted(pair.value)}"
-            return [f"{start}: {both} would become one number. `types` can give it a type."]
+            cure = f'If they are amounts, set types = {{ "{self._path}" = "decimal" }}.'
+            return [f"{start}: {both} would become one number. {cure}"]
         if _SHORT_YEAR.fullmatch(self._first):
             return [f'{start}: the year of {quoted(value)} is unclear. Set date_format, such as "%d/%m/%y".']
         if not self._looks_typed():

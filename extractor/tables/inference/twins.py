@@ -12,6 +12,7 @@ from extractor.tables.inference.leaves import RowOf
 # Codes come from a list. A column with more different values than this holds amounts.
 _MOST_CODES = 10_000
 _NOTHING = pa.nulls(0, pa.string())
+_CENTS = re.compile(r"\d{0,2}")
 _FRACTION = re.compile(r".*[1-9].*[.,]\d+|.*[.,]\d*[1-9]\d*")
 
 
@@ -50,8 +51,30 @@ class Twins:
                 if earlier != value and not self.pair and _FRACTION.fullmatch(value):
                     self.pair = Pair(row_of(max(0, pc.index(values, value).as_py())), value, earlier)
 
+    def are_codes(self) -> bool:
+        """Whether there are twins, in a column that does not show itself to hold amounts typed by hand.
+
+        Accounts and tariff codes have one length before the mark. Sections and versions count after it, so
+        that `2.10` or `2.50` follows `2.9` or `2.49`, and none is `2.05`. Amounts do neither.
+        """
+        if not self.pair or self._seen is None:
+            return False
+        values = {value.strip() for value in self._seen.drop_null().to_pylist()}
+        parts = {value.partition(self._mark)[::2] for value in values}
+        if any(whole.startswith("-") for whole, _ in parts):
+            return False
+        if len({len(whole) for whole, _ in parts}) == 1 or not all(
+            _CENTS.fullmatch(each) for _, each in parts
+        ):
+            return True
+        twins = [(whole, each) for whole, each in parts if each[1:] == "0" and (whole, each[0]) in parts]
+        may_count = any(each == "10" or (whole, str(int(each) - 1)) in parts for whole, each in twins)
+        return may_count and not any(len(each) == 2 and each[0] == "0" for _, each in parts)
+
     def needless_zero(self) -> str | None:
         """A value such as `1.10` beside one such as `1.9`. No program prints amounts so, but versions are."""
+        if self.pair:
+            return max(self.pair.value, self.pair.earlier, key=len)
         widths = {value: len(value) - value.rindex(self._mark) for value in self._spellings.values()}
         fewest = min(widths.values(), default=0)
         padded = (value for value, width in widths.items() if width > fewest and value.endswith("0"))

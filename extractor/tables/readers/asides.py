@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import takewhile
 
+from extractor.tables.readers.cells import FIGURES
 from extractor.tables.readers.header import Header
 from extractor.tables.readers.rows import Profile, TextRow
 from extractor.tables.readers.totals import label_of
@@ -15,6 +16,7 @@ _PROSE = re.compile(
 _NOTE_MARK = re.compile(r"[*#†©]+\s*[^\W\d]|\(?[\da-z][.)] \w+ |[^\W\d][\w ]{2,30}:(?: |$)|[-=_*]{3,}")
 _STATISTIC = re.compile(r"(?:average|avg|mean|median|min|max|minimum|maximum|count)\W*", re.IGNORECASE)
 _SENTENCE_WORDS = 3
+_ROWS_OF_A_TABLE = 3
 
 
 def starts_a_breakdown(row: TextRow) -> bool:
@@ -101,6 +103,21 @@ def notes_among(
         if starts or (follows_total and _STATISTIC.fullmatch(row.first)):
             return thin[at:]
     return []
+
+
+def hold_a_table(rows: Sequence[TextRow]) -> bool:
+    """Whether several of these rows have several figures each, as the panels of a dashboard do."""
+    others = (row for row in rows if not _STATISTIC.fullmatch(row.first))
+    figures = (sum(kind in FIGURES for kind in row.kinds.values()) for row in others)
+    return sum(count > 1 for count in figures) >= _ROWS_OF_A_TABLE
+
+
+def are_another_panel(rows: Sequence[TextRow], profile: Profile) -> bool:
+    """Whether these rows hold a table, in columns that all the rows above them leave empty."""
+    if not rows:
+        return False
+    used = {index for row in profile.rows if row.number < rows[0].number for index in row.filled}
+    return bool(used) and all(used.isdisjoint(row.filled) for row in rows) and hold_a_table(rows)
 
 
 def _may_be_a_note(row: TextRow, width: int, profile: Profile) -> bool:

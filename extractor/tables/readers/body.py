@@ -26,6 +26,7 @@ from extractor.tables.results import LeftOut, Reason
 
 _MOST_NOTES = 100
 _PROFILED_ROWS = 50
+_PANEL_ROWS = 6
 _MOST_BYTES_HELD = 16 * limits.MIB
 
 
@@ -93,6 +94,7 @@ class _Body:
             cells = Cells(replace(block, rejected=[each for each in block.rejected if each.line < line]))
         elif len(gaps) < 3 or len(gaps) + 1 < cells.block.size:  # Else there is a blank line after each.
             self._after_gaps.update(gap + 1 for gap in odd_rows.if_rare(gaps, cells))
+        cells = self._leave_out(cells, self._unless_kept(odd_rows.of_dashes(cells)), "dashes")
         return self._leave_out(cells, odd_rows.matching(cells, self._rule.drop_rows), "drop_rows")
 
     def _without_blank(self, cells: Cells) -> tuple[Cells, list[int]]:
@@ -134,6 +136,7 @@ class _Body:
         self._after_gaps -= gaps
         lone, headers = odd_rows.with_one_cell(cells), odd_rows.like_the_header(cells, self._header)
         marked = {*odd_rows.without_a_label(cells), *(each for each in self._formulas if cells.holds(each))}
+        marked.update(odd_rows.rolled_up(cells, is_first=not self._first, is_last=is_last))
         self._first = self._first or (
             cells,
             {*lone, *headers, *marked, *gaps, *([end] if cells.block.size > 2 else [])},
@@ -147,18 +150,32 @@ class _Body:
         last = next(iter(cells.rows(cells.last(1))), None) if is_last else None
         if last and footer_rows is None and (asides.may_end_notes(last, cells.width) or last.number in gaps):
             notes = asides.notes_among(cells.rows(cells.last(_MOST_NOTES)), gaps, cells.width, self._profile)
+            if asides.hold_a_table(notes):
+                raise unclear.table_among_notes(self._table, notes, cells.block.line_of(notes[0].number))
             cells = self._leave_out(cells, self._unless_kept(notes), "note")
             last = next(iter(cells.rows(cells.last(1))), None)
+        self._check_panels(cells, gaps)
         if lone:
             headings = (row for row in cells.rows(lone) if asides.is_heading(row, self._profile))
             cells = self._leave_out(cells, self._unless_kept(headings), "heading")
         if last and odd_rows.ends_in_a_leap(cells, last):
             marked.add(last.number)
-        if marked or self._withheld or not is_last:
+        if marked or self._totals or not is_last:
             breaks = gaps | {number + 1 for number in lone}
             yield from self._without_totals(cells, self._suspects(cells, marked, last), breaks, is_last)
         else:
             yield cells.block
+
+    def _check_panels(self, cells: Cells, gaps: set[int]) -> None:
+        """Fail at a dashboard: below a blank row near the top, a table starts in other columns."""
+        for gap in sorted(gaps):
+            if gap > self._header.last_row + _PROFILED_ROWS:
+                return
+            rows = cells.rows(range(gap, gap + _PANEL_ROWS))
+            if asides.are_another_panel(rows, self._profile) and self._unless_kept(rows[:1]):
+                raise unclear.second_table(
+                    self._table, rows[0], cells.block.line_of(rows[0].number), has_gap=True
+                )
 
     def _unless_kept(self, rows: Iterable[TextRow]) -> list[int]:
         return [row.number for row in rows if not odd_rows.matches(row, self._rule.keep_rows)]
@@ -212,6 +229,8 @@ class _Body:
         for suspect in verdicts.keys() & self._withheld.keys():
             block = self._withheld.pop(suspect)
             if verdicts[suspect] == "data":
-                yield block
-        self._withheld |= {each: cells.only(each.row.number) for each in suspects if each not in verdicts}
-        yield cells.without([each.row.number for each in suspects if verdicts.get(each) != "data"]).block
+                self._table.late_rows.add(suspect.row.number)
+                yield replace(block, is_late=True)
+        unsure = [each for each in suspects if each.row.number not in self._table.late_rows]
+        self._withheld |= {each: cells.only(each.row.number) for each in unsure if each not in verdicts}
+        yield cells.without([each.row.number for each in unsure if verdicts.get(each) != "data"]).block

@@ -98,6 +98,8 @@ def find_header(rows: Sequence[TextRow], rule: DatasetRule) -> Header:
     header.units = units
     if at == 1 and top.may_be_one_column():
         header.doubt = Doubt("one_column", rows[0])
+    elif may_skip and end == at + 1 and top.may_be_indented_title(at):
+        header.doubt = Doubt("second_header", rows[end])
     elif not units and end < len(rows) and top.names_typed_columns(end):
         if top.may_be_second_header(end):
             header.doubt = Doubt("second_header", rows[end])
@@ -328,6 +330,13 @@ class _Top:
         units = [index for index in row.kinds if index in typed and _UNIT.fullmatch(row.cell(index))]
         units += [index for index in row.kinds if _BRACKETED.fullmatch(row.cell(index))]
         return set(units) == row.kinds.keys() and not typed.isdisjoint(units)
+
+    def may_be_indented_title(self, index: int) -> bool:
+        """Whether one cell over two columns of words, as in `,word`, may be a title above their names."""
+        if len(self.used) != 2 or self.profile.typed or self.rows[index].filled != [max(self.used)]:
+            return False
+        below = self.rows[index + 1 : index + 3]
+        return len(below) == 2 and self._is_complete(below[0]) and not self.is_data(index + 1)
 
     def may_be_one_column(self) -> bool:
         """Whether a title may be the header of a single column whose values hold the delimiter."""

@@ -14,6 +14,7 @@ _SAID: dict[Reason, tuple[str, str]] = {
     "units": ("of units", ""),
     "blank": ("in which every cell is empty", ""),
     "total": ("of totals", " `keep_rows` keeps them."),
+    "dashes": ("of dashes", ""),
     "heading": ("with nothing but a heading", " `keep_rows` keeps them."),
     "header": ("repeating the header", ""),
     "note": ("below the table", " `keep_rows` keeps them."),

@@ -9,15 +9,18 @@ import pyarrow.compute as pc
 
 from extractor.config.patterns import name_matches
 from extractor.tables.readers.blocks import Cells
+from extractor.tables.readers.cells import FIGURES
 from extractor.tables.readers.decoding import occurs
 from extractor.tables.readers.header import Header
 from extractor.tables.readers.rows import Profile, TextRow
-from extractor.tables.readers.totals import STEMS, label_of
+from extractor.tables.readers.totals import ALL, STEMS, label_of
 
 _STEM = f"(?i:{'|'.join(STEMS)})"
 _AT_AN_END = rf"^\W*(?:(?i:sub|grand|zwischen).?)?{_STEM}|{_STEM}\pL{{0,8}}\W*$"
 _ALONE = rf"^\W*(?:(?i:sub|grand|zwischen).?{_STEM}|{_STEM}\w{{0,8}}\s*(?::|\W*$))"
 _MANY_LABELS = 20
+_MOST_GROUPS = 2000
+_LAST_ROWS = 8
 _SMALL_COLUMN_BYTES = 2**16
 # A column whose cells are longer than this on average holds prose.
 _LABEL_BYTES = 32
@@ -44,6 +47,43 @@ def without_a_label(cells: Cells) -> set[int]:
     numbers = numbers if len(numbers) <= max(_MANY_LABELS, cells.block.size // 3) else set()
     once = [column for column in cells.columns if column.null_count == 1 < len(column)]
     return numbers | {cells.numbers[at] for at in (0, -1) if any(not column[at].is_valid for column in once)}
+
+
+def rolled_up(cells: Cells, *, is_first: bool, is_last: bool) -> list[int]:
+    """The rows that may sum a group, as `East,,300` does in SQL's ROLLUP, and `East,All,300` in a pivot.
+
+    Such a table starts or ends with one, which shows the column and the cell to look for.
+    """
+    ends = (cells.numbers[:1] if is_first else (), cells.numbers[: -_LAST_ROWS - 1 : -1] if is_last else ())
+    numbers = []
+    for end in ends:
+        rows = (row for number in end for row in cells.rows([number]))
+        row = next((row for row in rows if row.has_values), None)
+        if row and (index := _open_label(row)) is not None:
+            column, cell = cells.columns[index], row.cells[index]
+            is_alike = pc.equal(column, cell) if cell else column.is_null()
+            if 2 * is_alike.true_count <= len(column) + 1 and is_alike.true_count <= _MOST_GROUPS:
+                numbers += cells.where(is_alike)
+    return numbers
+
+
+def _open_label(row: TextRow) -> int | None:
+    """The column just before the row's closing figures, if its cell is empty, null or a word for all."""
+    index = len(row.cells) - 1
+    while index >= 0 and row.kinds.get(index) in FIGURES:
+        index -= 1
+    is_open = index not in row.kinds or ALL.fullmatch(row.cell(index))
+    return index if 0 <= index < len(row.cells) - 1 and is_open else None
+
+
+def of_dashes(cells: Cells) -> list[TextRow]:
+    """The lines that reports and SQL clients draw under a header or above a total."""
+    if cells.width < 2:
+        return []
+    first = next(column for column in cells.columns if column.null_count < len(column))
+    found = cells.where(pc.or_(pc.starts_with(first, "--"), pc.starts_with(first, "==")))
+    rows = cells.rows(if_rare(found, cells)) if found else []
+    return [row for row in rows if len(row.filled) > 1 and not row.text.strip("-=, ")]
 
 
 def labelled(cells: Cells, profile: Callable[[], Profile]) -> list[int]:

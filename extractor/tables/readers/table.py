@@ -41,6 +41,8 @@ class RowBlock:
     rejected: list[Rejected] = field(default_factory=list)
     line_of: Callable[[int], int] = int
     """The line on which the row of a given number starts. The two differ below a quoted line break."""
+    is_late: bool = False
+    """Its rows belong above some that were given already. A second pass has them in their place."""
 
 
 RowBlocks = Generator[RowBlock, None, None]
@@ -59,6 +61,8 @@ class Table(ABC):
         self.notes: list[str] = []
         self.left_out = LeftOut()
         self.page: PageFacts | None = None
+        self.late_rows: set[int] = set()
+        """The rows that the first pass held back as possible totals, and that proved to be data."""
 
     @abstractmethod
     def batches(self, expected: Expected) -> RowBlocks:

@@ -8,6 +8,7 @@ another total, a heading, a blank row or an end of the table.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from extractor.tables.readers.blocks import Cells
@@ -20,6 +21,9 @@ Verdict = Literal["total", "data", "unclear"]
 STEMS = ("tota", "sum", "gesamt", "ergebnis", "razem", "celkem", "toplam", "итог", "всего", "計", "计", "계")
 """A quick search for these, in any letter case, finds every cell that may be a label."""
 
+ALL = re.compile(r"\(?(?:all|overall|alle|tous|toutes|todos)\b[\w ]{0,30}\)?", re.IGNORECASE)
+"""A label that may be a total's, as `All areas` is, or a name, as `All Saints` is."""
+
 _WORD = (
     r"(?:\b(?:(?:sub|grand)?tota(?:ls?|le|les|li|lt|al|is|ux)|(?:zwischen|end)?summe|sum|summa|suma|insgesamt"
     r"|gesamt(?:summe|betrag|ergebnis)?|ergebnis|razem|celkem|toplam|итого?|всего|합계|소계)\b|[合小总總][計计])"
@@ -31,9 +35,13 @@ _NO_NAME = re.compile(
     rf"|\W*{_WORD} ?:.*|.*{_WORD} ?:",
     re.IGNORECASE | re.DOTALL,
 )
+# SAP marks a subtotal with stars, and a spreadsheet's Subtotal command writes `East Average`.
+_STARRED = re.compile(r"\*+(?: .*)?")
+_OF_A_GROUP = re.compile(r".+ (?:Average|Count)")
 _LONGEST_LABEL = 100
 # Fewer digits than this agree by chance too often, as in 1, 2, 3.
 _TELLING_DIGITS = 3
+_SUBTOTALS_OF_A_ROLLUP = 3
 _MOST_STARTS, _MOST_WAITING, _MOST_NAMES = 400, 4, 10_000
 
 
@@ -41,6 +49,10 @@ def label_of(row: TextRow) -> int | None:
     """The column of the row's first cell that holds a word for a total."""
     cells = ((index, row.cells[index]) for index in row.filled)
     return next((at for at, cell in cells if len(cell) <= _LONGEST_LABEL and _HAS_WORD.search(cell)), None)
+
+
+def _may_be_a_label(cell: str) -> bool:
+    return bool(_HAS_WORD.search(cell) or ALL.fullmatch(cell) or _STARRED.fullmatch(cell))
 
 
 @dataclass(eq=False)
@@ -62,6 +74,8 @@ class Suspect:
     has_particulars: bool
     """Beside its label and figures it has a date, an ID or words of its own, as a row of data does."""
     is_last: bool = False
+    is_rolled_up: bool = False
+    """It is one of a series of unlabelled subtotals, so even the sum of one row is evidence enough."""
     figures: Figures = field(default_factory=list)
 
     @classmethod
@@ -80,17 +94,19 @@ class Suspect:
         others = [
             index
             for index, kind in row.kinds.items()
-            if (kind not in FIGURES or index < start) and not _HAS_WORD.search(row.cell(index))
+            if (kind not in FIGURES or index < start) and not _may_be_a_label(row.cell(index))
         ]
         if label is None and not is_sparse and len(others) == 1 and row.kinds[others[0]] == "words":
             others = []  # It may be a label in other words, such as `All areas`.
         is_whole = len(others) > 2 and not is_sparse
         differs = any(all(other.cell(index) != row.cell(index) for other in beside) for index in others)
+        is_statistic = is_sparse and len(others) == 1 and _OF_A_GROUP.fullmatch(row.cell(others[0]))
+        is_no_name = has_formula or bool(is_statistic or _NO_NAME.fullmatch(text))
         return cls(
             row,
             label,
             start,
-            is_certain=(has_formula or bool(_NO_NAME.fullmatch(text))) and not (is_whole and differs),
+            is_certain=is_no_name and not (is_whole and differs),
             is_bare=is_bare,
             is_out_of_place=label in profile.typed or (row.is_misfit and is_bare),
             is_sparse=is_sparse,
@@ -104,7 +120,12 @@ class Suspect:
     @property
     def name(self) -> str:
         """A cell by which `drop_rows` or `keep_rows` can pick the row."""
-        return self.row.first if self.label is None else self.row.cell(self.label)
+        return (self._says_all or self.row.first) if self.label is None else self.row.cell(self.label)
+
+    @property
+    def _says_all(self) -> str | None:
+        """Its cell such as `All` or `Overall`, if it has one."""
+        return next(filter(ALL.fullmatch, map(self.row.cell, self.row.filled)), None)
 
     def if_it_adds_up(self, match: Match, *, has_company: bool) -> Verdict | None:
         """None if the match may be chance. `has_company` says that other rows look like totals too."""
@@ -114,7 +135,9 @@ class Suspect:
         if not is_telling and match.share <= 0.5:
             return None
         if self.label is None:
-            return None if self.has_particulars or match.rows < 2 else self._if_unlabelled(match)
+            if self.is_rolled_up and match.share > 0.5:
+                return "total"
+            return self._if_unlabelled(match) if match.rows > 1 else None
         if not self.has_particulars:
             is_backed = self.is_bare or self.is_sparse or self.is_last or has_company
             return "total" if is_telling or is_backed else None
@@ -125,8 +148,14 @@ class Suspect:
         return None
 
     def _if_unlabelled(self, match: Match) -> Verdict | None:
+        if self.has_particulars:  # A lone text, such as `Carried forward`, may still be a label.
+            is_one_text = [kind for kind in self.row.kinds.values() if kind not in FIGURES] == ["words"]
+            is_suggestive = self.is_sparse and is_one_text and match.digits > _TELLING_DIGITS
+            return "unclear" if is_suggestive else None
         if self.is_sparse:
             return "total" if match.digits >= _TELLING_DIGITS else "unclear" if self.is_last else None
+        if self._says_all and match.digits >= _TELLING_DIGITS:
+            return "unclear"
         return "unclear" if match.digits > _TELLING_DIGITS and match.rows > 2 else None
 
     def if_it_does_not(self, *, is_suggestive: bool) -> Verdict:
@@ -189,6 +218,7 @@ class Totals:
             suspects, self._sums.figures([each.row for each in suspects]), strict=True
         ):
             suspect.figures = figures
+        self._find_rollup(cells, suspects)
         self._labels.update(each.name for each in suspects if each.is_marked and len(self._labels) < 2)
         starts = set(breaks)
         numbers = sorted(starts | by_number.keys())
@@ -204,6 +234,26 @@ class Totals:
             end = self._place(self._sums.total)
             yield from self._look_down(end)
             yield from (self._give_up(suspect, end) for suspect in list(self._waiting))
+
+    def _find_rollup(self, cells: Cells, suspects: Sequence[Suspect]) -> None:
+        """Mark the unlabelled suspects if each run of rows between two of them adds up to one of the two."""
+        plain = [each for each in suspects if each.is_sparse and not (each.is_marked or each.has_particulars)]
+        if len(plain) < _SUBTOTALS_OF_A_ROLLUP:
+            return
+        positions = [cells.position(each.row.number) for each in plain]
+        places = zip(plain, RunningSums(self._sums.lanes).add(cells.columns, positions), strict=True)
+        runs = [
+            (end - start.plus(self._own(upper)), upper, lower)
+            for (upper, start), (lower, end) in pairwise(places)
+        ]
+        runs = [each for each in runs if each[0].rows > 0]
+        adds_up = (
+            any(self._sums.match(each.row, each.figures, run, may_round=False).share > 0.5 for each in beside)
+            for run, *beside in runs
+        )
+        if len(runs) > 1 and all(adds_up):
+            for each in plain:
+                each.is_rolled_up = True
 
     def _place(self, above: Sums) -> _Place:
         return _Place(above - self._suspects, above - self._totals)
@@ -243,18 +293,19 @@ class Totals:
             start = self._starts[at]
             verdict = self._verdict(suspect, place.unmarked - start.unmarked)
             if not verdict and (verdict := self._verdict(suspect, place.counted - start.counted)):
-                # The sum holds the suspects in this run, so they are data.
+                # The sum holds the suspects in this run, so they are data, unless no data is marked so.
                 inside = [
                     each for each, below in self._waiting.items() if below.counted.rows > start.counted.rows
                 ]
-                yield from (self._settle(each, "data") for each in inside)
+                yield from (self._settle(each, "data") for each in inside if not each.is_certain)
             if verdict:
                 yield self._settle(suspect, verdict)
                 del self._starts[at + 1 :]
                 self._add_start(self._place(above.plus(own)))
                 return
         below = self._place(above.plus(own))
-        if not suspect.may_stand_above or not (suspect.is_marked or above.rows == 0):
+        may_head_a_group = not place.unmarked.rows or (suspect.is_sparse and self._totals.rows > 0)
+        if not suspect.may_stand_above or not (suspect.is_marked or may_head_a_group):
             yield suspect, suspect.if_it_does_not(is_suggestive=False)
             return
         self._waiting[suspect] = below
@@ -287,8 +338,15 @@ class Totals:
 
 
 def _dwarfs(figures: Figures, others: Sums) -> bool:
-    """Whether every figure is nearly all other rows together, or more, as that of a stale total is."""
+    """Whether every figure is nearly all other rows together, or more, as that of a stale total is.
+
+    Exactly a half of them counts too: it is the total of rows that have unmarked subtotals among them.
+    """
     shares = [
         figure / total for figure, total in zip(figures, others.figures, strict=True) if figure and total
     ]
-    return others.rows > 1 and bool(shares) and min(shares) >= 0.9
+    return (
+        others.rows > 1
+        and bool(shares)
+        and (min(shares) >= 0.9 or all(abs(share - 0.5) < 1e-9 for share in shares))
+    )

@@ -44,6 +44,17 @@ def second_table(table: Table, row: TextRow, line: int, *, has_gap: bool) -> Par
     )
 
 
+def table_among_notes(table: Table, notes: Sequence[TextRow], line: int) -> ParseError:
+    """For rows of figures that lie below the table, in another shape. `line` is where the notes start."""
+    return ParseError(
+        "second_table",
+        f"{_place(table, notes[0])} holds {{}}, and from there on are figures that do not fit the table "
+        f"above. Save each table by itself{_or_other_tabs(table)}. Or set footer_rows = {len(notes)} to "
+        f"leave these rows out, or skip_lines = {line - 1} to read from here on.",
+        notes[0].text,
+    )
+
+
 def totals(table: Table, suspects: Sequence[Suspect]) -> ParseError:
     shown = sorted(suspects, key=lambda suspect: suspect.row.number)[:_MOST_SHOWN]
     rows = "".join(
@@ -52,6 +63,8 @@ def totals(table: Table, suspects: Sequence[Suspect]) -> ParseError:
         for each in shown
     )
     more = f"So do {len(suspects) - len(shown):,} more rows. " if len(suspects) > len(shown) else ""
+    if any(each.is_marked and each.is_last for each in shown):
+        more += "If rows above it are subtotals with no such label, leave those out first. "
     return ParseError(
         "unclear_footer",
         f"{rows}{more}Set `drop_rows` to leave out such a row, or `keep_rows` to keep it. Each takes "

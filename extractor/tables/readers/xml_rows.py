@@ -2,9 +2,11 @@
 
 It is the outermost element that repeats and has fields, provided that it holds most of the file's values.
 A day with one order still has a table: an element also counts as repeating if its parent is named for it.
+Settings and documents have no rows, so they are passed through whether or not they are well-formed.
 """
 
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -19,6 +21,14 @@ from extractor.tables.readers.xml_records import is_item_of, name_of, own_values
 SHARE_OF_VALUES = 2 / 3
 """How much of the file the rows must hold. With less, it is a document, or has several tables."""
 
+# Such files have elements that repeat, as a project's dependencies and a drawing's paths do.
+_NO_DATA = re.compile(
+    r".*(?:config|configuration|settings|preferences|manifest)"
+    r"|project|beans|web-app|plist|resources|schema|stylesheet|definitions|svg|html",
+    re.IGNORECASE,
+)
+_SETTING = re.compile(r"add|setting|property|param|parameter|option|pref|preference|entry", re.IGNORECASE)
+
 
 class NoTable(ParseError):
     def __init__(self, template: str, *values: object) -> None:
@@ -32,6 +42,8 @@ def find_rows(head: bytes, rule: DatasetRule) -> Path:
     root = _leniently(head, rule)
     if root is None:
         raise NoTable("It is not XML.")
+    if _NO_DATA.fullmatch(local_name(root.tag)):
+        raise NoTable("Its root, {}, is that of settings or of a document.", local_name(root.tag))
     found = dict(_repeating([root], (local_name(root.tag),)))
     sizes = Counter({path: sum(map(_count_values, rows)) for path, rows in found.items()})
     if not +sizes:
@@ -41,6 +53,8 @@ def find_rows(head: bytes, rule: DatasetRule) -> Path:
         raise several_tables(sizes)
     if _is_a_document(found[path]):
         raise NoTable("It is running text, or is nested too deeply for a table.")
+    if all(map(_is_a_setting, found[path])):
+        raise NoTable("It is a list of settings, each with a name and a value.")
     return path
 
 
@@ -82,6 +96,13 @@ def _is_alone(path: Path, sizes: Counter[Path]) -> bool:
 
 def _count_values(element: Element) -> int:
     return sum(map(own_values, element.iter()))
+
+
+def _is_a_setting(element: Element) -> bool:
+    """Such as `<add key="host" value="a"/>`, or a `property` that holds a `name` and a `value`."""
+    fields = {local_name(name).lower() for name in (*element.attrib, *(child.tag for child in element))}
+    is_pair = fields - {"value", "type", "description"} in ({"key"}, {"name"})
+    return is_pair and bool(_SETTING.fullmatch(local_name(element.tag)))
 
 
 def _is_a_document(rows: list[Element]) -> bool:
