@@ -250,14 +250,12 @@ def test_one_word_over_two_columns_of_words_may_be_a_title():
     assert run(",town\nAnn,Oslo\nBo,Rome\nCy,Oslo\n").values["town"] == ["Oslo", "Rome", "Oslo"]
 
 
-@pytest.mark.parametrize(
-    ("indent", "option"), [(0, "stop_at_empty_row = true"), (7, "footer_rows = 4")], ids=["beside", "under"]
-)
-def test_the_panels_of_a_dashboard_are_neither_rows_nor_notes(indent, option):
+@pytest.mark.parametrize(("size", "option"), [(3, "stop_at_empty_row = true"), (150, "footer_rows = 4")])
+def test_the_panels_of_a_dashboard_are_neither_rows_nor_notes(size, option):
     top = [["Gas report", *[None] * 5, "Month", "Jan", "Feb", "Mar", "Apr", "May"]]
-    top += [[*[None] * 6, name, 2.5, 3.5, 4.5, 5.5, 1.5] for name in ("Now", "High", "Low")]
+    top += [[*[None] * 6, "Price", 2.5, 3.5, 4.5, 5.5, 1.5]] * size
     panel = [["Prices by place:"], ["Cash", 1.5, 1.75], ["Month", 2.5, 2.75], ["Year", 3.5, 3.25]]
-    book = workbook(*top, [], *([None] * indent + row for row in panel))
+    book = workbook(*top, [], *panel)
     error = refusal(book, "t.xlsx")
     assert (error.code, option in error.message) == ("second_table", True)
-    assert run(book, "t.xlsx", **tomllib.loads(option)).values["month"] == ["Now", "High", "Low"]
+    assert run(book, "t.xlsx", **tomllib.loads(option)).values["month"] == ["Price"] * size

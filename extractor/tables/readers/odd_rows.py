@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from extractor.config.patterns import name_matches
 from extractor.tables.readers.blocks import Cells
-from extractor.tables.readers.cells import FIGURES
+from extractor.tables.readers.cells import FIGURES, kind_of
 from extractor.tables.readers.decoding import occurs
 from extractor.tables.readers.header import Header
 from extractor.tables.readers.rows import Profile, TextRow
@@ -54,26 +54,25 @@ def rolled_up(cells: Cells, *, is_first: bool, is_last: bool) -> list[int]:
 
     Such a table starts or ends with one, which shows the column and the cell to look for.
     """
-    ends = (cells.numbers[:1] if is_first else (), cells.numbers[: -_LAST_ROWS - 1 : -1] if is_last else ())
+    size, figures = cells.block.size, cells.columns[-1]
+    ends = (range(size)[: 1 if is_first else 0], range(size)[::-1][: _LAST_ROWS if is_last else 0])
     numbers = []
     for end in ends:
-        rows = (row for number in end for row in cells.rows([number]))
-        row = next((row for row in rows if row.has_values), None)
-        if row and (index := _open_label(row)) is not None:
-            column, cell = cells.columns[index], row.cells[index]
-            is_alike = pc.equal(column, cell) if cell else column.is_null()
-            if 2 * is_alike.true_count <= len(column) + 1 and is_alike.true_count <= _MOST_GROUPS:
+        at = next((at for at in end if figures[at].is_valid), None)  # Notes have no figure there.
+        if at is not None and (column := _open_label(cells.columns, at)) is not None:
+            is_alike = pc.equal(column, column[at]) if column[at].is_valid else column.is_null()
+            if is_alike.true_count <= min((size + 1) / 2, _MOST_GROUPS):
                 numbers += cells.where(is_alike)
     return numbers
 
 
-def _open_label(row: TextRow) -> int | None:
-    """The column just before the row's closing figures, if its cell is empty, null or a word for all."""
-    index = len(row.cells) - 1
-    while index >= 0 and row.kinds.get(index) in FIGURES:
-        index -= 1
-    is_open = index not in row.kinds or ALL.fullmatch(row.cell(index))
-    return index if 0 <= index < len(row.cells) - 1 and is_open else None
+def _open_label(columns: Sequence[pa.Array], at: int) -> pa.Array | None:
+    """The column just before the closing figures of a row, if its cell is empty, null or a word for all."""
+    for figures, column in enumerate(reversed(columns)):
+        cell = column[at].as_py() or ""
+        if (kind := kind_of(cell)) not in FIGURES:
+            return column if figures and (kind is None or ALL.fullmatch(cell.strip())) else None
+    return None
 
 
 def of_dashes(cells: Cells) -> list[TextRow]:
