@@ -54,8 +54,8 @@ class Committer:
         for _ in range(MAX_LISTINGS - 1):
             if not self._has_work(plan):
                 return plan
-            transfers.complete(jobs := [Job.of(file) for file in plan.changes])
-            lister.ask_ahead(plan.listing.subfolders)
+            transfers.complete(jobs := [Job.of(file) for file in plan.to_fetch])
+            lister.prefetch(plan.listing.subfolders)
             self._discard_spent_sessions(jobs)
             earlier, plan = plan, self._plan(lister.walk())
             if plan.agrees_with(earlier):
@@ -113,7 +113,7 @@ class Committer:
         return [entry for entry in (*staying, *plan.carried) if not self._inventory.matches(entry)]
 
     def _require_no_failure(self, plan: Plan) -> None:
-        failures = [error for file in plan.changes if (error := self._recorder.failures.get(file.path))]
+        failures = [error for file in plan.to_fetch if (error := self._recorder.failures.get(file.path))]
         if failures:
             failures.sort(key=lambda error: not error.is_permanent)  # One such dooms any retry.
             others = f" {len(failures) - 1} more failed: see the manifest." if len(failures) > 1 else ""
@@ -126,7 +126,7 @@ class Committer:
         """
         if self._recorder.single_file:
             return
-        replacements = [file for file in plan.changes if file.committed]
+        replacements = [file for file in plan.to_fetch if file.committed]
         drifted = self._drifted(plan)
         if replacements or drifted:
             self._lease.confirm()

@@ -11,7 +11,7 @@ from extractor.base.replies import status_after
 from extractor.cloud.drive_items import DriveItem
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
-from extractor.source.listing import Found
+from extractor.source.listing import ListedItem
 from extractor.source.plan import Plan, PlannedFile
 from extractor.store.manifest import Departure, FileEntry, Manifest, SkippedEntry, SubfolderEntry
 
@@ -145,5 +145,5 @@ def _departures(previous: Manifest, files: list[FileEntry], plan: Plan) -> dict[
     return {file_id: departure for file_id, departure in departures.items() if file_id not in live}
 
 
-def _names(found: Found) -> dict[str, Any]:
+def _names(found: ListedItem) -> dict[str, Any]:
     return {"name": found.item.name, "drive_path": found.drive_path, "drive_id": found.item.id}

@@ -32,10 +32,10 @@ from extractor.mirror.record import Recorder
 from extractor.mirror.reply import ExtractReply, Tally, describe, log_outcome, warnings_of
 from extractor.source.exports import ExportChecker
 from extractor.source.extract_request import ExtractRequest
-from extractor.source.home import Home, find_home, require_free_name
 from extractor.source.listing import Lister
 from extractor.source.scope import Scope, file_reference
 from extractor.source.selection import Selection
+from extractor.source.stored_folder import StoredFolder, find_stored_folder, require_free_name
 from extractor.store import layout
 from extractor.store.commits import Marker, find_marker, read_manifest, read_marker, write_manifest
 from extractor.store.manifest import Manifest
@@ -93,18 +93,18 @@ class _Run:
         scope = Scope.read(self._cloud.drive, self._settings.parent_folder, self._settings.loose_files_folder)
         folder = self.drive_folder = self._find(scope, target, marker)
         with Lister(self._cloud.drive, Selection(self._settings, self._now, self._file_id), folder) as lister:
-            lister.ask_ahead()
-            home = find_home(self._cloud.archive, scope, folder)
-            self.reply.folder = home.name
-            if home.marker and self._once:
-                return self._skip(home.marker, "Already mirrored. Use `refresh` to take later changes.")
+            lister.prefetch()
+            stored = find_stored_folder(self._cloud.archive, scope, folder)
+            self.reply.folder = stored.name
+            if stored.marker and self._once:
+                return self._skip(stored.marker, "Already mirrored. Use `refresh` to take later changes.")
             recorder = Recorder(
-                self.reply.execution_id, self._started_at, home.name, folder, bool(self._file_id)
+                self.reply.execution_id, self._started_at, stored.name, folder, bool(self._file_id)
             )
-            with log_context(folder=home.name):
+            with log_context(folder=stored.name):
                 if self._request.dry_run:
-                    return self._rehearse(lister, recorder, home.marker)
-                return self._under_lease(lister, recorder, scope, home)
+                    return self._rehearse(lister, recorder, stored.marker)
+                return self._under_lease(lister, recorder, scope, stored)
 
     def _target(self) -> str | None:
         if self._request.file:
@@ -122,7 +122,7 @@ class _Run:
 
     def _find(self, scope: Scope, target: str | None, marker: Marker | None) -> DriveItem:
         if not target:
-            return scope.holder_of(self._cloud.drive, file_reference(self._request.file or ""))
+            return scope.folder_holding(self._cloud.drive, file_reference(self._request.file or ""))
         try:
             return scope.find(target)
         except NotFoundError as error:
@@ -160,11 +160,12 @@ class _Run:
         self.reply.message = "Dry run: nothing was written."
         return None
 
-    def _under_lease(self, lister: Lister, recorder: Recorder, scope: Scope, home: Home) -> None:
+    def _under_lease(self, lister: Lister, recorder: Recorder, scope: Scope, stored: StoredFolder) -> None:
         with self._lease(recorder) as lease:
-            inventory = in_background(lambda: Inventory.take(self._cloud, home.name))
-            bound = in_background(lambda: home.bind(self._cloud.archive, recorder.drive_folder))
-            marker = read_marker(self._cloud.archive, home.name)  # Another run may have committed meanwhile.
+            inventory = in_background(lambda: Inventory.take(self._cloud, stored.name))
+            bound = in_background(lambda: stored.bind(self._cloud.archive, recorder.drive_folder))
+            # Another run may have committed before this one got the lease.
+            marker = read_marker(self._cloud.archive, stored.name)
             require_free_name(scope, recorder.drive_folder, marker)
             if marker and self._once:
                 return self._skip(marker, "Another run has just mirrored it.")

@@ -17,10 +17,10 @@ from extractor.monitor.sizes import LARGEST, OutgrownError, SizeClass
 from extractor.monitor.survey import Survey
 from extractor.source.absences import check_absences
 from extractor.source.exports import ExportChecker, TickLimits
-from extractor.source.home import find_home, require_free_name
-from extractor.source.listing import Found, Lister, Listing
+from extractor.source.listing import ListedItem, Lister, Listing
 from extractor.source.plan import make_plan
 from extractor.source.selection import SHORTCUT, UNFINISHED, Selection
+from extractor.source.stored_folder import find_stored_folder, require_free_name
 from extractor.store import layout
 from extractor.store.commits import read_manifest
 from extractor.store.manifest import SkippedEntry
@@ -90,7 +90,7 @@ class Examiner:
             record.forget_runs()
         is_recheck_due = record.recheck_at is not None and record.recheck_at <= record.listed_at
         if is_recheck_due or seen != (record.fingerprint, record.batch, record.name, record.export_versions):
-            record.folder = self._home(folder, listing)
+            record.folder = self._stored_name(folder, listing)
             self._count_changes(record, folder, listing)
         record.fingerprint, record.batch, record.name, record.export_versions = seen
         record.item_hashes = hash_items(listing)
@@ -104,23 +104,29 @@ class Examiner:
         record.directories = 1 + len(listing.subfolders)
         require_free_name(self.survey.scope, folder, self.survey.markers.get(record.folder or ""))
 
-    def _home(self, folder: DriveItem, listing: Listing) -> str | None:
+    def _stored_name(self, folder: DriveItem, listing: Listing) -> str | None:
         if marker := self.survey.own_marker(folder):
             return marker.folder
-        return find_home(self.cloud.archive, self.survey.scope, folder).name if listing.files else None
+        return (
+            find_stored_folder(self.cloud.archive, self.survey.scope, folder).name if listing.files else None
+        )
 
     def _count_changes(self, record: FolderRecord, folder: DriveItem, listing: Listing) -> None:
-        home = record.folder or ""
-        marker = self.survey.markers.get(home)
+        stored_name = record.folder or ""
+        marker = self.survey.markers.get(stored_name)
         manifest = (
-            read_manifest(self.cloud.archive, home, marker.execution_id, NOT_COMPARED) if marker else None
+            read_manifest(self.cloud.archive, stored_name, marker.execution_id, NOT_COMPARED)
+            if marker
+            else None
         )
         record.items = max(len(listing.found), len(manifest.files) if manifest else 0)
         absences = check_absences(self.cloud.drive, folder, listing, manifest)
-        exports = ExportChecker(self.cloud, home, record.listed_at, self.export_limits)
-        paths = exports.mark_changed(make_plan(listing, manifest, home, absences.still_held)).differences
+        exports = ExportChecker(self.cloud, stored_name, record.listed_at, self.export_limits)
+        paths = exports.mark_changed(
+            make_plan(listing, manifest, stored_name, absences.still_held)
+        ).differences
         record.changes, record.changed_paths = len(paths), sorted(paths)[:MAX_NAMES]
-        pause = PAUSE_PER_LOOKUP * absences.out_of_sight
+        pause = PAUSE_PER_LOOKUP * absences.unlisted_count
         lookup_times = [record.listed_at + pause] if pause else []
         record.recheck_at = min(lookup_times + exports.recheck_times, default=None)
 
@@ -144,7 +150,7 @@ def _export_versions(listing: Listing) -> str | None:
     return layout.digest(ascii(versions)) if versions else None
 
 
-def _outline(found: Found) -> tuple[object, ...]:
+def _outline(found: ListedItem) -> tuple[object, ...]:
     item = found.item
     place = (item.id, found.drive_path, found.skip_reason)
     if item.is_folder or found.skip_reason not in (None, UNFINISHED):

@@ -27,10 +27,12 @@ class Place:
 
 @dataclass(frozen=True)
 class Absences:
+    """What Drive said of the committed files that a listing lacks."""
+
     still_held: dict[str, Place] = field(default_factory=dict)
     """By Drive ID, the files that the folder holds although the listing lacks them. The others have left."""
-    out_of_sight: int = 0
-    """How many files could leave or come back without changing the listing."""
+    unlisted_count: int = 0
+    """How many files no listing shows, so that they could leave or come back unnoticed."""
 
 
 def check_absences(
@@ -59,16 +61,18 @@ def check_absences(
     doubtful = [entry for entry in committed.files if entry.drive_id not in listed and is_in_doubt(entry)]
     if not doubtful:
         return Absences()
-    locator, is_successor = _Locator(drive, folder, listing), committed.folder_id != folder.id
+    locator = _Locator(drive, folder, listing)
+    is_other_folder = committed.folder_id != folder.id
 
     def look_up(entry: FileEntry) -> Place | None:
+        """Where the file is in the folder, or None if it has left."""
         item = drive.item(entry.drive_id)
         if not item or item.trashed:
             gone[entry.drive_id] = True
             return None
         place = locator.place_of(item)
-        if not place and is_successor and listing.files and entry.status != "removed":
-            raise _filed_away(folder, item)
+        if not place and is_other_folder and listing.files and entry.status != "removed":
+            raise _would_replace_moved_folder(folder, item)
         return place
 
     places = in_parallel(look_up, doubtful, THREADS)
@@ -89,7 +93,7 @@ class _Locator:
         }
 
     def place_of(self, file: DriveItem) -> Place | None:
-        """None if the file is outside the folder."""
+        """Where the file lies in the folder, or None if it is outside."""
         item: DriveItem | None = file
         names: list[str] = []
         while item and item.parents and len(names) <= MAX_DEPTH:
@@ -100,8 +104,11 @@ class _Locator:
         return None
 
 
-def _filed_away(folder: DriveItem, file: DriveItem) -> ConflictError:
-    """Last year's "January" was moved out and keeps its rows. This year's must not remove them unasked."""
+def _would_replace_moved_folder(folder: DriveItem, file: DriveItem) -> ConflictError:
+    """The error for a new folder that has the name of a mirrored one that was moved away.
+
+    Last year's "January" keeps its rows when it is filed away. This year's must not remove them unasked.
+    """
     return ConflictError(
         "duplicate_folder",
         f'"{folder.name}" ({folder.link}) has the name of a mirrored folder that was moved away, and would '

@@ -1,4 +1,4 @@
-"""What `extract` is asked: by a caller, by the monitor, or by its own earlier run."""
+"""The parameters of `extract`, as a caller, the monitor or a continuation sends them. See docs/extract.md."""
 
 from pydantic import AwareDatetime, Field
 
@@ -11,6 +11,6 @@ class ExtractRequest(Parameters):
     refresh: bool = False
     file: str | None = Field(None, min_length=1, max_length=4096)
     hop: int = Field(0, ge=0)
-    """How many runs have handed this work on."""
+    """How many continuations have led to this run."""
     triggered_at: AwareDatetime | None = None
     """The first trigger's time, so that `today` stays one day from hop to hop."""

@@ -1,4 +1,4 @@
-"""Listing a folder's whole tree, with its subfolders side by side."""
+"""Lists a child folder at every depth, with its subfolders in parallel."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -22,37 +22,41 @@ Children = list[tuple[DriveItem, bool]]
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class ListedItem:
     """A listed item, with its place in the folder and what is to be done with it."""
 
     item: DriveItem
     drive_path: str
     plain_path: str
-    """Its object path, unless that is taken or too long."""
+    """The stored path that it gets, unless that is taken or too long."""
     export_mime_type: str | None = None
     skip_reason: str | None = None
 
 
 @dataclass(frozen=True)
 class Listing:
+    """Every item of a child folder, skipped ones too."""
+
     folder_id: str
-    found: list[Found]
+    found: list[ListedItem]
 
     @cached_property
-    def files(self) -> list[Found]:
+    def files(self) -> list[ListedItem]:
+        """The data files."""
         return [each for each in self.found if not each.skip_reason and not each.item.is_folder]
 
     @cached_property
-    def subfolders(self) -> list[Found]:
+    def subfolders(self) -> list[ListedItem]:
+        """The subfolders that were entered."""
         return [each for each in self.found if not each.skip_reason and each.item.is_folder]
 
     @cached_property
-    def skipped(self) -> list[Found]:
+    def skipped(self) -> list[ListedItem]:
         return sorted((each for each in self.found if each.skip_reason), key=lambda each: each.drive_path)
 
     @property
     def why_empty(self) -> str:
-        """Says that there are no data files, and what was skipped instead."""
+        """Words for a message, such as `no data files (skipped: 2 hidden)`."""
         reasons = Counter(each.skip_reason for each in self.skipped)
         counts = ", ".join(f"{count} {reason}" for reason, count in reasons.items())
         return f"no data files (skipped: {counts})" if counts else "no data files"
@@ -75,7 +79,7 @@ class Lister:
     ) -> None:
         self._drive, self._selection, self._root, self._on_page = drive, selection, root, on_page
         self._pool = Pool(threads)
-        self._asked: dict[str, Future[Children]] = {}
+        self._prefetched: dict[str, Future[Children]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -83,22 +87,25 @@ class Lister:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
-    def ask_ahead(self, subfolders: Iterable[Found] = ()) -> None:
-        """Start on the root and these subfolders now, instead of level by level in the next `walk`."""
+    def prefetch(self, subfolders: Iterable[ListedItem] = ()) -> None:
+        """Start listing the root and these subfolders at once, for the next `walk` to use.
+
+        `walk` alone learns of a subfolder only from its parent, so it waits for one level after another.
+        """
         folders = (self._root, *(each.item for each in subfolders))
-        self._asked = {folder.id: self._pool.submit(self._children, folder) for folder in folders}
+        self._prefetched = {folder.id: self._pool.submit(self._children, folder) for folder in folders}
 
     def walk(self, on_directory: Callable[[Listing], None] | None = None) -> Listing:
         """List the whole tree. `on_directory` gets each directory's items on arrival, the root's first."""
-        answers: SimpleQueue[tuple[Found | None, Future[Children]]] = SimpleQueue()
-        found: dict[str, Found] = {}
+        answers: SimpleQueue[tuple[ListedItem | None, Future[Children]]] = SimpleQueue()
+        found: dict[str, ListedItem] = {}
 
-        def answered(directory: Found | None, future: Future[Children]) -> None:
+        def answered(directory: ListedItem | None, future: Future[Children]) -> None:
             answers.put((directory, future))
 
-        def ask(directory: Found | None) -> None:
+        def ask(directory: ListedItem | None) -> None:
             folder = directory.item if directory else self._root
-            future = self._asked.pop(folder.id, None) or self._pool.submit(self._children, folder)
+            future = self._prefetched.pop(folder.id, None) or self._pool.submit(self._children, folder)
             future.add_done_callback(partial(answered, directory))
 
         ask(None)
@@ -107,7 +114,7 @@ class Lister:
             directory, future = answers.get()
             # An item that is moved during the walk can turn up twice.
             unseen = [each for each in future.result() if each[0].id not in found]
-            level = Listing(self._root.id, self._place(unseen, directory))
+            level = Listing(self._root.id, self._with_paths(unseen, directory))
             found |= {each.item.id: each for each in level.found}
             require_within_limit(len(found), f'"{self._root.name}"')
             for subfolder in level.subfolders:
@@ -115,7 +122,7 @@ class Lister:
             waiting += len(level.subfolders) - 1
             if on_directory:
                 on_directory(level)
-        self._asked = {}
+        self._prefetched = {}
         return Listing(self._root.id, [*found.values()])
 
     def _children(self, folder: DriveItem) -> Children:
@@ -126,7 +133,11 @@ class Lister:
         matching = {item.id for item in self._drive.children(folder, self._selection.query)}
         return [(item, item.id in matching) for item in items]
 
-    def _place(self, children: Children, directory: Found | None) -> list[Found]:
+    def _with_paths(self, children: Children, directory: ListedItem | None) -> list[ListedItem]:
+        """Give one directory's items their paths, and their reasons for being skipped.
+
+        Drive allows two subfolders of one name. The younger one is stored with its ID added.
+        """
         drive_prefix, prefix = (
             (f"{directory.drive_path}/", f"{directory.plain_path}/") if directory else ("", "")
         )
@@ -141,7 +152,7 @@ class Lister:
             drive_path = drive_prefix + item.name
             reason = self._selection.reason_to_skip(item, drive_path, matches_query)
             placed.append(
-                Found(item, drive_path, prefix + name, formats.MIME_TYPES.get(extension or ""), reason)
+                ListedItem(item, drive_path, prefix + name, formats.MIME_TYPES.get(extension or ""), reason)
             )
         return placed
 

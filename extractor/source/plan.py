@@ -1,4 +1,4 @@
-"""A listing set against the last commit: each file's path, and whether there is anything to commit."""
+"""Compares a listing with the last batch, to find each file's stored path and what must be fetched."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Container, Mapping
@@ -8,7 +8,7 @@ from typing import Literal
 from extractor.cloud.drive_items import DriveItem
 from extractor.config import formats
 from extractor.source.absences import Place
-from extractor.source.listing import Found, Listing, with_extension
+from extractor.source.listing import ListedItem, Listing, with_extension
 from extractor.store import layout
 from extractor.store.manifest import FileEntry, Manifest
 
@@ -19,7 +19,9 @@ _EXTENSIONS = {mime_type: extension for extension, mime_type in formats.MIME_TYP
 
 @dataclass(frozen=True, slots=True)
 class PlannedFile:
-    found: Found
+    """A data file in the listing, with its stored path and how it differs from the last batch."""
+
+    found: ListedItem
     path: str
     status: Status
     committed: FileEntry | None = None
@@ -38,12 +40,14 @@ class PlannedFile:
 
     @property
     def _own_entry(self) -> FileEntry | None:
-        """`committed`, unless that is another file, which this one corrects."""
+        """This file's entry in the last batch. None if it is new, or corrects another file."""
         return self.committed if self.committed and self.committed.drive_id == self.found.item.id else None
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What the next batch would hold, if it were made from this listing."""
+
     listing: Listing
     files: list[PlannedFile]
     carried: list[FileEntry]
@@ -57,14 +61,14 @@ class Plan:
     """The Drive IDs of the files that have left for the trash or for good, and not for another folder."""
 
     @property
-    def changes(self) -> list[PlannedFile]:
-        """The files whose bytes must be fetched."""
+    def to_fetch(self) -> list[PlannedFile]:
+        """The new and the replaced files."""
         return [file for file in self.files if file.status != "unchanged"]
 
     @property
     def differences(self) -> list[str]:
-        """The Drive paths of all that the last batch has otherwise. If there are none, no batch is needed."""
-        return [file.found.drive_path for file in self.changes] + self.amended
+        """The Drive paths of the files that differ from the last batch. With none, no batch is needed."""
+        return [file.found.drive_path for file in self.to_fetch] + self.amended
 
     def replacing(self, paths: Collection[str]) -> "Plan":
         """This plan, but with the committed files at `paths` to be fetched again."""
@@ -79,7 +83,7 @@ class Plan:
         return self._outline() == other._outline()
 
     def _outline(self) -> set[tuple[str | None, ...]]:
-        # An export's time is left out: it is a snapshot, or a Sheet in use would never commit.
+        # An export's time is left out, or a Sheet that someone is typing in would never commit.
         return {
             *((f.path, f.found.drive_path, f.status, f.found.item.id, f.found.item.md5) for f in self.files),
             *((entry.path, entry.drive_path, entry.status) for entry in self.carried),
@@ -89,25 +93,30 @@ class Plan:
 def make_plan(
     listing: Listing, committed: Manifest | None, folder: str, still_held: Mapping[str, Place] = {}
 ) -> Plan:
-    """Set a listing against the last batch. `still_held` is what `check_absences` found besides."""
+    """Plan the next batch.
+
+    `still_held` comes from `check_absences`: the committed files that are in the folder although the listing
+    lacks them.
+    """
     entries = {entry.drive_id: entry for entry in committed.files} if committed else {}
+    # Where each committed file is now. One that is not among these has left the folder.
     places = {
         each.item.id: Place(each.item.name, each.drive_path)
         for each in listing.found
         if each.item.id in entries
     } | dict(still_held)
-    departed = _Departed([entry for entry in entries.values() if entry.drive_id not in places])
+    removed = _RemovedFiles([entry for entry in entries.values() if entry.drive_id not in places])
 
-    files, fresh = [], []
+    files, new_files = [], []
     for found in sorted(listing.files, key=lambda each: each.item.age_order):
         if entry := entries.get(found.item.id):
             status: Status = "unchanged" if _has_same_content(found.item, entry) else "replaced"
             files.append(PlannedFile(found, entry.path, status, entry))
-        elif entry := departed.corrected_by(found):
+        elif entry := removed.corrected_by(found):
             files.append(PlannedFile(found, entry.path, "replaced", entry))
         else:
-            fresh.append(found)
-    files += _assign_paths(fresh, {entry.path for entry in entries.values()}, layout.path_limit(folder))
+            new_files.append(found)
+    files += _assign_paths(new_files, {entry.path for entry in entries.values()}, layout.path_limit(folder))
 
     statuses = {file.path: file.status for file in files}
     carried = [_carried(e, places.get(e.drive_id)) for e in entries.values() if e.path not in statuses]
@@ -140,32 +149,36 @@ def _carried(entry: FileEntry, place: Place | None) -> FileEntry:
     return entry.model_copy(update={"superseded_uri": None, "moved_from": moved_from, **update})
 
 
-def _assign_paths(oldest_first: list[Found], taken: set[str], limit: int) -> list[PlannedFile]:
+def _assign_paths(oldest_first: list[ListedItem], taken: set[str], limit: int) -> list[PlannedFile]:
     """Give each new file a free path: its own name, or else that name tagged with its ID.
 
     Plain names are handed out first, so that no tagged name can take one that a file really has.
     """
     paths: dict[str, str] = {}
-    tags = 0
+    attempt = 0
     while waiting := [found for found in oldest_first if found.item.id not in paths]:
         for found in waiting:
-            tag = "" if not tags else f"~{found.item.id}" + (f"~{tags}" if tags > 1 else "")
+            tag = "" if not attempt else f"~{found.item.id}" + (f"~{attempt}" if attempt > 1 else "")
             if (path := layout.fit(found.plain_path, limit, tag)) not in taken:
                 paths[found.item.id] = path
                 taken.add(path)
-        tags += 1
+        attempt += 1
     return [PlannedFile(found, paths[found.item.id], "new") for found in oldest_first]
 
 
-class _Departed:
-    """Committed files that have left. Each can be corrected by one new file that stands where it stood."""
+class _RemovedFiles:
+    """The committed files that have left the folder, by the Drive path that they had.
+
+    A new file at such a path is a correction: someone has trashed a file and uploaded it again.
+    """
 
     def __init__(self, entries: list[FileEntry]) -> None:
         self._by_place: dict[str, deque[FileEntry]] = defaultdict(deque)
         for entry in sorted(entries, key=lambda entry: (entry.status == "removed", entry.created_time)):
             self._by_place[_as_exported(entry.drive_path, entry.export_mime_type)].append(entry)
 
-    def corrected_by(self, found: Found) -> FileEntry | None:
+    def corrected_by(self, found: ListedItem) -> FileEntry | None:
+        """Take out and return the file that this new one corrects, if there is one."""
         namesakes = self._by_place.get(_as_exported(found.drive_path, found.export_mime_type))
         return namesakes.popleft() if namesakes else None
 

@@ -22,17 +22,21 @@ MAX_DEPTH = 100
 
 @dataclass(frozen=True)
 class Scope:
+    """The parent folder, and the folders that may be mirrored."""
+
     parent: DriveItem
     folders: dict[str, DriveItem]
     """By Drive ID. The folder of loose files has the parent's."""
 
     @classmethod
     def of(cls, parent: DriveItem, folders: Iterable[DriveItem], loose_files_folder: str | None) -> Self:
+        """A scope from a listing that the caller has made."""
         loose = [replace(parent, name=loose_files_folder, files_only=True)] if loose_files_folder else []
         return cls(parent, {folder.id: folder for folder in (*folders, *loose)})
 
     @classmethod
     def read(cls, drive: Drive, parent_folder: str, loose_files_folder: str | None = None) -> Self:
+        """Look up PARENT_FOLDER and list its child folders. Given an ID or a link, both calls go at once."""
         reference = parse_reference(parent_folder)
         early = in_background(lambda: drive.child_folders(*reference)) if reference else None
         parent = find_parent(drive, parent_folder)
@@ -68,8 +72,11 @@ class Scope:
             f'There is no folder "{target}" in "{self.parent.name}" ({self.parent.link}). {advice}',
         )
 
-    def holder_of(self, drive: Drive, file: Reference) -> DriveItem:
-        """The child folder that a file claims to lie under. Listing that folder is the proof."""
+    def folder_holding(self, drive: Drive, file: Reference) -> DriveItem:
+        """Find a file's child folder by climbing through its parents.
+
+        This does not show that the file is in scope. The caller must still find it in that folder's listing.
+        """
         item = drive.item(*file)
         for _ in range(MAX_DEPTH):
             if not item or not item.parents:
@@ -109,6 +116,7 @@ def find_parent(drive: Drive, parent_folder: str) -> DriveItem:
 
 
 def file_reference(text: str) -> Reference:
+    """Read the `file` parameter of `extract`."""
     if reference := parse_reference(text):
         return reference
     raise BadRequestError(
@@ -141,4 +149,5 @@ def duplicate_folder(folders: list[DriveItem]) -> ConflictError:
 
 
 def _name_keys(name: str) -> set[str]:
+    """What a name is compared by: as it is, and as it would be stored."""
     return {name_key(name), name_key(layout.folder_name(name))}

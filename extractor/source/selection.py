@@ -16,6 +16,8 @@ _UNFINISHED = (".crdownload", ".download", ".filepart", ".opdownload", ".part", 
 
 
 class Selection:
+    """The filters in the settings, as they stand at the time `now`."""
+
     def __init__(self, settings: Settings, now: datetime, asked_for: str | None = None) -> None:
         """`asked_for` is the ID of a file that is taken whatever the filters say."""
         self._settings, self._asked_for = settings, asked_for
@@ -24,10 +26,12 @@ class Selection:
         self._start, self._end = settings.modified_start or start, settings.modified_end or end
 
     def export_format(self, item: DriveItem) -> str | None:
+        """The extension to export a Sheet or a Doc as. None for an item that is not exported."""
         file_type = formats.NATIVE_TYPES.get(item.mime_type)
         return self._settings.export_format(file_type) if file_type else None
 
     def reason_to_skip(self, item: DriveItem, drive_path: str, matches_query: bool) -> str | None:
+        """The `reason` that the manifest gives for a skipped item. None for one that is taken or entered."""
         ready_file = self._settings.ready_file
         if item.id == self._asked_for and (item.is_uploaded or self.export_format(item)):
             return None
@@ -42,9 +46,11 @@ class Selection:
             return "excluded"
         if item.is_folder:
             return None if self._settings.include_subfolders else "subfolder"
-        return self._filtered(item, name, drive_path) or (None if matches_query else "outside_query")
+        return self._reason_to_skip_file(item, name, drive_path) or (
+            None if matches_query else "outside_query"
+        )
 
-    def _filtered(self, item: DriveItem, name: str, drive_path: str) -> str | None:
+    def _reason_to_skip_file(self, item: DriveItem, name: str, drive_path: str) -> str | None:
         if not item.is_uploaded and formats.NATIVE_TYPES.get(item.mime_type) not in self._settings.file_types:
             return "google_type"
         if item.is_uploaded and name.endswith(_UNFINISHED):

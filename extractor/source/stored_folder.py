@@ -1,4 +1,8 @@
-"""Which `<folder>` in the buckets a Drive folder is stored as."""
+"""Finds a Drive folder's stored name, which is the `<folder>` in its objects' names.
+
+A folder is stored under the name that it had at its first run. A binding, the object `folders/<drive id>`,
+records that name, so that the folder keeps it when it is renamed in Drive.
+"""
 
 from dataclasses import dataclass
 
@@ -14,8 +18,8 @@ from extractor.store.commits import Marker, find_marker, read_marker
 
 
 @dataclass(frozen=True)
-class Home:
-    """A Drive folder's place in the buckets."""
+class StoredFolder:
+    """A Drive folder's stored name, with the marker and the binding that the archive holds for it."""
 
     name: str
     marker: Marker | None
@@ -23,7 +27,7 @@ class Home:
     binding: StoredObject | None
 
     def bind(self, archive: Bucket, folder: DriveItem) -> None:
-        """Record this place under the folder's Drive ID, so that the folder keeps it when it is renamed."""
+        """Write the binding from the folder's Drive ID to this name, unless it is there already."""
         if not self.binding or self.binding.metadata["folder"] != self.name:
             archive.write(
                 layout.binding(folder.id),
@@ -34,25 +38,25 @@ class Home:
             )
 
 
-def find_home(archive: Bucket, scope: Scope, folder: DriveItem) -> Home:
-    """The place that this Drive ID is bound to, or else the one that its name gives it."""
+def find_stored_folder(archive: Bucket, scope: Scope, folder: DriveItem) -> StoredFolder:
+    """Go by the folder's binding, or else by its name in Drive. Raises if another folder has that name."""
     by_name = in_background(lambda: find_marker(archive, folder.name))
     binding = archive.stat(layout.binding(folder.id))
     if binding:
         marker = read_marker(archive, binding.metadata["folder"])
         # Another folder may have committed under the name since; then this one starts anew under its own.
         if not marker or marker.folder_id == folder.id:
-            return Home(binding.metadata["folder"], marker, binding)
+            return StoredFolder(binding.metadata["folder"], marker, binding)
     marker = by_name.result()
     require_free_name(scope, folder, marker)
-    return Home(marker.folder if marker else layout.folder_name(folder.name), marker, binding)
+    return StoredFolder(marker.folder if marker else layout.folder_name(folder.name), marker, binding)
 
 
 def require_free_name(scope: Scope, folder: DriveItem, marker: Marker | None) -> None:
-    """Refuse a folder whose name in the buckets, where `marker` lies, belongs to another folder.
+    """Refuse a folder whose stored name belongs to another folder. `marker` is the one under that name.
 
-    A folder may continue the batches of one that has left the scope, as when it was trashed and made again.
-    The loose files may not: they are not that folder, and their first batch would remove its files.
+    A folder may continue the batches of a departed one, as when it was trashed and made again. The loose
+    files may not: they are not that folder, and their first batch would remove its files.
     """
     if marker and marker.folder_id == folder.id:
         return
