@@ -1,4 +1,4 @@
-"""A folder's state after a listing, and whether a run should start."""
+"""Decides a folder's state once it has been listed, and whether a run should start."""
 
 from datetime import datetime, timedelta
 
@@ -27,9 +27,9 @@ class Decision:
         self._record, self._listing, self._now = record, listing, record.listed_at
 
     def make(self) -> bool:
-        """Sets the record's state. True if a run should start now."""
+        """Set the record's state, and return whether a run should start now."""
         record, attempt = self._record, self._record.attempt
-        if self._needs_no_run():
+        if self._rest_if_no_run_is_needed():
             record.forget_runs()
             return False
         record.pending_since = record.pending_since or self._now
@@ -37,35 +37,36 @@ class Decision:
         if record.folder in self._survey.running:
             if attempt and attempt.heard_at:
                 attempt.heard_at = self._now
-            record.become("running")
+            record.set_state("running")
             return False
-        if attempt and self._is_under_way(attempt):
-            record.become("queued")
+        if attempt and self._follow_attempt(attempt):
+            record.set_state("queued")
             return False
         return self._start_if_due(attempt)
 
-    def _needs_no_run(self) -> bool:
-        """True, with the state set, if no run could commit anything."""
+    def _rest_if_no_run_is_needed(self) -> bool:
+        """If no run could commit anything, set the state that says why and return True."""
         record, ready_file = self._record, self._settings.ready_file
         is_committed = record.folder in self._survey.markers
         if not is_committed and not record.changes:
-            record.become("waiting", f"It has {self._listing.why_empty}.")
+            record.set_state("waiting", f"It has {self._listing.why_empty}.")
         elif is_committed and record.changes and not self._settings.monitor_refresh:
-            record.become(
+            record.set_state(
                 "mirrored", "Late changes are not taken, as MONITOR_REFRESH is off. Use `extract --refresh`."
             )
         elif not record.changes and record.folder not in self._survey.interrupted:
-            record.become("mirrored")
+            record.set_state("mirrored")
         elif ready_file and not self._listing.has_ready_file:
-            record.become("waiting", f'It has no "{ready_file}" yet.')
+            record.set_state("waiting", f'It has no "{ready_file}" yet.')
         else:
             return False
         return True
 
-    def _is_under_way(self, attempt: Attempt) -> bool:
-        """Whether a queued run may still commit. If it has failed or gone missing, the attempt is ended.
+    def _follow_attempt(self, attempt: Attempt) -> bool:
+        """Look for news of a queued run, and return whether it may still commit.
 
-        A run that a message started can be heard of only through its lease and its manifest.
+        A run that a message started sends no reply, so only its lease and its manifest tell of it. If it has
+        failed or gone missing, the attempt is ended.
         """
         if not attempt.heard_at:
             return False
@@ -86,30 +87,35 @@ class Decision:
         """Whether a run has been silent for longer than waiting behind other runs would explain."""
         patience, silence = timedelta(seconds=2 * self._settings.deadline_seconds), self._now - heard_at
         return silence >= patience and (
-            silence >= LONGEST_PAUSE or not self._survey.is_busy(since=self._now - patience)
+            silence >= LONGEST_PAUSE or not self._survey.has_had_runs(since=self._now - patience)
         )
 
     def _start_if_due(self, attempt: Attempt | None) -> bool:
+        """Queue a run if the folder has settled, and any pause after a failure is over.
+
+        That pause ends early when the listing changes, since someone may have mended the file.
+        """
         record, due_at = self._record, self._settled_at()
         if attempt and attempt.retry_at and attempt.fingerprint == record.fingerprint:
             due_at = max(due_at, attempt.retry_at)
         if self._now >= due_at:
-            self._begin(attempt)
+            self._queue(attempt)
             return True
         if attempt and attempt.error:
-            record.become("failed", error=attempt.error, due_at=due_at)
+            record.set_state("failed", error=attempt.error, due_at=due_at)
         else:
-            record.become("settling", due_at=due_at)
+            record.set_state("settling", due_at=due_at)
         return False
 
     def _settled_at(self) -> datetime:
+        """When the folder will have been quiet for SETTLE_SECONDS, or have waited MAX_SETTLE_SECONDS."""
         record, quiet = self._record, timedelta(seconds=self._settings.settle_seconds)
         longest = max(quiet, timedelta(seconds=self._settings.max_settle_seconds))
         return min(record.quiet_since + quiet, (record.pending_since or self._now) + longest)
 
-    def _begin(self, earlier: Attempt | None) -> None:
+    def _queue(self, earlier: Attempt | None) -> None:
         latest = self._latest_manifest()
-        self._record.become("queued")
+        self._record.set_state("queued")
         self._record.queued_at = self._now
         self._record.attempt = Attempt(
             fingerprint=self._record.fingerprint,

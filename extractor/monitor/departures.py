@@ -1,4 +1,4 @@
-"""Noting the committed folders that have left PARENT_FOLDER as a whole.
+"""Records the departed folders: those that have a batch and have left PARENT_FOLDER as a whole.
 
 People trash or file away old folders to keep Drive tidy, and do not mean their data to go. So no batch is
 started and nothing is removed. The memory records each, so that it can be shown.
@@ -39,7 +39,7 @@ def note_departures(cloud: Cloud, survey: Survey, memory: Memory, now: datetime)
 
 
 def _reason(drive: Drive, folder_id: str, parent_id: str) -> DepartureReason | None:
-    """None if the parent's listing merely omitted the folder, or if Drive cannot say just now."""
+    """Ask Drive why a folder is missing. None if it is still in the parent, or if Drive cannot say now."""
     if folder_id == parent_id:
         return "loose_files_off"
     try:

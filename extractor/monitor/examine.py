@@ -1,4 +1,4 @@
-"""One look at one folder: list it, set it against its batch, and say where it stands."""
+"""Examines one folder: lists it, compares it with its last batch, and updates its record."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ from extractor.store.manifest import SkippedEntry
 Clock = Callable[[], datetime]
 
 PAUSE_PER_LOOKUP = timedelta(seconds=1)
-"""Committed files that no listing shows are looked up one by one: the more there are, the less often."""
+"""The wait between rechecks, for each committed file that no listing shows and that so costs a call."""
 NOT_COMPARED = frozenset(
     {"archival_uri", "archival_generation", "pipeline_uri", "pipeline_generation", "superseded_uri"}
     | {"uploader", "drive_metadata", "error", "skipped", "subfolders", "watches"}
@@ -37,17 +37,18 @@ NOT_COMPARED = frozenset(
 
 
 @dataclass(frozen=True)
-class Look:
-    """What came of examining a folder."""
+class Examination:
+    """A folder with its updated record, and whether a run should start now."""
 
     folder: DriveItem
     record: FolderRecord
-    is_ready: bool = False
-    """A run should start now."""
+    is_run_due: bool = False
 
 
 @dataclass(frozen=True)
 class Examiner:
+    """Examines folders during one tick."""
+
     cloud: Cloud
     survey: Survey
     selection: Selection
@@ -56,10 +57,11 @@ class Examiner:
 
     def examine(
         self, folder: DriveItem, earlier: FolderRecord | None, size: SizeClass = LARGEST
-    ) -> Look | None:
-        """Look at a folder. None if time ran out; any other failure is recorded as this folder's alone.
+    ) -> Examination | None:
+        """Examine a folder, given its record so far. Returns None if time ran out.
 
-        Raises `OutgrownError` if the folder is larger than `size` allows.
+        Any other failure goes into the record, so that it stops no other folder. Raises `OutgrownError` if
+        the folder is larger than `size` allows.
         """
         now = self.clock()
         record = earlier or FolderRecord(name=folder.name, listed_at=now, quiet_since=now)
@@ -69,8 +71,9 @@ class Examiner:
             self.survey.require_no_namesake(folder)
             with Lister(self.cloud.drive, self.selection, folder, size.threads, size.new_counter()) as lister:
                 listing = lister.walk()
-            self._compare(record, folder, listing)
-            return Look(folder, record, Decision(self.cloud, self.survey, record, listing).make())
+            self._update_record(record, folder, listing)
+            is_run_due = Decision(self.cloud, self.survey, record, listing).make()
+            return Examination(folder, record, is_run_due)
         except DeadlineError:
             return None
         except OutgrownError:
@@ -78,15 +81,16 @@ class Examiner:
         except Exception as error:
             if not isinstance(error, ExtractorError):
                 log.exception("The look at %s broke off.", folder.link)
-            return Look(folder, self._blocked(record, folder, unexpected(error)))
+            return Examination(folder, self._record_failure(record, folder, unexpected(error)))
 
-    def _compare(self, record: FolderRecord, folder: DriveItem, listing: Listing) -> None:
-        """Count the changes. The buckets are asked only if the listing, the name or the batch is new."""
-        seen = (fingerprint(listing), self.survey.batch(folder), folder.name, _export_versions(listing))
-        if seen[0] != record.fingerprint:
-            # Quiet is counted from the end of one listing to the start of another.
+    def _update_record(self, record: FolderRecord, folder: DriveItem, listing: Listing) -> None:
+        """Take a listing into the record. The manifest is read only if something is new."""
+        fingerprint, batch = _fingerprint(listing), self.survey.batch(folder)
+        seen = (fingerprint, batch, folder.name, _export_versions(listing))
+        if fingerprint != record.fingerprint:
+            # A listing takes time, so quiet is counted from its end to the start of a later one.
             record.quiet_since = self.clock() if self.cloud.settings.settle_seconds else record.listed_at
-        if seen[1] != record.batch:
+        if batch != record.batch:
             record.forget_runs()
         is_recheck_due = record.recheck_at is not None and record.recheck_at <= record.listed_at
         if is_recheck_due or seen != (record.fingerprint, record.batch, record.name, record.export_versions):
@@ -105,6 +109,7 @@ class Examiner:
         require_free_name(self.survey.scope, folder, self.survey.markers.get(record.folder or ""))
 
     def _stored_name(self, folder: DriveItem, listing: Listing) -> str | None:
+        """The folder's name in the buckets. It is not looked up for a new folder that has no data file."""
         if marker := self.survey.own_marker(folder):
             return marker.folder
         return (
@@ -112,6 +117,7 @@ class Examiner:
         )
 
     def _count_changes(self, record: FolderRecord, folder: DriveItem, listing: Listing) -> None:
+        """Plan a batch as `extract` would, and record how many files it would change."""
         stored_name = record.folder or ""
         marker = self.survey.markers.get(stored_name)
         manifest = (
@@ -130,18 +136,18 @@ class Examiner:
         lookup_times = [record.listed_at + pause] if pause else []
         record.recheck_at = min(lookup_times + exports.recheck_times, default=None)
 
-    def _blocked(self, record: FolderRecord, folder: DriveItem, error: ExtractorError) -> FolderRecord:
-        if record.fingerprint:  # What could not be seen was not seen to be quiet.
+    def _record_failure(self, record: FolderRecord, folder: DriveItem, error: ExtractorError) -> FolderRecord:
+        if record.fingerprint:  # The folder may change while it cannot be listed, so its quiet starts anew.
             record.fingerprint, record.quiet_since = None, record.listed_at
         marker = self.survey.own_marker(folder)
         record.name, record.batch = folder.name, self.survey.batch(folder)
         record.folder, record.pending_since = marker.folder if marker else None, None
-        record.become("failed", error=Failure.of(error))
+        record.set_state("failed", error=Failure.of(error))
         return record
 
 
-def fingerprint(listing: Listing) -> str:
-    """Equal for two listings that give the same plan, and between which nothing arrived or grew."""
+def _fingerprint(listing: Listing) -> str:
+    """A hash of a listing. It changes when any item comes, goes or moves, or a data file is edited."""
     return layout.digest("".join(sorted(ascii(_outline(found)) for found in listing.found)))
 
 

@@ -32,7 +32,7 @@ MAX_HASHED_FILES = 2000
 
 
 def hash_items(listing: Listing) -> str:
-    """What `FolderRecord.item_hashes` holds for this listing."""
+    """Short hashes of a listing's IDs, joined and in base64, for `FolderRecord.item_hashes`."""
     folders = [each.item.id for each in listing.found if each.item.is_folder]
     files = [each.item.id for each in listing.found if not each.item.is_folder]
     return base64.b64encode(b"".join(map(_hash, folders + files[:MAX_HASHED_FILES]))).decode()

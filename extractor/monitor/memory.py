@@ -15,10 +15,12 @@ from extractor.store import layout
 from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Manifest, SkippedEntry, Versioned
 
 State = Literal["waiting", "settling", "queued", "running", "failed", "mirrored"]
+"""What each means is in docs/watching.md."""
 DepartureReason = Literal["trashed", "moved", "deleted_or_unshared", "loose_files_off"]
 
 MAX_NAMES = 20
 FIRST_PAUSE = timedelta(minutes=5)
+"""Before a failed run is tried again. It doubles with each failure, up to `LONGEST_PAUSE`."""
 LONGEST_PAUSE = timedelta(hours=6)
 
 
@@ -48,11 +50,12 @@ class Attempt(Model):
     """The latest run that the monitor started for a folder, until a batch comes of it."""
 
     fingerprint: str | None
+    """Of the listing that the run was started for."""
     started_at: datetime | None = None
-    """Of the latest run that the monitor made itself."""
+    """When the monitor last ran the folder in its own process."""
     failures: int = 0
     heard_at: datetime | None = None
-    """The last sign of life. None once the run is over."""
+    """When the queued run last showed a sign of life. None once it is over."""
     last_manifest: str | None = None
     """The newest manifest that has been taken into account."""
     error: Failure | None = None
@@ -71,7 +74,7 @@ class FolderRecord(Model):
     name: str
     """In Drive."""
     folder: str | None = None
-    """In the buckets. None until that has been worked out."""
+    """The stored name. None until that has been looked up."""
     state: State = "waiting"
     note: str | None = None
     error: Failure | None = None
@@ -87,14 +90,16 @@ class FolderRecord(Model):
 
     listed_at: datetime
     directories: int = 1
+    """The folder and its subfolders, each of which costs a call to list."""
     items: int = 0
-    """In the last listing, or in the batch if that has more."""
+    """How many the last listing held, or the batch if that has more. It picks the size class."""
     fingerprint: str | None = None
-    """Of the last listing. None if that failed."""
+    """A hash of the last listing. None if that failed."""
     export_versions: str | None = None
     """A hash of the versions of its Sheets and Docs. They are not in `fingerprint`, so they end no quiet."""
     quiet_since: datetime
     batch: str | None = None
+    """The `execution_id` of the batch that the listing was compared with."""
     changes: int = 0
     """How many files that listing and that batch differ in: by content, by name, or in being there."""
     changed_paths: list[str] = Field(default_factory=list)
@@ -110,7 +115,7 @@ class FolderRecord(Model):
     hinted_at: datetime | None = None
     """When the changes feed last pointed at this folder."""
 
-    def become(
+    def set_state(
         self,
         state: State,
         note: str | None = None,
@@ -177,6 +182,8 @@ class LooseFile(Model):
 
 
 class Memory(Versioned):
+    """The object `state/monitor/memory.json`."""
+
     ticked_at: datetime | None = None
     folders: dict[str, FolderRecord] = Field(default_factory=dict)
     """By Drive ID."""
@@ -186,9 +193,10 @@ class Memory(Versioned):
     loose_files: list[LooseFile] = Field(default_factory=list)
     loose_count: int = 0
     generation: int = Field(0, exclude=True)
+    """Of the object as it was read, so that a write can tell that another tick has written since."""
 
 
-def recall(pipeline: Bucket) -> Memory:
+def read_memory(pipeline: Bucket) -> Memory:
     """Read the memory. A missing or damaged one is as good as an empty one."""
     if not (found := pipeline.read(layout.MONITOR)):
         return Memory()
@@ -212,8 +220,8 @@ def _upgrade(memory: Memory) -> None:
             record.note_failure(record.error)
 
 
-def remember(pipeline: Bucket, memory: Memory) -> None:
-    """Write the memory. Where another tick has written meanwhile, the later look at each folder stands."""
+def write_memory(pipeline: Bucket, memory: Memory) -> None:
+    """Write the memory. If another tick has written meanwhile, keep the newer record of each folder."""
     while True:
         data = memory.model_dump_json(exclude_none=True).encode()
         with suppress(PreconditionError):
@@ -221,7 +229,7 @@ def remember(pipeline: Bucket, memory: Memory) -> None:
                 layout.MONITOR, data, if_generation=memory.generation, content_type=JSON
             ).generation
             return
-        _merge(memory, recall(pipeline))
+        _merge(memory, read_memory(pipeline))
 
 
 def _merge(ours: Memory, theirs: Memory) -> None:

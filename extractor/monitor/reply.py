@@ -1,4 +1,4 @@
-"""The answer of `monitor`."""
+"""The reply of `monitor`, and its log lines about single folders."""
 
 import logging
 from collections import Counter
@@ -18,6 +18,8 @@ _URGENCY = ("failed", "running", "queued", "settling", "mirrored", "waiting")
 
 
 class FolderStatus(Model):
+    """The part of a folder's record that the reply shows."""
+
     name: str
     folder_id: str
     state: State
@@ -46,6 +48,7 @@ class MonitorReply(Reply):
     loose_count: int = 0
 
     def describe(self, memory: Memory, started: set[str]) -> None:
+        """Fill in the reply from the memory. `started` holds the Drive IDs of the folders that got a run."""
         notable = [
             (folder_id, record)
             for folder_id, record in memory.folders.items()
@@ -58,7 +61,7 @@ class MonitorReply(Reply):
         self.loose_files, self.loose_count = memory.loose_files, memory.loose_count
 
 
-def log_news(earlier: FolderRecord | None, record: FolderRecord) -> None:
+def log_state_change(earlier: FolderRecord | None, record: FolderRecord) -> None:
     """Log a folder's state if it is new, so that one bad folder raises one alert and not one a tick."""
     is_late = record.state == "mirrored" and record.changes > 0
     if earlier and (earlier.state, earlier.error) == (record.state, record.error):

@@ -26,13 +26,15 @@ class OutgrownError(Exception):
 
 @dataclass(frozen=True)
 class SizeClass:
+    """How many folders of up to `most_items` items may be examined at once."""
+
     most_items: float
     folders_at_once: int
     threads: int
     """For each folder's subfolders."""
 
     def new_counter(self) -> OnPage:
-        """A count of one folder's items, which raises `OutgrownError` once there are too many."""
+        """Make a callback that counts one folder's items, and raises `OutgrownError` at too many."""
         lock, items = threading.Lock(), 0
 
         def count(more: int) -> None:
@@ -53,7 +55,7 @@ CLASSES = (
 )
 
 
-def by_size(
+def examine_by_size(
     examine: Callable[[DriveItem, SizeClass], T], folders: list[DriveItem], known_items: Mapping[str, int]
 ) -> list[T]:
     """Examine each folder in the smallest class that holds it. The results are in the order of `folders`."""

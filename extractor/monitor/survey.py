@@ -49,6 +49,7 @@ class Survey:
         """Where a run stopped part-way, perhaps in the middle of replacing committed files."""
 
     def own_marker(self, folder: DriveItem) -> Marker | None:
+        """The marker that names this Drive folder, whatever the folder is called now."""
         return self._by_id.get(folder.id)
 
     def batch(self, folder: DriveItem) -> str | None:
@@ -62,12 +63,12 @@ class Survey:
         if len(namesakes) > 1 and not self.own_marker(folder):
             raise duplicate_folder(namesakes)
 
-    def is_busy(self, since: datetime) -> bool:
-        """Whether runs are being worked off, so that a silent one may just be waiting its turn."""
+    def has_had_runs(self, since: datetime) -> bool:
+        """Whether any run is under way, or any has committed since then."""
         return bool(self.running) or any(each.committed_at > since for each in list(self.markers.values()))
 
-    def note_run(self, marker: Marker) -> None:
-        """Take in the marker of a run that has ended well since the survey."""
+    def add_marker(self, marker: Marker) -> None:
+        """Take in the marker of a run that has succeeded since the survey."""
         self._index(marker)
         self.interrupted.discard(marker.folder)
 

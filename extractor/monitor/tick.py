@@ -1,42 +1,35 @@
-"""One tick: survey, list the folders that are due, start their runs, remember."""
+"""One tick of the monitor: list the folders that are due, start their runs, and write the memory."""
 
-import math
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from extractor.base.deadline import Deadline
 from extractor.base.errors import ExtractorError
 from extractor.base.logs import log
 from extractor.base.models import Failure
-from extractor.base.replies import Reply
 from extractor.base.threads import in_background, in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.monitor import rota
-from extractor.monitor.decide import NO_BATCH, latest_manifest
 from extractor.monitor.departures import note_departures
-from extractor.monitor.examine import Clock, Examiner, Look
+from extractor.monitor.examine import Clock, Examination, Examiner
 from extractor.monitor.hints import follow_feed
-from extractor.monitor.memory import MAX_NAMES, FolderRecord, LooseFile, Memory, recall, remember
-from extractor.monitor.reply import MonitorReply, log_news
-from extractor.monitor.sizes import by_size
+from extractor.monitor.local_runs import Extract, LocalRunner
+from extractor.monitor.memory import MAX_NAMES, LooseFile, Memory, read_memory, write_memory
+from extractor.monitor.reply import MonitorReply, log_state_change
+from extractor.monitor.sizes import examine_by_size
 from extractor.monitor.survey import Survey
 from extractor.source.exports import TickLimits
 from extractor.source.extract_request import ExtractRequest
 from extractor.source.selection import Selection
-from extractor.store.commits import read_marker
-from extractor.store.manifest import Manifest
-
-Extract = Callable[[Cloud, ExtractRequest, datetime, float | None], Reply]
-"""Runs a folder in this process, within the given seconds."""
 
 RUNS_AT_ONCE = 8
 LONGEST_STANDSTILL = timedelta(hours=1)
+"""How far the last tick may be dated ahead of this machine's clock before the memory is dropped."""
 EXPORT_SECONDS = 90
 """For comparing Sheets with their committed exports. What takes longer is left to a run."""
 JITTER = 0.05
-"""As a part of SETTLE_SECONDS."""
+"""How early a tick may be and still wait for a folder to settle, as a part of SETTLE_SECONDS."""
 
 
 def system_clock() -> datetime:
@@ -50,7 +43,7 @@ def tick(cloud: Cloud, seconds: float | None, extract: Extract, clock: Clock = s
     own time, which can be late or early.
     """
     current = _Tick(cloud, clock, Deadline(seconds))
-    ready = current.look()
+    ready = current.examine()
     reply = current.reply
     try:
         if topic := cloud.settings.extract_topic:
@@ -67,10 +60,11 @@ def tick(cloud: Cloud, seconds: float | None, extract: Extract, clock: Clock = s
 
 class _Tick:
     def __init__(self, cloud: Cloud, clock: Clock, deadline: Deadline) -> None:
+        """Read all that concerns the folders as a whole: the survey, the memory and the changes feed."""
         self._cloud = cloud.until(deadline)
         self._closing = self._cloud.closing()
         self._settings, self._clock, self._not_before = cloud.settings, clock, clock()
-        memory = in_background(lambda: recall(self._cloud.pipeline))
+        memory = in_background(lambda: read_memory(self._cloud.pipeline))
         self._survey = Survey(self._cloud)
         self._memory = self._checked_against_clock(memory.result())
         self._note_loose_files()
@@ -89,52 +83,58 @@ class _Tick:
         self._examiner = Examiner(self._cloud, self._survey, selection, self._now, self._export_limits())
         self._started: set[str] = set()
 
-    def look(self) -> list[Look]:
+    def examine(self) -> list[Examination]:
         """Examine the folders whose turn it is, and return those that are ready for a run."""
         records, examiner = self._memory.folders, self._examiner
-        due = rota.choose(self._survey, self._memory, self.reply.time, bool(self._settings.drive_query))
+        due = rota.folders_to_list(
+            self._survey, self._memory, self.reply.time, bool(self._settings.drive_query)
+        )
         if not self._settings.extract_topic:  # Half of the time is kept for the runs.
             examiner = replace(
                 examiner, cloud=self._cloud.until(Deadline(self._cloud.deadline.remaining / 2))
             )
-        found = by_size(
+        found = examine_by_size(
             lambda folder, size: examiner.examine(folder, records.get(folder.id), size),
             due,
             {folder_id: record.items for folder_id, record in records.items()},
         )
-        looks = [look for look in found if look]
-        for look in looks:
-            self._note(look)
-        self._memory.ticked_at, self.reply.listed = self.reply.time, len(looks)
-        if len(looks) < len(due):
+        examined = [each for each in found if each]
+        for each in examined:
+            self._keep(each)
+        self._memory.ticked_at, self.reply.listed = self.reply.time, len(examined)
+        if len(examined) < len(due):
             self._leave_unfinished()
-        return [look for look in looks if look.is_ready]
+        return [each for each in examined if each.is_run_due]
 
-    def queue(self, topic: str, ready: list[Look]) -> None:
+    def queue(self, topic: str, ready: list[Examination]) -> None:
         """Publish a message for each folder. A crash before `save` repeats it, which `extract` skips."""
-        requests = (self._request(look).model_dump(mode="json", exclude_defaults=True) for look in ready)
+        requests = (self._request(each).model_dump(mode="json", exclude_defaults=True) for each in ready)
         try:
             self._closing.pubsub.publish(topic, requests)
         except ExtractorError as error:
-            for look in ready:
-                look.record.become("failed", error=Failure.of(error), due_at=self._now())
+            for each in ready:
+                each.record.set_state("failed", error=Failure.of(error), due_at=self._now())
             raise
-        for look in ready:
-            assert look.record.attempt
-            look.record.attempt.heard_at, look.record.pending_since = self._now(), None
-            self._started.add(look.folder.id)
+        for each in ready:
+            assert each.record.attempt
+            each.record.attempt.heard_at, each.record.pending_since = self._now(), None
+            self._started.add(each.folder.id)
 
-    def run(self, extract: Extract, ready: list[Look]) -> None:
-        """Mirror the folders here. Those that have had a turn go last, so a big or bad one holds up none."""
+    def run(self, extract: Extract, ready: list[Examination]) -> None:
+        """Mirror the folders in this process.
 
-        def turn(look: Look) -> tuple[bool, float]:
-            started_at = look.record.attempt and look.record.attempt.started_at
-            return look.record.folder in self._survey.interrupted, started_at.timestamp() if started_at else 0
+        Those that were run most recently go last, so that a big or failing folder cannot starve the others.
+        """
 
-        in_parallel(lambda look: self._run(extract, look), sorted(ready, key=turn), RUNS_AT_ONCE)
+        def priority(each: Examination) -> tuple[bool, float]:
+            started_at = each.record.attempt and each.record.attempt.started_at
+            return each.record.folder in self._survey.interrupted, started_at.timestamp() if started_at else 0
+
+        runner = LocalRunner(extract, self._cloud, replace(self._examiner, cloud=self._closing))
+        in_parallel(partial(self._run, runner), sorted(ready, key=priority), RUNS_AT_ONCE)
 
     def save(self) -> None:
-        remember(self._closing.pipeline, self._memory)
+        write_memory(self._closing.pipeline, self._memory)
         self.reply.describe(self._memory, self._started)
 
     def _now(self) -> datetime:
@@ -165,6 +165,7 @@ class _Tick:
         self._cloud.deadline.sleep(max((wait for wait in waits if wait <= longest), default=0))
 
     def _note_loose_files(self) -> None:
+        """Record the loose files that are not taken, and warn when they are not the same as last time."""
         memory, items = self._memory, self._survey.loose_files
         newest = [LooseFile(name=each.name, drive_id=each.id, link=each.link) for each in items[-MAX_NAMES:]]
         if items and (newest, len(items)) != (memory.loose_files, memory.loose_count):
@@ -177,70 +178,31 @@ class _Tick:
             )
         memory.loose_files, memory.loose_count = newest, len(items)
 
-    def _note(self, look: Look) -> None:
-        log_news(self._memory.folders.get(look.folder.id), look.record)
-        self._memory.folders[look.folder.id] = look.record
+    def _keep(self, examined: Examination) -> None:
+        log_state_change(self._memory.folders.get(examined.folder.id), examined.record)
+        self._memory.folders[examined.folder.id] = examined.record
 
     def _leave_unfinished(self) -> None:
         self.reply.status, self.reply.http_status = "incomplete", 202
         self.reply.message = "DEADLINE_SECONDS passed before all was done. The next tick goes on."
 
-    def _request(self, look: Look) -> ExtractRequest:
-        """A first batch is no `refresh`, so that a repeated message cannot take unsettled files."""
-        refresh = look.record.folder in self._survey.markers
+    def _request(self, examined: Examination) -> ExtractRequest:
+        """The request for a folder's run.
+
+        A first batch is asked for without `refresh`. A repeated message is then skipped, and cannot take
+        files that have not settled.
+        """
+        refresh = examined.record.folder in self._survey.markers
         return ExtractRequest(
-            target_child_folder=look.folder.id, refresh=refresh, triggered_at=self.reply.time
+            target_child_folder=examined.folder.id, refresh=refresh, triggered_at=self.reply.time
         )
 
-    def _run(self, extract: Extract, look: Look) -> None:
-        record, seconds = look.record.model_copy(deep=True), self._cloud.deadline.remaining
-        assert record.attempt
-        if seconds <= 0:
-            return self._leave_unfinished()
-        self._started.add(look.folder.id)
-        record.attempt.started_at = self._now()
-        reply = extract(
-            self._cloud, self._request(look), self.reply.time, seconds if math.isfinite(seconds) else None
-        )
-        look = Look(look.folder, record)
-        if reply.ok:
-            look = self._look_after_run(look)
-        elif reply.status == "in_progress":
-            record.become("running")
-        elif reply.error and reply.error.code == "deadline":
+    def _run(self, runner: LocalRunner, ready: Examination) -> None:
+        if (seconds := self._cloud.deadline.remaining) <= 0:
             self._leave_unfinished()
-        else:
-            self._fail(look, reply)
-        return self._note(look)
-
-    def _look_after_run(self, look: Look) -> Look:
-        """Examine the folder against its new batch at once, since files may have come during the run."""
-        try:
-            if marker := read_marker(self._closing.archive, look.record.folder or ""):
-                self._survey.note_run(marker)
-        except ExtractorError:
-            return look  # The next tick finds the marker.
-        before = look.record
-        after = replace(self._examiner, cloud=self._closing).examine(look.folder, before) or look
-        if after.is_ready and (after.record.batch, after.record.fingerprint) == (
-            before.batch,
-            before.fingerprint,
-        ):
-            self._fail(after, None)
-        return after
-
-    def _fail(self, look: Look, reply: Reply | None) -> None:
-        record, error = look.record, (reply and reply.error) or NO_BATCH
-        assert record.attempt
-        record.attempt.fail(error, self._now())
-        record.pending_since = None
-        record.note_failure(error, self._manifest_of_failure(record, error))
-        record.become("failed", error=error, due_at=record.attempt.retry_at)
-
-    def _manifest_of_failure(self, record: FolderRecord, error: Failure) -> Manifest | None:
-        """The manifest of the run that has just failed so, if it wrote one and that can be read."""
-        with suppress(ExtractorError):
-            if latest := latest_manifest(self._closing.archive, record.folder or ""):
-                manifest = Manifest.from_bytes(self._closing.archive.download(latest), latest.uri)
-                return manifest if manifest.error == error else None
-        return None
+            return
+        self._started.add(ready.folder.id)
+        after, is_out_of_time = runner.run(ready, self._request(ready), self.reply.time, seconds)
+        if is_out_of_time:
+            self._leave_unfinished()
+        self._keep(after)

@@ -7,7 +7,7 @@ from typing import Self
 from extractor.base.threads import Pool
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
-from extractor.monitor.memory import Memory, recall
+from extractor.monitor.memory import Memory, read_memory
 from extractor.status.stops import Stop, list_stops
 from extractor.status.uncatalogued import stops_in_manifests
 from extractor.store import layout
@@ -38,7 +38,7 @@ class Overview:
     def read(cls, cloud: Cloud) -> Self:
         archive, pipeline = cloud.archive, cloud.pipeline
         with Pool(6) as pool:
-            memory, leases = pool.submit(recall, pipeline), pool.submit(list_leases, pipeline)
+            memory, leases = pool.submit(read_memory, pipeline), pool.submit(list_leases, pipeline)
             markers, stops = pool.submit(list_markers, archive), pool.submit(list_stops, pipeline)
             parsed = pool.submit(lambda: [*pipeline.list(layout.STATUS, layout.parsed_marker("*"))])
             bindings = pool.submit(lambda: [*archive.list(layout.FOLDERS, need_md5=False)])
