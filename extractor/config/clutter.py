@@ -1,4 +1,7 @@
-"""What programs leave among people's files unasked. It is passed over in Drive, archives and directories."""
+"""Recognises clutter: the lock, system and hidden files that programs leave among people's files.
+
+It is skipped alike in Drive, in archive files and in local directories.
+"""
 
 import re
 

@@ -12,8 +12,8 @@ _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _PART = r"(\d{1,9}) ?([dhms]) ?"
 
 
-def spelled(duration: timedelta) -> str:
-    """A duration as a setting gives it, such as `1h30m`. Up to two days are counted in hours."""
+def format_duration(duration: timedelta) -> str:
+    """Write a duration as a setting gives it, such as `1h30m`. Under two days, it is counted in hours."""
     left, text = int(duration.total_seconds()), ""
     for unit, seconds in _SECONDS.items():
         if left >= (2 * seconds if unit == "d" else seconds):
@@ -22,16 +22,16 @@ def spelled(duration: timedelta) -> str:
     return text or "0s"
 
 
-def _duration(value: Any) -> timedelta:
+def _parse_duration(value: Any) -> timedelta:
     if not isinstance(value, str) or not re.fullmatch(f"(?:{_PART})+", value):
         raise ValueError('give days, hours, minutes or seconds in quotes, like "26h", "7d" or "1h30m"')
     seconds = sum(int(count) * _SECONDS[unit] for count, unit in re.findall(_PART, value))
     if seconds > LONGEST.total_seconds():
-        raise ValueError(f"give at most {spelled(LONGEST)}")
+        raise ValueError(f"give at most {format_duration(LONGEST)}")
     return timedelta(seconds=seconds)
 
 
-Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(spelled)]
+Duration = Annotated[timedelta, BeforeValidator(_parse_duration), PlainSerializer(format_duration)]
 Patterns = Annotated[
     tuple[Annotated[str, Field(min_length=1)], ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
@@ -44,7 +44,7 @@ class Expectation(BaseModel):
 
     folder: str = "*"
     files: Patterns = ("*",)
-    """Each pattern is expected by itself."""
+    """Each pattern is an expectation of its own."""
     within: Duration | None = None
     """Every matching folder must hold a match this soon after its first batch."""
     ignore_after: Duration | None = None
@@ -53,7 +53,7 @@ class Expectation(BaseModel):
     """A match must be new or changed this often, in any of the matching folders."""
 
     @model_validator(mode="after")
-    def _one_form(self) -> Self:
+    def _check_together(self) -> Self:
         if (self.within is None) == (self.every is None):
             raise ValueError("give either `within` or `every`")
         if self.ignore_after is not None and (self.within is None or self.ignore_after <= self.within):

@@ -13,7 +13,11 @@ _TABLE_LISTS = ("watch", "dataset", "file", "expect")
 
 
 def read_config(path: Path | None, environment: str | None, known: Collection[str]) -> dict[str, Any]:
-    """The file's settings. An environment's values win, and its tables come before the shared ones."""
+    """Read the settings in the file, refusing any that are not `known`.
+
+    The values in `[env.<environment>]` replace the shared ones. Its rules, watches and expectations are put
+    before the shared ones instead, so that they match first.
+    """
     if path is None and not environment and not DEFAULT_PATH.exists():
         return {}
     path = path or DEFAULT_PATH
@@ -44,6 +48,7 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def _checked(section: dict[str, Any], path: Path, known: Collection[str]) -> dict[str, Any]:
+    """The section with its keys in lower case. Raises for an unknown key, or `[x]` in place of `[[x]]`."""
     values = {key.lower(): value for key, value in section.items()}
     for key, value in values.items():
         if key not in known:

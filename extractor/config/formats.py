@@ -47,3 +47,4 @@ EXPORT_FORMATS: dict[str, tuple[str, ...]] = {
 }
 
 FIRST_TAB_ONLY = (MIME_TYPES["csv"], MIME_TYPES["tsv"])
+"""The formats in which Drive exports only the first tab of a Sheet."""

@@ -1,4 +1,4 @@
-"""Drive IDs, and the addresses that people paste instead."""
+"""Reads Drive IDs, and the links that people paste in their place."""
 
 import re
 from typing import NamedTuple
@@ -9,6 +9,8 @@ _ADDRESS = re.compile(r"(https?://)?(drive|docs|script|drive\.usercontent)\.goog
 
 
 class Reference(NamedTuple):
+    """An item's ID, with the resource key that some link-shared items need besides."""
+
     id: str
     resource_key: str | None = None
 
@@ -18,7 +20,10 @@ def is_link(text: str) -> bool:
 
 
 def parse_reference(text: str) -> Reference | None:
-    """None if the text cannot be an ID or a link. Many names could be IDs, so a result proves nothing."""
+    """Read an ID or a link, or return None.
+
+    Many folder names look like IDs, so a result does not show that the text was meant as one.
+    """
     text = text.strip()
     if not is_link(text):
         return Reference(text) if _ID.fullmatch(text) else None

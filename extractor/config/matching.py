@@ -24,7 +24,11 @@ class Applied(NamedTuple):
 
 
 class Rules(BaseModel):
-    """All `[[dataset]]` and `[[file]]` tables. Dump it with `exclude_unset`, which is what overlays go by."""
+    """All `[[dataset]]` and `[[file]]` rules.
+
+    Dump it with `exclude_unset`. A `[[file]]` rule overrides only the options that it sets, and a full dump
+    would make every default look set.
+    """
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -36,9 +40,10 @@ class Rules(BaseModel):
         return cls(dataset=tuple(dataset), file=tuple(file))
 
     def apply(self, folders: Sequence[str], paths: Sequence[str]) -> Applied:
-        """The options for a file that is known by any of `paths`, in a child folder of any of those names.
+        """Work out the options for one file.
 
-        A wrapped file has several paths, such as `orders.csv` and `orders.csv.gz`.
+        A rule matches if it fits any of `paths`, and any of the child folder's names in `folders`. A wrapped
+        file has several paths, such as `orders.csv` and `orders.csv.gz`.
         """
         datasets = _matching(self.dataset, folders, paths)
         overlays = _matching(self.file, folders, paths)

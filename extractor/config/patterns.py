@@ -16,18 +16,19 @@ _TOKEN = re.compile(rf"{_CAPTURE}|\*+|\[!?\]?[^\]]*\]|.", re.DOTALL)
 
 
 def name_key(name: str) -> str:
-    """Equal for names that Drive, or a person, would take for the same."""
+    """What names are compared by. It ignores letter case, and how Unicode composes an accent."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def captured_names(pattern: str) -> list[str]:
+    """The name in each `{name}` of a pattern, in order."""
     return [token[1] for token in _TOKEN.finditer(pattern) if token[1]]
 
 
 def match_name(name: str, pattern: str) -> Captured | None:
     """What the pattern captures, in the name's own letter case, or None if it does not match.
 
-    A name is also a pattern for itself, though it may hold brackets.
+    A name also matches a pattern that is the same text, so that `sales [final].csv` needs no escaping.
     """
     key = name_key(name)
     if not (found := _compiled(pattern).fullmatch(key)):
@@ -76,6 +77,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def _translated(token: re.Match[str]) -> str:
+    """One token of a pattern as a regular expression."""
     if token[1]:
         return "([^/]+?)"
     if token[0].startswith("*"):

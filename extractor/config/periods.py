@@ -30,7 +30,7 @@ _WEEK = timedelta(days=7)
 
 
 def bounds(period: Period, now: datetime) -> tuple[datetime | None, datetime | None]:
-    """From the first midnight up to, but not including, the last, in `now`'s zone."""
+    """The midnights at which a period starts and ends, in the zone of `now`. The end is not part of it."""
     if period == "lifetime":
         return None, None
     first, after = _days(period, now.date())
@@ -38,6 +38,7 @@ def bounds(period: Period, now: datetime) -> tuple[datetime | None, datetime | N
 
 
 def _days(period: str, today: date) -> tuple[date, date]:
+    """A period's first day, and the day after its last."""
     tomorrow = today + _DAY
     if count := re.fullmatch(r"last_(\d+)d", period):
         return today - int(count[1]) * _DAY, tomorrow
@@ -60,5 +61,5 @@ def _days(period: str, today: date) -> tuple[date, date]:
 
 
 def fill_date(target: str, now: datetime) -> str:
-    """Not `str.format`: other braces in a folder's name are just text."""
+    """Put the date in place of `{date}` or `{date:<strftime format>}`. Any other braces are just text."""
     return re.sub(r"\{date(?::([^{}]*))?\}", lambda match: now.strftime(match[1] or "%Y-%m-%d"), target)

@@ -23,6 +23,7 @@ MetadataColumn = Literal[
     "name", "path", "row", "tab", "folder", "drive_id", "mime_type", "created_time", "modified_time"
 ]
 Character = Annotated[str, Field(pattern=r"^[\x01-\x09\x0b\x0c\x0e-\x7f]$")]
+"""One ASCII character that is not a line break."""
 Globs = Annotated[
     tuple[str, ...], BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 ]
@@ -193,7 +194,10 @@ class FileRule(BaseModel):
 
 
 class DatasetRule(FileRule):
-    """A `[[dataset]]` table: also the table that its files make. `DatasetRule()` is for all other files."""
+    """A `[[dataset]]` rule: the options of a `[[file]]` rule, and those of the table that its files make.
+
+    `DatasetRule()` holds the defaults, for a file that no rule matches.
+    """
 
     name: str | None = Field(
         None,
@@ -277,12 +281,12 @@ class DatasetRule(FileRule):
 
 
 def _checked_date_format(value: str | None) -> str | None:
+    """Accept `excel`, or a format with one year, one month and one day, and perhaps a time."""
     if value is None or value == "excel":
         return value
-    codes = re.findall("%(.?)", value)
-    parts = sorted("Y" if code == "y" else "m" if code in ("b", "B") else code for code in codes)
-    if [part for part in parts if part in ("Y", "d", "m")] != ["Y", "d", "m"] or set(parts) - set(
-        "YdmHIMSfpz"
-    ):
+    synonyms = {"y": "Y", "b": "m", "B": "m"}
+    codes = [synonyms.get(code, code) for code in re.findall("%(.?)", value)]
+    has_whole_date = all(codes.count(code) == 1 for code in "Ymd")
+    if not has_whole_date or set(codes) - set("YmdHIMSfpz"):
         raise ValueError("use a year, a month and a day, as in %d/%m/%Y, or `excel` for serial numbers")
     return value

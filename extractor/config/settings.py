@@ -1,15 +1,11 @@
 """Every setting. The environment wins over `.env`, and that over the TOML file. See docs/settings.md."""
 
-import json
 import re
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import (
-    AfterValidator,
-    BeforeValidator,
     Field,
     SecretStr,
     ValidationError,
@@ -17,7 +13,7 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict
 from pydantic_settings import PydanticBaseSettingsSource as Source
 from pydantic_settings import SettingsError as UnreadableSetting
 
@@ -28,67 +24,21 @@ from extractor.config.formats import EXPORT_FORMATS, MIME_TYPES, FileType
 from extractor.config.matching import Rules
 from extractor.config.periods import Period
 from extractor.config.rules import DatasetRule, FileRule
+from extractor.config.setting_types import (
+    BucketName,
+    DriveQuery,
+    FileTypes,
+    Moment,
+    OptionalStrings,
+    Strings,
+    Url,
+    WebhookUrl,
+)
 from extractor.config.watches import Watch
 
 
-def _bucket(value: str) -> str:
-    name = value.strip().removeprefix("gs://").rstrip("/")
-    if not re.fullmatch(r"[a-z0-9][a-z0-9._-]+[a-z0-9]", name):
-        raise ValueError("give a bucket's name alone, like gs://acme-archive")
-    return name
-
-
-def _url(value: str) -> str:
-    if not re.match(r"https?://[^/\s]+", value):
-        raise ValueError("give an address that starts with http:// or https://")
-    return value.rstrip("/")
-
-
-def _webhook(secret: SecretStr) -> SecretStr:
-    url = secret.get_secret_value().strip()  # A secret that was made with `echo` ends in a newline.
-    if not re.fullmatch(
-        r"(https://[\w.-]+|http://(localhost|127\.0\.0\.1))(:\d{1,5})?(/\S*)?", url, re.ASCII
-    ):
-        raise ValueError("give the webhook's whole address, which starts with https://")
-    return SecretStr(url)
-
-
-def _items(value: Any) -> Any:
-    """In the environment a list is JSON, or has commas between its items (outside parentheses)."""
-    if not isinstance(value, str):
-        return value
-    if re.match(r'\[\s*["\]]', value):
-        return json.loads(value)
-    return [item.strip() for item in re.split(r",(?![^(]*\))", value) if item.strip()]
-
-
-def _dated(value: Any) -> Any:
-    """20260131 would be read as seconds since 1970."""
-    if not re.match(r"\d{4}-\d\d-\d\d", str(value)):
-        raise ValueError("give a date or a time in RFC 3339, like 2026-01-31 or 2026-01-31T09:00:00Z")
-    return value
-
-
-def _self_contained(query: str) -> str:
-    """A query that closed our parenthesis could reach outside the folder."""
-    bare = outside_strings = re.sub(r"'(?:[^'\\]|\\.)*'", "", query)
-    while (inner := re.sub(r"\([^()]*\)", "", bare)) != bare:
-        bare = inner
-    if re.search(r"""[()'"\\]""", bare) or '"' in outside_strings:
-        raise ValueError("its parentheses and single quotes must pair up, and strings take single quotes")
-    return query
-
-
-BucketName = Annotated[str, AfterValidator(_bucket)]
-Url = Annotated[str, AfterValidator(_url)]
-Moment = Annotated[
-    datetime, BeforeValidator(_dated), AfterValidator(lambda value: value.replace(tzinfo=value.tzinfo or UTC))
-]
-Strings = Annotated[list[str], NoDecode, BeforeValidator(_items)]
-
-
 class ParseSettings(BaseSettings):
-    """What parsing local files needs: nothing about the cloud."""
+    """The settings for parsing local files, which needs nothing in the cloud."""
 
     model_config = SettingsConfigDict(
         env_file=".env",
@@ -128,11 +78,12 @@ class ParseSettings(BaseSettings):
         dotenv_settings: Source,
         file_secret_settings: Source,
     ) -> tuple[Source, ...]:
+        """Tell pydantic-settings where to look. An earlier source wins."""
         return init_settings, env_settings, dotenv_settings, _ConfigFile(settings_cls, {})
 
 
 class _ConfigFile(InitSettingsSource):
-    """The file that the earlier sources name."""
+    """Reads the TOML file. EXTRACTOR_CONFIG and EXTRACTOR_ENV come from the earlier sources."""
 
     def __call__(self) -> dict[str, Any]:
         path, environment = (self.current_state.get(key) for key in ("extractor_config", "extractor_env"))
@@ -143,7 +94,7 @@ class _ConfigFile(InitSettingsSource):
 
 
 class CredentialSettings(ParseSettings):
-    """Who calls Google, and where Google is. `login` needs no more."""
+    """Adds the credentials and Google's addresses, which is all that `login` needs."""
 
     drive_access_token: SecretStr | None = None
     drive_client_id: str | None = None
@@ -162,7 +113,7 @@ class CredentialSettings(ParseSettings):
     requests_ca_bundle: Path | None = None
 
     @model_validator(mode="after")
-    def _one_drive_identity(self) -> Self:
+    def _check_drive_identity(self) -> Self:
         kinds = ("access_token", "refresh_token", "service_account_file", "service_account_json")
         given = [f"DRIVE_{kind.upper()}" for kind in kinds if getattr(self, f"drive_{kind}")]
         if len(given) > 1:
@@ -173,6 +124,8 @@ class CredentialSettings(ParseSettings):
 
 
 class Settings(CredentialSettings):
+    """All the settings of a deployment."""
+
     parent_folder: str
     archival_bucket: BucketName
     pipeline_bucket: BucketName
@@ -186,16 +139,16 @@ class Settings(CredentialSettings):
     monitor_refresh: bool = True
     watch: list[Watch] = []
     expect: list[Expectation] = []
-    notify_url: Annotated[SecretStr, AfterValidator(_webhook)] | None = None
+    notify_url: WebhookUrl | None = None
 
     include_files: Strings = []
     exclude_files: Strings = []
     include_subfolders: bool = True
-    drive_query: Annotated[str, AfterValidator(_self_contained)] | None = None
+    drive_query: DriveQuery | None = None
     modified_range: Period = "lifetime"
     modified_start: Moment | None = None
     modified_end: Moment | None = None
-    file_types: Annotated[list[FileType], NoDecode, BeforeValidator(_items)] = ["binary", "spreadsheets"]
+    file_types: FileTypes = ["binary", "spreadsheets"]
     documents_format: str = "docx"
     spreadsheets_format: str = "xlsx"
     drawings_format: str = "png"
@@ -214,11 +167,11 @@ class Settings(CredentialSettings):
     transfer_instances: int = Field(4, ge=1, le=100)
 
     bigquery_dataset: str | None = None
-    bigquery_tables: Annotated[list[str] | None, NoDecode, BeforeValidator(_items)] = None
+    bigquery_tables: OptionalStrings = None
 
     @property
     def bigquery_dataset_path(self) -> str:
-        """`project.dataset`."""
+        """The BigQuery dataset's full name, `project.dataset`."""
         name = str(self.bigquery_dataset)
         return name if "." in name else f"{self.google_cloud_project}.{name}"
 
@@ -233,7 +186,7 @@ class Settings(CredentialSettings):
 
     @property
     def command_seconds(self) -> float | None:
-        """A command has no deadline unless one is set."""
+        """The deadline for a command. Unlike a function, it has none unless DEADLINE_SECONDS is set."""
         return self.deadline_seconds if "deadline_seconds" in self.model_fields_set else None
 
     def export_format(self, file_type: FileType) -> str:
@@ -244,7 +197,7 @@ class Settings(CredentialSettings):
 
     @field_validator(*(f"{file_type}_format" for file_type in EXPORT_FORMATS))
     @classmethod
-    def _documented_format(cls, value: str, info: ValidationInfo) -> str:
+    def _check_export_format(cls, value: str, info: ValidationInfo) -> str:
         offered = EXPORT_FORMATS[str(info.field_name).removesuffix("_format")]
         for extension in offered:
             if value.lower().lstrip(".") in (extension, MIME_TYPES[extension]):
@@ -253,13 +206,13 @@ class Settings(CredentialSettings):
 
     @field_validator("drive_metadata_fields")
     @classmethod
-    def _field_masks(cls, fields: list[str]) -> list[str]:
+    def _check_metadata_fields(cls, fields: list[str]) -> list[str]:
         if not all(re.fullmatch(r"\w+(/\w+)*(\([\w,/ ]+\))?", field) for field in fields):
             raise ValueError("name fields of a Drive file, like description or owners(emailAddress)")
         return fields
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _check_together(self) -> Self:
         if self.archival_bucket == self.pipeline_bucket:
             raise ValueError("ARCHIVAL_BUCKET and PIPELINE_BUCKET must be two buckets")
         if self.modified_range != "lifetime" and (self.modified_start or self.modified_end):
@@ -269,15 +222,15 @@ class Settings(CredentialSettings):
         return self
 
     @model_validator(mode="after")
-    def _whole_bigquery_dataset(self) -> Self:
+    def _check_bigquery_dataset(self) -> Self:
         name = self.bigquery_dataset
-        is_whole = re.fullmatch(r"([a-z0-9.-]+:)?[a-z0-9-]+\.\w+", self.bigquery_dataset_path, re.ASCII)
-        if name and not (is_whole and ("." in name or self.google_cloud_project)):
+        is_valid = re.fullmatch(r"([a-z0-9.-]+:)?[a-z0-9-]+\.\w+", self.bigquery_dataset_path, re.ASCII)
+        if name and not (is_valid and ("." in name or self.google_cloud_project)):
             raise ValueError("BIGQUERY_DATASET: write PROJECT.NAME, or NAME with GOOGLE_CLOUD_PROJECT set")
         return self
 
     @model_validator(mode="after")
-    def _whole_topics(self) -> Self:
+    def _check_topics(self) -> Self:
         topics = [("EXTRACT_TOPIC", self.extract_topic), ("PARSE_TOPIC", self.parse_topic)]
         for setting, topic in topics + [(f"watch {each.process}", each.topic) for each in self.watch]:
             if topic and not (
@@ -307,6 +260,7 @@ def load_settings(kind: type[S], **overrides: Any) -> S:
 
 
 def _describe(error: ValidationError) -> str:
+    """Word a validation error by the settings' names, as in `WATCH #2 topic: ...`."""
     missing, wrong = [], []
     for problem in error.errors():
         setting, *inside = problem["loc"] or ("",)

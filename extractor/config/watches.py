@@ -15,12 +15,13 @@ class Watch(BaseModel):
     folder: str = "*"
     """A shell pattern for the child folder's name, in any letter case."""
     files: re.Pattern[str] = re.compile("")
-    """Searched for in each new file's name."""
+    """A regular expression that is searched for in each new file's name."""
     topic: str | None = None
 
     def covers(self, *folder_names: str) -> bool:
+        """Whether it applies to a child folder with any of these names."""
         return any(name_matches(name, self.folder) for name in folder_names)
 
     def wants(self, file_name: str) -> bool:
-        """A Mac may store an accent apart from its letter."""
+        """Whether a file's name matches, even if a Mac has stored an accent apart from its letter."""
         return bool(re.search(normalize("NFC", self.files.pattern), normalize("NFC", file_name)))

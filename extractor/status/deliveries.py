@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from extractor.base.threads import in_parallel
-from extractor.config.expectations import Expectation, spelled
+from extractor.config.expectations import Expectation, format_duration
 from extractor.config.patterns import match_path, name_matches
 from extractor.publish.receipts import receipts_after
 from extractor.status.advice import FOR_UPLOADER
@@ -85,7 +85,7 @@ def _not_arrived(
                 path=pattern,
                 link=folder_link(shown.folder_id),
                 since=folder.first_batch_at + rule.within,
-                detail=f"It was due {spelled(rule.within)} after the folder's first batch.",
+                detail=f"It was due {format_duration(rule.within)} after the folder's first batch.",
                 for_uploader=FOR_UPLOADER["not_arrived"],
                 for_operator="`drive-extractor batches FOLDER` shows what has come. If the file never will, "
                 "an empty one of its name ends this, as does `ignore_after` in [[expect]].",
@@ -113,7 +113,7 @@ def _overdue(
         folder=None if rule.folder == "*" else rule.folder,
         path=pattern,
         since=start and start + rule.every,
-        detail=f"One is due every {spelled(rule.every)}, and none has come.",
+        detail=f"One is due every {format_duration(rule.every)}, and none has come.",
         for_uploader=FOR_UPLOADER["overdue"],
         for_operator="`drive-extractor batches` shows what has come, and when the monitor last ran. "
         "If the deliveries have changed, edit [[expect]].",
@@ -123,7 +123,7 @@ def _overdue(
         problem.link = folder_link(shown.folder_id)
         problem.uploader = next((f.uploader for f in standing.files if f.drive_path == last.drive_path), None)
         problem.detail = (
-            f"One is due every {spelled(rule.every)}. "
+            f"One is due every {format_duration(rule.every)}. "
             f"The last was {shown.folder}/{last.drive_path}, at {when:%Y-%m-%d %H:%M}."
         )
     yield problem
