@@ -14,6 +14,8 @@ _CLUTTER_REASONS = {
 
 @dataclass(frozen=True)
 class Entry:
+    """One file in a zip or a tar. Read its chunks before asking for the next entry."""
+
     name: str
     chunks: Chunks
     skip_reason: str | None

@@ -13,7 +13,10 @@ from extractor.unwrap.detect import inner_path
 
 
 def paths_of(path: str) -> list[str]:
-    """A file's path with each wrapping, so that a rule for `orders.csv` also covers `orders.csv.gz.gpg`."""
+    """A file's path, and what it becomes as each layer comes off.
+
+    Rules are matched against all of them, so that one for `orders.csv` also covers `orders.csv.gz.gpg`.
+    """
     paths = [path]
     while inner_path(paths[-1]) != paths[-1]:
         paths.append(inner_path(paths[-1]))
@@ -21,9 +24,11 @@ def paths_of(path: str) -> list[str]:
 
 
 def options_by_rule(settings: ParseSettings, rule: FileRule) -> Options:
-    """How to unwrap the files of a rule. Its own secrets replace both general ones."""
+    """How to unwrap a rule's files. If it names a key or a passphrase, neither general one is used."""
     if rule.gpg_private_key_env or rule.gpg_passphrase_env:
-        return Options(rule.preprocess, _named(rule.gpg_private_key_env), _named(rule.gpg_passphrase_env))
+        return Options(
+            rule.preprocess, _secret_in(rule.gpg_private_key_env), _secret_in(rule.gpg_passphrase_env)
+        )
     return Options(rule.preprocess, _revealed(settings.gpg_private_key), _revealed(settings.gpg_passphrase))
 
 
@@ -31,7 +36,7 @@ def _revealed(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
 
 
-def _named(variable: str | None) -> str | None:
+def _secret_in(variable: str | None) -> str | None:
     if variable is None:
         return None
     if value := os.environ.get(variable) or dotenv_values(".env", encoding="utf-8-sig").get(variable):

@@ -12,18 +12,20 @@ from typing import IO
 from extractor.unwrap.archives import Entry
 from extractor.unwrap.compression import decompress
 from extractor.unwrap.detect import HEAD_BYTES, Step, detect, inner_path, is_text
-from extractor.unwrap.limits import Allowance
+from extractor.unwrap.limits import Limits
 from extractor.unwrap.openpgp import decrypt
 from extractor.unwrap.streams import Chunks, chunks_of, drain, stream_of, truncated
 from extractor.unwrap.tars import tar_entries
 from extractor.unwrap.zips import zip_entries
 
-# A zip's directory is at its end, so one inside another layer must be put where it can be read at will.
 Spool = Callable[[IO[bytes]], AbstractContextManager[IO[bytes]]]
+"""Stores a stream and opens it as a seekable file. An inner zip needs that, as its directory is last."""
 
 
 @dataclass(frozen=True)
 class Options:
+    """How to unwrap one file."""
+
     steps: Sequence[Step] | None = None  # Exactly these, outermost first. None goes by the file.
     private_key: str | None = field(default=None, repr=False)
     passphrase: str | None = field(default=None, repr=False)
@@ -31,6 +33,8 @@ class Options:
 
 @dataclass(frozen=True)
 class Member:
+    """A plain file that has come out of the layers."""
+
     path: str  # For choosing a rule and a reader: `in/orders.csv`, `in/all.zip/orders.csv`.
     member: str  # Its name in the archive, made relative and unique. Empty if there was no archive.
     steps: tuple[Step, ...]  # What was taken off, outermost first.
@@ -39,18 +43,23 @@ class Member:
 
 @dataclass(frozen=True)
 class Skipped:
+    """An entry of an archive file that is not data."""
+
     member: str
     reason: str
 
 
 @dataclass(frozen=True)
 class _Layer:
+    """Where the unwrapping has got to: the path and the options of the bytes at hand."""
+
     path: str
     options: Options
     member: str = ""
     steps: tuple[Step, ...] = ()
 
     def inside(self, step: Step) -> "_Layer":
+        """The layer that is left once `step` has been taken off."""
         options = replace(self.options, steps=self.options.steps and self.options.steps[1:])
         return _Layer(inner_path(self.path), options, self.member, (*self.steps, step))
 
@@ -73,8 +82,11 @@ def unwrap(
     options_for: Callable[[str], Options] = lambda path: Options(),
     spool: Spool = spool_to_disk,
 ) -> Generator[Member | Skipped, None, None]:
-    """`source` must be seekable. `options_for` is asked about the file, and about each archive member."""
-    chain = _Chain(path, Allowance(path, source.seek(0, 2)), options_for, spool)
+    """Yield each plain file in `source`, and each entry that is skipped.
+
+    `source` must be seekable. `options_for` is asked about the file, and about each member of an archive.
+    """
+    chain = _Chain(path, Limits(path, source.seek(0, 2)), options_for, spool)
     source.seek(0)
     yield from chain.peel(chunks_of(source), _Layer(path, options_for(path)), source)
 
@@ -85,8 +97,10 @@ def _next_step(path: str, head: bytes, options: Options) -> Step | None:
 
 @dataclass
 class _Chain:
+    """Unwraps one file. The limits and the members' names are shared by all its layers."""
+
     path: str
-    allowance: Allowance
+    limits: Limits
     options_for: Callable[[str], Options]
     spool: Spool
     taken: set[str] = field(default_factory=set)
@@ -94,8 +108,12 @@ class _Chain:
     def peel(
         self, chunks: Chunks, layer: _Layer, seekable: IO[bytes] | None = None
     ) -> Iterator[Member | Skipped]:
-        self.allowance.expect_depth(len(layer.steps))
-        head, chunks = _peek(self.allowance.metered(chunks, len(layer.steps)) if layer.steps else chunks)
+        """Take the outermost layer off `chunks`, and go on with what is inside.
+
+        `seekable` holds the same bytes, if they are at hand as a file.
+        """
+        self.limits.check_depth(len(layer.steps))
+        head, chunks = _peek(self.limits.metered(chunks, len(layer.steps)) if layer.steps else chunks)
         step = _next_step(layer.path, head, layer.options)
         if step is None:
             yield Member(layer.path, layer.member, layer.steps, stream_of(chunks))
@@ -104,15 +122,15 @@ class _Chain:
         elif step == "zip":
             with nullcontext(seekable) if seekable else self.spool(stream_of(chunks)) as source:
                 yield from self._entries(
-                    zip_entries(source, layer.path, self.allowance, len(layer.steps) + 1), layer, step
+                    zip_entries(source, layer.path, self.limits, len(layer.steps) + 1), layer, step
                 )
             return
         elif step == "tar":
             yield from self._entries(
-                tar_entries(chunks, layer.path, self.allowance, len(layer.steps) + 1), layer, step
+                tar_entries(chunks, layer.path, self.limits, len(layer.steps) + 1), layer, step
             )
         elif step != "gpg" and layer.options.steps is None and is_text(head):
-            # A browser expands a download and keeps its name.
+            # Plain text under a name such as `.gz`: a browser can expand a download and keep its name.
             yield from self.peel(chunks, replace(layer, path=inner_path(layer.path)))
         else:
             with closing(_open(chunks, layer, step)) as inner:
@@ -122,7 +140,7 @@ class _Chain:
     def _entries(self, entries: Iterator[Entry], layer: _Layer, step: Step) -> Iterator[Member | Skipped]:
         inner = layer.inside(step)
         for entry in entries:
-            self.allowance.count_entry(is_member=not entry.skip_reason)
+            self.limits.count_entry(is_member=not entry.skip_reason)
             name = _relative(entry.name)
             member = self._unique(f"{layer.member}/{name}".lstrip("/"))
             if entry.skip_reason:
@@ -133,6 +151,7 @@ class _Chain:
             yield from self.peel(entry.chunks, _Layer(path, options, member, inner.steps))
 
     def _unique(self, member: str) -> str:
+        """Number a member's name if it is taken, as in `orders (2).csv`."""
         name = PurePosixPath(member)
         numbered = (str(name.with_stem(f"{name.stem} ({number})")) for number in itertools.count(2))
         free = next(name for name in itertools.chain([member], numbered) if name not in self.taken)
@@ -148,17 +167,18 @@ def _open(chunks: Chunks, layer: _Layer, step: Step) -> Generator[bytes, None, N
 
 
 def _member_options(archive: Options, own: Options) -> Options:
-    """Steps named for an archive go on into its members; after the last, a member's bytes decide."""
+    """The options for a member: its own secrets if it has any, and the steps left of its archive's."""
     return replace(own if own.private_key or own.passphrase else archive, steps=archive.steps or None)
 
 
 def _relative(name: str) -> str:
-    """No name can climb out of its archive."""
+    """Make an entry's name relative, with no `..` by which it could climb out of its archive."""
     parts = ["__" if part == ".." else part for part in name.split("/") if part not in ("", ".")]
     return "/".join(parts) or "_"
 
 
 def _peek(chunks: Chunks) -> tuple[bytes, Chunks]:
+    """The first bytes, and all the chunks with those bytes still in them."""
     start = b""
     for chunk in chunks:
         start += chunk

@@ -50,19 +50,25 @@ _TEXT = re.compile(rb"[^\x00-\x08\x0e-\x1f]+")
 
 
 def detect(path: str, head: bytes) -> Step | None:
-    """The bytes decide, and failing that the name, so that damage is reported and not passed on."""
-    step = _signed_step(head)
+    """The outermost layer of a file that starts with `head`, or None if it is plain.
+
+    The bytes decide. If they show nothing, the name does, so that a damaged `.gz` fails and is not taken for
+    data.
+    """
+    step = _step_by_signature(head)
     if step == "zip" and _is_document(path, head):
         return None
     return step or named_step(path)
 
 
 def named_step(path: str) -> Step | None:
+    """The outermost layer that a file's extension stands for."""
     return _SUFFIXES.get(_suffix(path), (None, ""))[0]
 
 
 def is_text(head: bytes) -> bool:
-    return _TEXT.fullmatch(head) is not None and not _signed_step(head) and not head.startswith(b"BZh")
+    """Whether these first bytes are plain text, and not the start of any layer."""
+    return _TEXT.fullmatch(head) is not None and not _step_by_signature(head) and not head.startswith(b"BZh")
 
 
 def inner_path(path: str) -> str:
@@ -73,11 +79,12 @@ def inner_path(path: str) -> str:
     return path[: -len(suffix)] + _SUFFIXES[suffix][1] if suffix in _SUFFIXES else path
 
 
-def _signed_step(head: bytes) -> Step | None:
+def _step_by_signature(head: bytes) -> Step | None:
     return next((step for step, pattern in _SIGNATURES.items() if re.match(pattern, head, re.DOTALL)), None)
 
 
 def _is_document(path: str, head: bytes) -> bool:
+    """Whether a zip is really a document, such as an xlsx, which a reader needs whole."""
     if named_step(path):
         return False
     return bool(

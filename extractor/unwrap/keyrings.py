@@ -24,6 +24,8 @@ _REMOVE_AT_END_OF_INPUT = 'read -r _; rm -rf -- "$0"'
 
 
 class Keyring:
+    """A gpg home directory of its own, which a shell removes when this process ends, however it ends."""
+
     def __init__(self, program: str, private_key: str | None) -> None:
         self.home = Path(tempfile.mkdtemp(prefix="gpg-"))
         self._remover = subprocess.Popen(

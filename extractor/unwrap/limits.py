@@ -1,4 +1,4 @@
-"""What one delivered file may expand to."""
+"""The limits on what one file may expand to, which stop a zip bomb before it fills memory or a bucket."""
 
 from collections import Counter
 
@@ -15,7 +15,12 @@ MAX_ZIP_DIRECTORY_BYTES = 32 << 20  # Room for that many entries, with long name
 MAX_LAYERS = 8
 
 
-class Allowance:
+class Limits:
+    """Counts what comes out of one file, and raises a `DataError` when that is too much.
+
+    Bytes are counted for each depth of wrapping apart, so that a `.tar.gz` does not count twice.
+    """
+
     def __init__(self, path: str, size: int) -> None:
         self._path = path
         self._max_bytes = min(MAX_EXPANDED_BYTES, max(RATIO_FREE_BYTES, size * MAX_RATIO))
@@ -24,12 +29,14 @@ class Allowance:
         self._entries = 0
 
     def metered(self, chunks: Chunks, depth: int) -> Chunks:
+        """Pass the chunks on, counting their bytes."""
         for chunk in chunks:
             self._bytes_by_depth[depth] += len(chunk)
-            self.expect_bytes(0, depth)
+            self.check_bytes(0, depth)
             yield chunk
 
-    def expect_bytes(self, count: int, depth: int) -> None:
+    def check_bytes(self, count: int, depth: int) -> None:
+        """Raise if `count` more bytes would be too many. An archive's stated sizes are so refused early."""
         if self._bytes_by_depth[depth] + count > self._max_bytes:
             raise DataError(
                 "expands_too_far",
@@ -37,7 +44,8 @@ class Allowance:
                 "of its size. Deliver it as several smaller files.",
             )
 
-    def expect_members(self, members: int, entries: int) -> None:
+    def check_members(self, members: int, entries: int) -> None:
+        """Raise if this many more members or entries would be too many."""
         if self._members + members > MAX_MEMBERS or self._entries + entries > MAX_ENTRIES:
             raise self.too_many_members()
 
@@ -49,11 +57,11 @@ class Allowance:
         )
 
     def count_entry(self, *, is_member: bool) -> None:
-        self.expect_members(is_member, 1)
+        self.check_members(is_member, 1)
         self._members += is_member
         self._entries += 1
 
-    def expect_depth(self, depth: int) -> None:
+    def check_depth(self, depth: int) -> None:
         if depth > MAX_LAYERS:
             raise DataError(
                 "nested_too_deep",

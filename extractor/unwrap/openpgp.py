@@ -17,7 +17,7 @@ _BAD_PASSPHRASE, _NO_PASSPHRASE, _BAD_SESSION_KEY, _CHECKSUM = 11, 177, 19, 10  
 
 
 def decrypt(chunks: Chunks, path: str, private_key: str | None, passphrase: str | None) -> Chunks:
-    """The plain text. gpg releases it as it goes, and says only at the end whether it was whole."""
+    """Yield the plain text. gpg releases it as it goes, so this raises only at the end if it was altered."""
     program = shutil.which("gpg")
     if program is None:
         raise SettingsError(
@@ -35,6 +35,7 @@ def decrypt(chunks: Chunks, path: str, private_key: str | None, passphrase: str 
 
 
 def _run(gpg: list[str], home: Path, chunks: Chunks, passphrase: str) -> Generator[bytes, None, int]:
+    """Run gpg over the chunks, yield its output, and return its exit code."""
     secret_out, secret_in = os.pipe()
     with os.fdopen(secret_in, "w", encoding="utf-8") as pipe:
         pipe.write(passphrase.rstrip("\r\n") + "\n")
@@ -78,7 +79,7 @@ def _feed(chunks: Chunks, pipe: IO[bytes]) -> None:
 
 
 def _explain(path: str, status: list[list[str]], complaints: str, *, has_secret: bool) -> DataError:
-    """gpg's own words are never passed on, as they can quote the file."""
+    """Make an error from gpg's status lines and log. Its own words can quote the file, and are left out."""
     said = {line[0] for line in status}
     errors = {int(line[2].partition("_")[0]) & 0xFFFF for line in status if line[0] == "ERROR"}
     recipients = ", ".join(line[1] for line in status if line[0] == "ENC_TO")

@@ -1,4 +1,7 @@
-"""Layers hand each other chunks; libraries want files. These convert between the two."""
+"""Converts between chunks, which layers hand to each other, and files, which libraries want.
+
+The two errors that every kind of layer can raise are here too.
+"""
 
 import io
 from collections.abc import Iterator

@@ -1,7 +1,7 @@
 """The entries of a tar archive, or of several that were joined, as a stream.
 
 `tarfile` takes a damaged or missing header for the archive's end, and drops the files after it. So it reads
-through a `_Tape`, which shows where it stopped and why.
+through a `_ForwardFile`, which shows where it stopped and why.
 """
 
 import io
@@ -11,31 +11,31 @@ from contextlib import contextmanager
 from typing import IO, cast
 
 from extractor.unwrap.archives import Entry, skip_reason
-from extractor.unwrap.limits import Allowance
+from extractor.unwrap.limits import Limits
 from extractor.unwrap.streams import CHUNK_BYTES, Chunks, chunks_of, damaged, stream_of, truncated
 
 _BLOCK_BYTES = 512
 
 
-def tar_entries(chunks: Chunks, path: str, allowance: Allowance, depth: int) -> Iterator[Entry]:
-    tape = _Tape(chunks, path)
+def tar_entries(chunks: Chunks, path: str, limits: Limits, depth: int) -> Iterator[Entry]:
+    file = _ForwardFile(chunks, path)
     has_more = True
     while has_more:
         with (
-            _tar_errors(tape, path),
-            tarfile.TarFile(fileobj=cast(IO[bytes], tape), encoding="utf-8", errors="replace") as archive,
+            _tar_errors(file, path),
+            tarfile.TarFile(fileobj=cast(IO[bytes], file), encoding="utf-8", errors="replace") as archive,
         ):
             for info in archive:
                 if info.isdir():
-                    allowance.count_entry(is_member=False)
+                    limits.count_entry(is_member=False)
                     continue
-                allowance.expect_bytes(info.size, depth)
+                limits.check_bytes(info.size, depth)
                 reason = skip_reason(info.name, is_file=info.isfile())
-                yield Entry(info.name, _content(archive, info, tape, path), reason)
-        has_more = tape.pass_closing_zeros()
+                yield Entry(info.name, _content(archive, info, file, path), reason)
+        has_more = file.read_end_marker()
 
 
-class _Tape:
+class _ForwardFile:
     """A file that moves only forward, and remembers what was read last."""
 
     def __init__(self, chunks: Chunks, path: str) -> None:
@@ -63,8 +63,8 @@ class _Tape:
         while position > self._position and self.read(min(position - self._position, CHUNK_BYTES)):
             pass
 
-    def pass_closing_zeros(self) -> bool:
-        """Check that the archive ended as a whole one does. True if another follows."""
+    def read_end_marker(self) -> bool:
+        """Read the blocks of zeros that end a whole tar, or raise. True if another tar follows."""
         if len(self._last) < _BLOCK_BYTES:
             raise truncated(self._path, "tar")
         while not self._last.strip(b"\0"):
@@ -74,16 +74,16 @@ class _Tape:
         raise damaged(self._path, "tar")
 
 
-def _content(archive: tarfile.TarFile, info: tarfile.TarInfo, tape: _Tape, path: str) -> Chunks:
-    with _tar_errors(tape, path):
+def _content(archive: tarfile.TarFile, info: tarfile.TarInfo, file: _ForwardFile, path: str) -> Chunks:
+    with _tar_errors(file, path):
         if member := archive.extractfile(info):
             yield from chunks_of(member)
 
 
 @contextmanager
-def _tar_errors(tape: _Tape, path: str) -> Iterator[None]:
+def _tar_errors(file: _ForwardFile, path: str) -> Iterator[None]:
     try:
         yield
     except (tarfile.TarError, ValueError, RecursionError):
-        is_cut = tape.has_run_out and tape.tell() >= _BLOCK_BYTES
+        is_cut = file.has_run_out and file.tell() >= _BLOCK_BYTES
         raise (truncated if is_cut else damaged)(path, "tar") from None

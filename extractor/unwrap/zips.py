@@ -17,7 +17,7 @@ from isal import isal_zlib
 from extractor.base.errors import DataError
 from extractor.unwrap.archives import Entry, skip_reason
 from extractor.unwrap.compression import BAD_DATA, expand
-from extractor.unwrap.limits import MAX_ZIP_DIRECTORY_BYTES, Allowance
+from extractor.unwrap.limits import MAX_ZIP_DIRECTORY_BYTES, Limits
 from extractor.unwrap.streams import CHUNK_BYTES, Chunks, damaged, truncated
 
 _METHODS = {0: "stored", 8: "deflate", 12: "bzip2", 14: "lzma", 93: "zstd", 95: "xz"}
@@ -28,21 +28,21 @@ _BAD_CONTENT = (EOFError, struct.error, *BAD_DATA)
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # The signature, and the lengths of the name and the extra field.
 
 
-def zip_entries(source: IO[bytes], path: str, allowance: Allowance, depth: int) -> Iterator[Entry]:
-    files = [info for info in _directory(source, path, allowance) if not _is_folder(info)]
+def zip_entries(source: IO[bytes], path: str, limits: Limits, depth: int) -> Iterator[Entry]:
+    files = [info for info in _directory(source, path, limits) if not _is_folder(info)]
     files.sort(key=lambda info: info.header_offset)
     wanted = [info for info in files if not _skip_reason(info)]
-    allowance.expect_members(len(wanted), len(files))
-    allowance.expect_bytes(sum(info.file_size for info in wanted), depth)
+    limits.check_members(len(wanted), len(files))
+    limits.check_bytes(sum(info.file_size for info in wanted), depth)
     for info in wanted:
         _check_readable(info, path)
     for info in files:
         yield Entry(_name(info), _content(source, info, path), _skip_reason(info))
 
 
-def _directory(source: IO[bytes], path: str, allowance: Allowance) -> list[zipfile.ZipInfo]:
+def _directory(source: IO[bytes], path: str, limits: Limits) -> list[zipfile.ZipInfo]:
     try:
-        with zipfile.ZipFile(cast(IO[bytes], _Rationed(source, allowance))) as archive:
+        with zipfile.ZipFile(cast(IO[bytes], _DirectoryOnly(source, limits))) as archive:
             return archive.infolist()
     except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
         source.seek(0)
@@ -50,11 +50,11 @@ def _directory(source: IO[bytes], path: str, allowance: Allowance) -> list[zipfi
         raise (truncated if is_cut else damaged)(path, "zip") from None
 
 
-class _Rationed:
-    """The source, for reading the directory alone: a huge one is refused before it is loaded."""
+class _DirectoryOnly:
+    """Wraps the source while `zipfile` reads the directory, and refuses a huge one before it is loaded."""
 
-    def __init__(self, source: IO[bytes], allowance: Allowance) -> None:
-        self._source, self._allowance = source, allowance
+    def __init__(self, source: IO[bytes], limits: Limits) -> None:
+        self._source, self._allowance = source, limits
         self.seek, self.tell = source.seek, source.tell
 
     def read(self, size: int = -1) -> bytes:
@@ -72,7 +72,7 @@ def _skip_reason(info: zipfile.ZipInfo) -> str | None:
 
 
 def _name(info: zipfile.ZipInfo) -> str:
-    """macOS writes UTF-8 names without the flag that says so; some Windows tools write backslashes."""
+    """An entry's name, mended: macOS writes UTF-8 without its flag, and some Windows tools backslashes."""
     name = info.filename
     if info.create_system == _MADE_ON_UNIX and not info.flag_bits & _UTF8:
         with suppress(UnicodeError):
@@ -112,6 +112,7 @@ def _content(source: IO[bytes], info: zipfile.ZipInfo, path: str) -> Chunks:
 
 
 def _stored_bytes(source: IO[bytes], info: zipfile.ZipInfo, path: str) -> Chunks:
+    """An entry's bytes as they lie in the zip, still compressed."""
     if info.header_offset < 0:
         raise damaged(path, "zip")
     source.seek(info.header_offset)
@@ -126,7 +127,10 @@ def _stored_bytes(source: IO[bytes], info: zipfile.ZipInfo, path: str) -> Chunks
 
 
 def _as_lzma_file(chunks: Chunks, info: zipfile.ZipInfo) -> Chunks:
-    """A zip puts four bytes before LZMA's five of properties, where a .lzma file puts the size after them."""
+    """Rewrite a zip's LZMA header as that of a .lzma file, which Python's `lzma` can read.
+
+    A zip puts four bytes before the five of properties. A .lzma file puts the size after them.
+    """
     first = next(chunks, b"")
     size = struct.pack("<q", -1 if info.flag_bits & _LZMA_HAS_END_MARK else info.file_size)
     return chain([first[4:9] + size + first[9:]], chunks)
