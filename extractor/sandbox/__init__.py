@@ -1,4 +1,4 @@
-"""Strict local stand-ins for Drive, Cloud Storage, Pub/Sub and Google's token endpoint."""
+"""Strict local stand-ins for Drive, Cloud Storage, Pub/Sub, BigQuery and Google's token endpoint."""
 
 from extractor.sandbox.calls import Call
 from extractor.sandbox.server import Sandbox

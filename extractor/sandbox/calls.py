@@ -42,6 +42,7 @@ class Call:
     fault: str | None = None
 
     def flag(self, parameter: str) -> bool:
+        """Whether a query parameter is `true`."""
         return self.query.get(parameter, "").lower() == "true"
 
     def number(self, parameter: str) -> int | None:
@@ -53,6 +54,8 @@ class Call:
 
 @dataclass(slots=True)
 class Reply:
+    """A response before it is sent. `span` picks a part of `content`; without `has_length` it is chunked."""
+
     status: int = 200
     content: Content = field(default_factory=lambda: Content(b""))
     headers: dict[str, str] = field(default_factory=dict)

@@ -18,6 +18,8 @@ _spiller = ThreadPoolExecutor(2)
 
 
 class Content:
+    """The bytes of a file or an object, with their digests once these are known."""
+
     def __init__(self, source: bytes | Path, **digests: str) -> None:
         self.source = source
         self.size = len(source) if isinstance(source, bytes) else source.stat().st_size
@@ -37,7 +39,7 @@ class Content:
                 yield stream.read(min(BLOCK_BYTES, span.stop - offset))
 
     def digest(self, algorithm: str) -> str:
-        """In hex; `algorithm` is one of hashlib's, or "crc32c"."""
+        """The digest in hex. `algorithm` is one of hashlib's, or "crc32c"."""
         if algorithm not in self._digests:
             state = google_crc32c.Checksum() if algorithm == "crc32c" else hashlib.new(algorithm)
             for block in self.blocks():
@@ -79,7 +81,10 @@ class Spool:
         return content
 
     def _spill(self) -> Future[None]:
-        """Off the server's one thread, which MD5 and the disk would make a benchmark's bottleneck."""
+        """Hash the held bytes and append them to the file, in the background.
+
+        On the server's one thread, MD5 and the disk would be a benchmark's bottleneck.
+        """
         if self._path is None:
             self._path = self._directory / uuid.uuid4().hex
             self._removal = weakref.finalize(self, self._path.unlink, missing_ok=True)

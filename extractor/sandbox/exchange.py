@@ -1,4 +1,4 @@
-"""One request on the wire: its bytes cross the modelled link, and suffer the call's fault."""
+"""Reads one request and sends its reply, over the modelled link and with any fault that the call has."""
 
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -16,6 +16,8 @@ Handler = Callable[["Exchange"], Awaitable[Reply]]
 
 
 class Exchange:
+    """One request. `head` holds the start of its body, and `segments` the parts of its path."""
+
     def __init__(self, request: web.BaseRequest, instance: str, network: Network) -> None:
         path, _, query = request.raw_path.partition("?")
         parameters = dict(parse_qsl(query, keep_blank_values=True))
@@ -54,7 +56,7 @@ class Exchange:
             data = await self._receive()
 
     async def payload(self, pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-        """An upload's bytes, as the call's fault leaves them."""
+        """Pass an upload's bytes on, cut short or with a bit flipped if that is the call's fault."""
         remaining = (self.content_length or len(self.head)) // 2
         must_flip = self.call.fault == "flip_byte"
         async for data in pieces:
@@ -77,7 +79,7 @@ class Exchange:
         if len(span) > BLOCK_BYTES or self.call.fault or not reply.has_length:
             return await self._stream(reply, span)
         body = b"".join(reply.content.blocks(span))
-        await self._carry_out(body)
+        await self._cross_link(body)
         return web.Response(status=reply.status, body=body, headers=reply.headers)
 
     def drop(self) -> web.StreamResponse:
@@ -95,7 +97,7 @@ class Exchange:
             raise ConnectionResetError
         await response.prepare(self._request)
         for block in reply.content.blocks(span[: len(span) // 2] if is_cut else span):
-            await self._carry_out(block)
+            await self._cross_link(block)
             await response.write(_flipped(block) if must_flip else block)
             must_flip = False
         # A file in a followed directory may also have shrunk meanwhile.
@@ -103,7 +105,7 @@ class Exchange:
             transport.close()
         return response
 
-    async def _carry_out(self, data: bytes) -> None:
+    async def _cross_link(self, data: bytes) -> None:
         await self._network.carry(self.call.instance, len(data))
         self.call.bytes_sent += len(data)
 

@@ -28,7 +28,7 @@ def _always(_call: Call) -> bool:
 
 @dataclass
 class Rule(Generic[Effect]):
-    """`times` of None is without end; `fired` counts the calls that the rule has met."""
+    """A fault or a hook for the calls that `when` picks, `times` times or, with None, without end."""
 
     effect: Effect
     when: When
@@ -36,6 +36,7 @@ class Rule(Generic[Effect]):
     fired: int = 0
 
     def claims(self, call: Call) -> bool:
+        """Whether the rule applies to this call, which then counts in `fired`."""
         if self.fired == self.times or not self.when(call):
             return False
         self.fired += 1
@@ -55,6 +56,7 @@ class Faults:
         self.storm(0.0)
 
     def inject(self, kind: str, when: When = _always, times: int | None = 1) -> Rule[str]:
+        """Give the next `times` calls that `when` picks a fault of one of the `KINDS`."""
         if kind not in KINDS:
             raise ValueError(f"There is no fault {kind!r}. Choose from {', '.join(KINDS)}.")
         self._injected.append(rule := Rule(kind, when, times))
@@ -77,6 +79,7 @@ class Faults:
         return rule
 
     def draw(self, call: Call) -> str | None:
+        """The fault for this call, if any: an injected one, or else one of the storm's."""
         for rule in self._injected:
             if _applies(rule.effect, call) and rule.claims(call):
                 return rule.effect

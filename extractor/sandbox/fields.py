@@ -18,6 +18,7 @@ _VERSIONS = {"drive": "v3", "storage": "v1"}
 
 @lru_cache(maxsize=256)
 def parse_mask(api: str, resource: str, text: str) -> Mask:
+    """Parse a mask such as `files(id,name)`. Raises a 400 for a field that `resource` does not have."""
     tokens = deque(re.findall(r"[^\s,/()]+|[,/()]", text))
     mask: Mask = {}
     _read_list(tokens, mask)
@@ -28,6 +29,7 @@ def parse_mask(api: str, resource: str, text: str) -> Mask:
 
 
 def select(value: Any, mask: Mask | None) -> Any:
+    """The parts of a JSON value that the mask names."""
     if isinstance(value, list):
         return [select(each, mask) for each in value]
     if mask is None or "*" in mask or not isinstance(value, dict):

@@ -23,6 +23,8 @@ _INHERITED = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "LD_LIBR
 
 @dataclass
 class Function:
+    """A function that is being served."""
+
     url: str
     log: Path
     process: subprocess.Popen[bytes]
@@ -43,6 +45,7 @@ class Function:
 
 
 def isolated_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """`env`, with only those of this process's variables that a program needs to start."""
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     return {**inherited, "NO_GCE_CHECK": "true", "PYTHONUNBUFFERED": "1", **env}
 
@@ -55,7 +58,10 @@ def serve_function(
     log: Path | str | None = None,
     port: int | None = None,
 ) -> Iterator[Function]:
-    """The process starts in an empty directory, so that no .env or extractor.toml is read by chance."""
+    """Serve one function until the `with` ends.
+
+    The process starts in an empty directory, so that no .env or extractor.toml is read by chance.
+    """
     port = port or free_port()
     command = [sys.executable, "-m", "functions_framework", "--target", target]
     command += ["--source", str(Path(source).resolve()), "--host", HOST, "--port", str(port)]
@@ -80,7 +86,11 @@ def serve_function(
 
 
 def free_port() -> int:
-    """Closing a connection from its side leaves the port in TIME_WAIT, so no other process is dealt it."""
+    """Find a port for a process that is about to start.
+
+    A connection to it is closed from the server's side. That leaves the port in TIME_WAIT, so the system
+    gives it to no other process meanwhile.
+    """
     with socket.create_server((HOST, 0)) as probe, socket.create_connection(probe.getsockname()):
         probe.accept()[0].close()
         return int(probe.getsockname()[1])

@@ -37,12 +37,12 @@ class Listeners:
         self._thread.start()
 
     def listen(self, handler: RequestHandler, tls: ssl.SSLContext | None, port: int = 0) -> str:
-        """Returns the listener's origin."""
+        """Start a listener, and return its origin."""
         port = self._run(self._listen(handler, tls, port))
         return f"{'https' if tls else 'http'}://{HOST}:{port}"
 
     def listen_as_proxy(self, handler: RequestHandler, tls: ssl.SSLContext) -> str:
-        """A proxy that answers for Google's host names itself, and never connects onward."""
+        """Start a proxy that answers for Google's host names itself and never connects onward."""
         listener = socket.create_server((HOST, 0), backlog=_BACKLOG)
         listener.setblocking(False)
         self.loop.call_soon_threadsafe(self._spawn, self._accept_tunnels(listener, handler, tls))

@@ -13,6 +13,11 @@ _SHORT_MESSAGE_BYTES = 8 * 1024
 
 @dataclass(slots=True)
 class Network:
+    """Latencies are in seconds, and `drive_quota` in units for each `quota_window`. None is no limit.
+
+    The quota comes back all at once with the model `window`, and steadily with `bucket`.
+    """
+
     drive_latency: float = 0.0
     storage_latency: float = 0.0
     bytes_per_second: float | None = None

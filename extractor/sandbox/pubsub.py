@@ -57,6 +57,8 @@ class Delivery:
 
 @dataclass
 class Subscription:
+    """A push subscription. `duplicate_rate` and `shuffle_seconds` make it repeat and reorder messages."""
+
     name: str
     push_url: str
     max_attempts: int = 5
@@ -80,6 +82,7 @@ class Subscription:
         return [self._dice.uniform(0, self.shuffle_seconds) for _ in range(copies)]
 
     async def deliver(self, message: Message, delay: float) -> None:
+        """Push a message until it is acknowledged, or has had `max_attempts` and is a dead letter."""
         for attempt in range(1, self.max_attempts + 1):
             await asyncio.sleep(delay)
             async with self._slots:
@@ -137,7 +140,7 @@ class PubSub:
                 for delay in subscription.delays():
                     push = asyncio.run_coroutine_threadsafe(subscription.deliver(message, delay), self._loop)
                     self._outstanding.add(push)
-                    push.add_done_callback(self._settle)
+                    push.add_done_callback(self._push_ended)
         return message
 
     def wait_until_idle(self, timeout: float = 60.0) -> None:
@@ -146,7 +149,7 @@ class PubSub:
             if not self._changed.wait_for(lambda: not self._outstanding, timeout):
                 raise TimeoutError(f"{len(self._outstanding)} messages are undelivered after {timeout} s.")
 
-    def _settle(self, push: object) -> None:
+    def _push_ended(self, push: object) -> None:
         with self._changed:
             self._outstanding.discard(push)
             self._changed.notify_all()

@@ -43,6 +43,7 @@ def add_next_day(drive: Drive) -> None:
 
 
 def add_sample(drive: Drive) -> Item:
+    """Make the first day's folder, and return it."""
     folder = drive.add_folder(FOLDER)
     drive.add_file(folder, "Orders 2026-03-14.CSV", _ORDERS.encode())
     drive.add_sheet(

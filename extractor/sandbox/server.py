@@ -45,7 +45,11 @@ _SERVICES = {
 
 
 class Sandbox:
-    """Serves from construction until `close`, which raises what a hook or the sandbox itself got wrong."""
+    """All the services, on loopback. They serve from construction until `close`.
+
+    Drive follows `directory` if that is given, and the buckets are kept in `buckets_directory`. `requests`
+    logs every call.
+    """
 
     def __init__(
         self,
@@ -84,6 +88,7 @@ class Sandbox:
         self.close()
 
     def close(self) -> None:
+        """Stop serving, and raise the first error that a hook or the sandbox itself ran into."""
         self._listeners.close()
         self._spool.cleanup()
         if self._failures:
@@ -104,6 +109,7 @@ class Sandbox:
         }
 
     def origin(self, service: str, instance: str = MAIN_INSTANCE) -> str:
+        """The address of a service for one instance. Its listener starts when it is first asked for."""
         if (service, instance) not in self._origins:
             tls = None if service in ("pubsub", "bigquery") else self._tls
             port = self._ports.get(service, 0) if instance == MAIN_INSTANCE else 0
@@ -152,7 +158,10 @@ class Sandbox:
         return self._listeners.cpu_seconds()
 
     def _open_buckets(self, directory: Path | str | None) -> Path:
-        """Returns where big objects are spooled: beside the buckets' directories, to be linked into them."""
+        """Create both buckets, and return the directory in which big uploads are collected.
+
+        That lies beside the buckets' directories, so that a finished upload can be hard-linked into them.
+        """
         self.storage.create_bucket(ARCHIVAL_BUCKET, versioned=True)
         self.storage.create_bucket(PIPELINE_BUCKET)
         if directory:
@@ -178,6 +187,7 @@ class Sandbox:
             return exchange.drop()
 
     def _route(self, exchange: Exchange) -> Handler:
+        """Find the request's handler, and log the call under its service and operation."""
         call, handler = exchange.call, None
         for service, prefixes in _SERVICES.items():
             if call.path.startswith(prefixes):
@@ -189,11 +199,8 @@ class Sandbox:
         call = exchange.call
         await self.faults.run_before(call)
         call.fault = self.faults.draw(call)
-        if (
-            delay := self.faults.stall_seconds
-            if call.fault == "stall"
-            else self.network.latency(call.service)
-        ):
+        delay = self.faults.stall_seconds if call.fault == "stall" else self.network.latency(call.service)
+        if delay:
             await asyncio.sleep(delay)
         if call.fault in ("reset", "stall"):
             raise ConnectionResetError

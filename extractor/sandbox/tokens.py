@@ -71,6 +71,7 @@ class Tokens:
         return grant if grant and grant.audience == audience and grant.expires_at >= time.time() else None
 
     def bearer(self, call: Call) -> Grant:
+        """The grant of the call's access token. Raises a 401 if it has none that is live."""
         if not (grant := self.grant_of(call.headers.get("Authorization", ""))):
             challenge = {"WWW-Authenticate": 'Bearer realm="sandbox", error="invalid_token"'}
             raise ApiError(401, "authError", "Invalid Credentials", challenge)
@@ -102,8 +103,8 @@ class Tokens:
         form = dict(parse_qsl(exchange.head.decode()))
         grants = {
             "refresh_token": self._refresh,
-            "authorization_code": self._redeem,
-            _JWT_GRANT: self._assert,
+            "authorization_code": self._redeem_code,
+            _JWT_GRANT: self._exchange_jwt,
         }
         try:
             if self.invalid_grant:
@@ -124,9 +125,9 @@ class Tokens:
         asked = form.get("scope", "").split() or granted
         if not set(asked) <= set(granted):
             raise _RefusedError("invalid_scope", "Some requested scopes were not granted.")
-        return self._access("refresh_token", self.email, asked)
+        return self._access_token_reply("refresh_token", self.email, asked)
 
-    def _redeem(self, form: dict[str, str], call: Call) -> Json:
+    def _redeem_code(self, form: dict[str, str], call: Call) -> Json:
         self._check_client(form, call)
         asked = self._codes.pop(form.get("code", ""), None)
         if asked is None or asked["redirect_uri"] != form.get("redirect_uri"):
@@ -135,32 +136,32 @@ class Tokens:
         if asked.get("code_challenge", challenge) != challenge:
             raise _RefusedError("invalid_grant", "Invalid code verifier.")
         scopes = asked.get("scope", "").split()
-        reply = self._access("authorization_code", self.email, scopes)
+        reply = self._access_token_reply("authorization_code", self.email, scopes)
         if asked.get("access_type") == "offline":
             reply["refresh_token"] = _new_token("refresh")
             self.refresh_tokens[reply["refresh_token"]] = scopes
         return reply
 
-    def _assert(self, form: dict[str, str], _call: Call) -> Json:
+    def _exchange_jwt(self, form: dict[str, str], _call: Call) -> Json:
         try:
             claims = jwt.decode(form.get("assertion", ""), verify=False)
         except ValueError:
             raise _RefusedError("invalid_grant", "Invalid JWT.") from None
         email = claims.get("sub") or claims.get("iss", "")
         if audience := claims.get("target_audience"):
-            return self._identity(email, audience)
+            return self._id_token_reply(email, audience)
         if not claims.get("scope"):
             raise _RefusedError("invalid_scope", "Invalid OAuth scope or ID token audience provided.")
-        return self._access("service_account", email, claims["scope"].split())
+        return self._access_token_reply("service_account", email, claims["scope"].split())
 
-    def _access(self, kind: str, email: str, scopes: list[str]) -> Json:
+    def _access_token_reply(self, kind: str, email: str, scopes: list[str]) -> Json:
         token = _new_token("access")
         self._by_token[token] = Grant(token, kind, email, scopes, time.time() + self.lifetime)
         self.grants.append(self._by_token[token])
         scope = " ".join(scopes)
         return {"access_token": token, "token_type": "Bearer", "expires_in": self.lifetime, "scope": scope}
 
-    def _identity(self, email: str, audience: str) -> Json:
+    def _id_token_reply(self, email: str, audience: str) -> Json:
         issued = int(time.time())
         claims = {"aud": audience, "email": email, "iat": issued, "exp": issued + self.lifetime}
         parts = (json.dumps({"alg": "RS256"}).encode(), json.dumps(claims).encode(), secrets.token_bytes(32))

@@ -27,6 +27,7 @@ UNITS = {
     "changes": 100,
     "changes_start": 5,
 }
+"""What each operation costs of Drive's quota."""
 _SCOPE = "https://www.googleapis.com/auth/drive"
 _CONTENT_SCOPES = {_SCOPE, f"{_SCOPE}.readonly"}
 _METADATA_SCOPES = {*_CONTENT_SCOPES, f"{_SCOPE}.metadata", f"{_SCOPE}.metadata.readonly"}
@@ -35,6 +36,8 @@ _SIGN_IN_PAGE = b"<!DOCTYPE html><html><title>Sign in</title><body>Sign in to co
 
 
 class DriveApi:
+    """Answers Drive's requests. The operation `x` that `route` names is served by the method `_x`."""
+
     def __init__(
         self, drive: Drive, tokens: Tokens, network: Network, refresh: Callable[[], None] | None
     ) -> None:
@@ -75,6 +78,7 @@ class DriveApi:
             return operation(exchange)
 
     def _admit(self, call: Call) -> None:
+        """Refuse a call that lacks a token or a scope, or that the quota has no room for."""
         grant = self._tokens.bearer(call)
         if not self._drive.api_enabled:
             message = "Google Drive API has not been used in project sandbox before or it is disabled."
@@ -179,6 +183,7 @@ def _masked(call: Call, body: Json, resource: str, default_fields: str) -> Reply
 
 
 def _listed_folder(call: Call) -> str:
+    """The IDs of the folders that a listing asks about, by which tests pick out a call."""
     try:
         return ",".join(parse_query(call.query.get("q", "")).parents or ())
     except ApiError:

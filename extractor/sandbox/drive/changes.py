@@ -13,7 +13,11 @@ def start_token(drive: Drive, call: Call) -> str:
 
 
 def page_of_changes(drive: Drive, call: Call, resource: Callable[[Item], Json]) -> Json:
-    """As in Drive, an entry gives an item's latest state only, and none is made for what a folder holds."""
+    """One page of the feed.
+
+    As in Drive, an entry gives only an item's latest state, and a folder's change makes none for its
+    children.
+    """
     _require_access(drive, call)
     token = call.query.get("pageToken", "")
     if not token.isdecimal() or int(token) > len(drive.changed):

@@ -36,13 +36,14 @@ class DirectoryFollower:
         self._lock = threading.Lock()
 
     def refresh(self) -> None:
+        """Read the directory, and add, change, move and delete Drive's items to match it."""
         with self._lock:
             if len(self._known) <= _SMALL_DIRECTORY or time.monotonic() - self._read_at > 1:
                 self._follow(dict(_walk(self._directory)))
                 self._read_at = time.monotonic()
 
     def _follow(self, entries: dict[Path, _Entry]) -> None:
-        origins = self._origins(entries)
+        origins = self._earlier_paths(entries)
         known: dict[Path, tuple[_Entry, Item]] = {}
         for path, entry in entries.items():
             folder = known[path.parent][1] if path.parent in known else self._drive.parent
@@ -57,8 +58,12 @@ class DirectoryFollower:
                 self._drive.delete(item)
         self._known = known
 
-    def _origins(self, entries: dict[Path, _Entry]) -> dict[Path, Path]:
-        """Where each entry was before. A path that stays is the same item, as editors save to a new inode."""
+    def _earlier_paths(self, entries: dict[Path, _Entry]) -> dict[Path, Path]:
+        """The path that each entry had at the last reading, unless it is new.
+
+        A path that stays is the same item even with another inode, because editors save by replacing the
+        file.
+        """
         origins = {path: path for path, (old, _) in self._known.items() if path in entries}
         origins = {path: path for path in origins if entries[path].kind == self._known[path][0].kind}
         vacated = {old.inode: path for path, (old, _) in self._known.items() if path not in origins}
@@ -69,7 +74,10 @@ class DirectoryFollower:
         return origins
 
     def _was_moved(self, origin: Path, path: Path, entries: dict[Path, _Entry]) -> bool:
-        """Inodes are reused, so the entry must also be unchanged, or hold something that it held."""
+        """Whether an entry with a known inode is the same one, since inodes are reused.
+
+        It must be unchanged, or be a folder that still holds something that it held.
+        """
         old, item = self._known[origin]
         return old == entries[path] or any(path / child.name in entries for child in item.children.values())
 

@@ -61,7 +61,10 @@ def workbook_exports(xlsx: bytes) -> Exports:
 
 
 def _with_zip_comment(archive: bytes, comment: bytes) -> bytes:
-    """Drive never exports the same bytes twice. A zip ends with the length of its comment."""
+    """Give a zip a comment, because Drive never exports the same bytes twice.
+
+    A zip without one ends with two zero bytes, which are the comment's length.
+    """
     return archive[:-2] + len(comment).to_bytes(2, "little") + comment if archive[-2:] == b"\0\0" else archive
 
 

@@ -61,12 +61,14 @@ class Item:
         return next((item.drive_id for item in self.lineage() if item.drive_id), None)
 
     def lineage(self) -> Iterator["Item"]:
+        """This item, its parent, and so on up to the root."""
         item: Item | None = self
         while item:
             yield item
             item = item.parent
 
     def resource(self, origin: str, export_origin: str) -> Json:
+        """The item as Drive's JSON gives it, before a `fields` mask is applied."""
         fields = {
             "kind": "drive#file",
             "id": self.id,

@@ -25,6 +25,7 @@ def not_found(file_id: str) -> ApiError:
 
 
 def has_resource_key(call: Call, item: Item) -> bool:
+    """Whether the call gives the item's resource key, or the item needs none."""
     keys = call.headers.get("X-Goog-Drive-Resource-Keys", "").replace(" ", "").split(",")
     return item.resource_key is None or f"{item.id}/{item.resource_key}" in keys
 
@@ -68,7 +69,10 @@ def paginate(drive: Drive, call: Call, found: list[Item]) -> tuple[list[Item], s
 
 
 def _awkward(page: list[Item], dice: random.Random) -> tuple[list[Item], int]:
-    """The page as served, and how far the listing moves on."""
+    """Make some pages empty, short or overlapping, as Drive's can be.
+
+    Returns the page to serve, and how far the listing moves on.
+    """
     roll = dice.random()
     short = page[: dice.randint((len(page) + 1) // 2, len(page))]
     if roll < 0.15:

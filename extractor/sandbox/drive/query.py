@@ -25,7 +25,7 @@ _FLAGS: dict[str, Test] = {
 
 @dataclass(frozen=True)
 class Query:
-    """Every match is a child of one of `parents`; with None, it may be anywhere."""
+    """A parsed query. Every match is a child of one of `parents`; if that is None, it may be anywhere."""
 
     matches: Test
     parents: tuple[str, ...] | None = None

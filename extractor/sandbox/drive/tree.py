@@ -18,6 +18,8 @@ _TYPES = {".xlsx": formats.XLSX, ".gz": "application/gzip", **mimetypes.types_ma
 
 
 class Drive:
+    """The items under the parent folder, and switches for the ways in which Drive misbehaves."""
+
     def __init__(self) -> None:
         self.max_page_size = 1000
         self.awkward_pages = True
@@ -71,7 +73,7 @@ class Drive:
         return self._add(folder, name, formats.SHORTCUT, target=target, **attrs)
 
     def update(self, item: Item, **changes: Any) -> Item:
-        """Any change moves `version`; new `content`, `tabs` or `exports` also move `modified_time`."""
+        """Change an item. That moves its `version`; new `content`, `tabs` or `exports` also move its time."""
         if "tabs" in changes:
             changes["exports"] = formats.sheet_exports(changes.pop("tabs"))
         if "exports" in changes:
@@ -108,7 +110,7 @@ class Drive:
 
 
 def make_id(key: str) -> str:
-    """Looks like Drive's, and is the same in every run."""
+    """An ID that looks like Drive's, and is the same for `key` in every run."""
     return "1" + base64.urlsafe_b64encode(hashlib.sha256(ascii(key).encode()).digest()).decode()[:32]
 
 
