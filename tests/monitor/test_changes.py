@@ -182,7 +182,7 @@ def test_an_interrupted_swap_is_repaired_though_drive_looks_like_the_manifest(wo
 
     monitor.settle()
     assert world.mirrored("day") == FILES
-    assert world.storage.names("pipeline", "state/") == [MEMORY]
+    assert world.storage.names("pipeline", "state/") == [MEMORY, "state/stops/folders/day"]
     assert monitor.tick()["started"] == 0
 
 
