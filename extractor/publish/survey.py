@@ -165,7 +165,8 @@ class Survey:
         listed = [
             each for each in inventory.under(prefix).values() if each.name.endswith(layout.RESULT_SUFFIX)
         ]
-        usable = {each: result for each, result in self.results.items() if each.startswith(prefix)}
+        known = self.results.copy()  # Other folders' threads add to it meanwhile.
+        usable = {each: result for each, result in known.items() if each.startswith(prefix)}
         for stored, result in zip(
             listed, in_parallel(lambda each: self._result(each.name), listed), strict=True
         ):

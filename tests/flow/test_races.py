@@ -5,9 +5,13 @@ from decimal import Decimal
 
 import pytest
 
+from extractor.flow.run import start_publisher
+from extractor.publish.survey import Survey
+from extractor.store.jobs import Result
 from tests.flow.rig import Flow, csv, notification, sheet
 from tests.harness import on
 from tests.unwrap.wrapping import zipped
+from tests.warehouse.rig import connect
 
 
 def at_request(flow, number, action):
@@ -138,3 +142,16 @@ def test_a_customer_managed_key_changes_nothing(flow, world, glob_reader):
     world.storage.history.clear()
     flow.sweep()
     assert flow.column("orders") == [1, 2, Decimal("19.99")] and world.storage.history == []
+
+
+def test_folders_can_look_for_their_results_while_other_folders_add_theirs(flow, world):
+    """The results of a big round take so long to look through that other threads get a turn meanwhile."""
+    folders = [f"day {number}" for number in range(8)]
+    for number, folder in enumerate(folders):
+        flow.commit(folder, {"orders.csv": csv(number)})
+    assert flow.preprocess(sweep=True)["queued"] == len(folders)
+    flow.deliver(*flow.take_messages()[1:])
+    publisher = start_publisher(connect(world.env(**flow.settings)), Survey.read_all_markers)
+    publisher.survey.results |= dict.fromkeys((f"work/other/{number}" for number in range(300_000)), Result())
+
+    assert [*publisher.plan().tasks] == folders[:1]
