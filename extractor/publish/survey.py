@@ -168,7 +168,7 @@ class Survey:
         known = self.results.copy()  # Other folders' threads add to it meanwhile.
         usable = {each: result for each, result in known.items() if each.startswith(prefix)}
         for stored, result in zip(
-            listed, in_parallel(lambda each: self._result(each.name), listed), strict=True
+            listed, in_parallel(lambda each: self._whole_result(each.name), listed), strict=True
         ):
             if result and not any(output in lost for output in result.outputs):
                 usable[stored.name] = result
@@ -177,6 +177,13 @@ class Survey:
                 self.results.pop(stored.name, None)
                 discard(self.cloud.pipeline, stored)
         return usable
+
+    def _whole_result(self, name: str) -> Result | None:
+        """Another process's result, unless an output that it names has gone while it waited."""
+        is_checked, result = name in self.results, self._result(name)
+        if result and not is_checked and not all(in_parallel(self.cloud.pipeline.stat, result.outputs, 8)):
+            return None
+        return result
 
     def _result(self, name: str) -> Result | None:
         if name not in self.results and (found := self.cloud.pipeline.read(name)):
