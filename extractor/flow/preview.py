@@ -9,9 +9,10 @@ from pydantic import Field
 from extractor.base.models import Model
 from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
+from extractor.flow.local_reading import JOBS_AT_ONCE
 from extractor.flow.process import find_marker
 from extractor.flow.replies import FileFailure
-from extractor.flow.run import JOBS_AT_ONCE, start_publisher
+from extractor.flow.run import start_publisher
 from extractor.parse.worker import Worker
 from extractor.preprocess.packs import pack
 from extractor.publish.events import column_changes, types_of

@@ -22,8 +22,9 @@ from extractor.base.threads import in_background, in_parallel
 from extractor.base.triggers import Parameters, Trigger
 from extractor.cloud.clients import Cloud
 from extractor.cloud.storage import Bucket
+from extractor.flow.local_reading import Progress
 from extractor.flow.replies import ProcessReply, reply_about
-from extractor.flow.run import Progress, Run, start_publisher
+from extractor.flow.run import Run, start_publisher
 from extractor.preprocess.announce import announce, unannounced
 from extractor.publish.expose import ORPHAN_LIFETIME
 from extractor.publish.inventory import discard
@@ -90,7 +91,7 @@ def process(
     publisher = start_publisher(cloud, lambda survey: find_marker(survey, target), by_command=by_command)
     (folder,) = publisher.scope
     publisher.retried = {folder: ("by_sweep", "on_request")}
-    return _complete(Run(publisher, progress), [folder], announced=[folder], audit=[folder])
+    return _complete(Run(publisher, progress, by_command), [folder], announced=[folder], audit=[folder])
 
 
 def find_marker(survey: Survey, target: str) -> None:
@@ -104,7 +105,9 @@ def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = 
     publisher.scope |= publisher.catalog.folders.keys()
     publisher.retried = dict.fromkeys(publisher.scope, ("by_sweep",))
     announced = unannounced(cloud, filter(None, publisher.survey.markers.values()))
-    outcome = _complete(Run(publisher, progress), sorted(publisher.scope), announced=announced, audit=None)
+    outcome = _complete(
+        Run(publisher, progress, by_command), sorted(publisher.scope), announced=announced, audit=None
+    )
     in_parallel(lambda prefix: _discard_old(cloud.pipeline, prefix), (layout.ROUNDS, layout.PREPARED))
     return outcome
 

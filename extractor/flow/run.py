@@ -1,6 +1,5 @@
 """One run of the table stage: publish what is complete, and have the rest read, here or through Pub/Sub."""
 
-import itertools
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -11,19 +10,15 @@ from extractor.base.logs import log
 from extractor.base.threads import in_background
 from extractor.cloud.clients import Cloud
 from extractor.config.matching import Rules
+from extractor.flow.local_reading import Progress, read_jobs
 from extractor.preprocess.packs import pack
 from extractor.publish.publisher import Committed, Publisher
 from extractor.publish.survey import Survey
 from extractor.store.catalog import Catalog
-from extractor.store.jobs import Job
 from extractor.store.rulebook import Rulebook
 from extractor.tables.startup import import_arrow_alone
 
-JOBS_AT_ONCE = 4
 MAX_ROUNDS = 20
-
-Progress = Callable[[int, int], None]
-"""Told how many files have been read, and of how many."""
 
 
 def start_publisher(
@@ -66,6 +61,7 @@ def _load_parsers(rules: Rules | None) -> None:
 class Run:
     publisher: Publisher
     progress: Progress | None = None
+    by_command: bool = False
     queued: Counter[str] = field(default_factory=Counter)
     """For each folder, how many files the first round has."""
     is_waiting: bool = False
@@ -90,21 +86,9 @@ class Run:
                 cloud.closing().pubsub.publish(topic, messages)
                 self.is_waiting = True
                 return
-            self._read_here(jobs)
+            publisher.survey.results |= read_jobs(
+                cloud, publisher.rulebook, jobs, self.progress, on_all_cores=self.by_command
+            )
         raise ExtractorError(
             "internal", "Files keep having to be read again. Run it again; if this repeats, report it."
-        )
-
-    def _read_here(self, jobs: list[Job]) -> None:
-        from extractor.parse.worker import Worker
-
-        total, done = sum(len(job.tasks) for job in jobs), itertools.count(1)
-
-        def count_file() -> None:
-            if self.progress:
-                self.progress(next(done), total)
-
-        publisher = self.publisher
-        Worker(publisher.cloud, publisher.rulebook, count_file, publisher.survey.results).run(
-            jobs, JOBS_AT_ONCE
         )

@@ -1,8 +1,9 @@
 """Reads one file of a job, part by part, into a reading for the catalog and details for its report."""
 
 import io
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Literal
 
@@ -29,6 +30,10 @@ from extractor.unwrap.by_rule import options_by_rule, paths_of
 
 # The bytes may be sound, and a change of secret or of bucket can cure these with no change of rule.
 _CURABLE = {"wrong_key", "wrong_passphrase", "no_key", "bad_private_key", "gpg_missing", "source_gone"}
+
+SMALL_PART_BYTES = 256 * 2**10
+_SMALL_PARTS = threading.Lock()
+"""Small parts are parsed one at a time. That is mostly Python, so threads would only fight for its lock."""
 
 
 class FileReader:
@@ -133,9 +138,10 @@ class FileReader:
         facts = facts_of(folder, file) | ({"path": f"{file.drive_path}/{part.member}"} if part.member else {})
         content_type = file.export_mime_type or file.mime_type
         source = Source(part.path, part.size, part.open, content_type, facts, applied.captured)
+        is_small = part.size is not None and part.size <= SMALL_PART_BYTES
         sink = PartSink(self._outputs, part.path, self._suffix)
         try:
-            with _blamed_on(part):
+            with _blamed_on(part), _SMALL_PARTS if is_small else nullcontext():
                 parsed = parse_file(source, rule, wanted, sink)
         finally:
             self._rejected += sink.rejected()

@@ -28,6 +28,8 @@ DOWNLOADS_AT_ONCE = 32
 FILES_AT_ONCE = 3
 """In one process, whatever the number of jobs. It bounds memory, and two cores gain nothing from more."""
 
+Downloads = list[Future[bytes | None]]
+
 
 @dataclass
 class Worker:
@@ -49,8 +51,8 @@ class Worker:
 
     def preview(self, job: Job) -> None:
         """Read the files, and store nothing."""
-        with JobOutputs(None, job.folder) as outputs:
-            self.results[self._name(job)] = self._read_pack(job, outputs)
+        with JobOutputs(None, job.folder) as outputs, Pool(DOWNLOADS_AT_ONCE) as pool:
+            self.results[self._name(job)] = self._read_pack(job, outputs, self._start_downloads(pool, job))
 
     def _name(self, job: Job) -> str:
         """The name of the job's result. Workers with other rules or code give other results."""
@@ -60,9 +62,15 @@ class Worker:
     def _try_first(self, job: Job) -> bool:
         """False if the job has been tried before, and has no result."""
         name = self._name(job)
-        if not (mark := self._mark(name, 1)):
-            return self.cloud.pipeline.stat(name) is not None
-        self._work(job, name, mark)
+        with Pool(DOWNLOADS_AT_ONCE) as pool:
+            marking = pool.submit(self._mark, name, 1)
+            downloads = self._start_downloads(
+                pool, job
+            )  # They cannot kill the process, so they need not wait.
+            if not (mark := marking.result()):
+                pool.shutdown(cancel_futures=True)
+                return self.cloud.pipeline.stat(name) is not None
+            self._work(job, name, mark, downloads)
         return True
 
     def _try_alone(self, job: Job) -> None:
@@ -72,7 +80,14 @@ class Worker:
             return
         free = (number for number in range(1, MAX_TRIES + 1) if layout.attempt(name, number) not in found)
         if mark := next(filter(None, (self._mark(name, number) for number in free)), None):
-            self._work(job, name, mark, is_resumed=layout.progress(name) in found)
+            with Pool(1) as pool:
+                self._work(
+                    job,
+                    name,
+                    mark,
+                    self._start_downloads(pool, job),
+                    is_resumed=layout.progress(name) in found,
+                )
         else:
             self._give_up(job, name, _killed_its_process())
 
@@ -83,16 +98,18 @@ class Worker:
             return self.cloud.pipeline.write(layout.attempt(name, number), if_generation=0, metadata=token)
         return None
 
-    def _work(self, job: Job, name: str, mark: StoredObject, *, is_resumed: bool = False) -> None:
+    def _work(
+        self, job: Job, name: str, mark: StoredObject, downloads: Downloads, *, is_resumed: bool = False
+    ) -> None:
         try:
             with (
                 log_context(folder=job.folder),
                 JobOutputs(self.cloud.closing().pipeline, job.folder) as outputs,
             ):
                 if len(job.tasks) == 1:
-                    result = self._read_one(job, name, outputs, is_resumed)
+                    result = self._read_one(job, name, outputs, downloads[0], is_resumed)
                 else:
-                    result = self._read_pack(job, outputs)
+                    result = self._read_pack(job, outputs, downloads)
             self._store(job, name, result)
         except _PausedError:  # Its first mark stays, so that the next try looks for what was saved.
             if mark.name != layout.attempt(name, 1):
@@ -109,20 +126,21 @@ class Worker:
         with suppress(ExtractorError):
             self.cloud.closing().pipeline.delete(mark.name, if_generation=mark.generation)
 
-    def _read_pack(self, job: Job, outputs: JobOutputs) -> Result:
+    def _read_pack(self, job: Job, outputs: JobOutputs, downloads: Downloads) -> Result:
         result = Result()
 
         def read(task: Task, download: Future[bytes | None]) -> FileResult:
             reader = FileReader(self.cloud, self.rulebook, job, task, outputs, result)
             return self._in_turn(reader, download.result())
 
-        with Pool(DOWNLOADS_AT_ONCE) as pool:
-            downloads = [(task, pool.submit(self._download, job, task)) for task in job.tasks]
-            result.files = in_parallel(lambda each: read(*each), downloads, FILES_AT_ONCE)
+        pairs = zip(job.tasks, downloads, strict=True)
+        result.files = in_parallel(lambda each: read(*each), pairs, FILES_AT_ONCE)
         result.outputs = outputs.finish()
         return result
 
-    def _read_one(self, job: Job, name: str, outputs: JobOutputs, is_resumed: bool) -> Result:
+    def _read_one(
+        self, job: Job, name: str, outputs: JobOutputs, download: Future[bytes | None], is_resumed: bool
+    ) -> Result:
         """Read a file that may outlast the deadline. The members of an archive that are done are saved."""
         saved = self.cloud.pipeline.read(layout.progress(name)) if is_resumed else None
         result = Result.from_bytes(saved.data, saved.uri) if saved else Result()
@@ -131,7 +149,7 @@ class Worker:
             reader.resume(result.files[0])
         parts_before, time_left = reader.parts_done, self.cloud.deadline.remaining
         try:
-            result.files = [self._in_turn(reader, self._download(job, job.tasks[0]))]
+            result.files = [self._in_turn(reader, download.result())]
         except DeadlineError as error:
             result.files = [reader.so_far()]
             if reader.parts_done > parts_before:
@@ -143,6 +161,9 @@ class Worker:
             result = Result(files=[reader.failure(_too_slow(seconds), "on_request")])
         result.outputs |= outputs.finish()
         return result
+
+    def _start_downloads(self, pool: Pool, job: Job) -> Downloads:
+        return [pool.submit(self._download, job, task) for task in job.tasks]
 
     def _download(self, job: Job, task: Task) -> bytes | None:
         """A small file's bytes. None if it is to be streamed, or is no longer where it landed."""

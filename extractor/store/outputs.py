@@ -22,6 +22,8 @@ class LostOutputError(PreconditionError):
 class OutputWriter:
     """Takes bytes as the engine's `Output` does. The object appears only with `commit`."""
 
+    compression = "zstd"
+
     def __init__(
         self,
         bucket: Bucket | None,

@@ -49,6 +49,8 @@ def files_at(path: Path) -> list[Path]:
 
 
 class _Output:
+    compression = "snappy"
+
     def __init__(self, files: dict[Target, Path], target: Target) -> None:
         self._files, self._target = files, target
         self._stream = files[target].open("wb")

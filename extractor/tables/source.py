@@ -52,6 +52,9 @@ class Target:
 
 
 class Output(Protocol):
+    compression: str
+    """For Parquet: `snappy` is the quickest to write, and `zstd` the quickest to send."""
+
     def write(self, data: bytes, /) -> object: ...
 
     def close(self) -> None:

@@ -112,7 +112,9 @@ class FileWriter:
             self._encode_lines(batches)
             return
         table = pa.Table.from_batches(batches, self._schema)
-        self._parquet = self._parquet or pq.ParquetWriter(self._stream, self._schema, **_encodings(table))
+        self._parquet = self._parquet or pq.ParquetWriter(
+            self._stream, self._schema, compression=self._output.compression, **_encodings(table)
+        )
         if len(table):
             self._parquet.write_table(table)
 

@@ -19,6 +19,8 @@ from extractor.tables.vote import Ballot, objections
 
 
 class MemoryOutput:
+    compression = "snappy"
+
     def __init__(self):
         self.data = bytearray()
         self.state = "open"
