@@ -16,7 +16,7 @@ locals {
     # A grant of its own: changing the prefixes above would replace that grant, and leave a gap.
     parser_commits_tables = {
       account  = "parser", bucket = "pipeline", role = "objectUser",
-      prefixes = ["catalog/", "tables/", "outputs/", "work/", "rounds/"]
+      prefixes = ["catalog/", "tables/", "outputs/", "work/", "rounds/", "warehouse/"]
     }
     # For the scheduled check. The rest of state/ holds upload sessions, whose addresses are credentials.
     parser_reads_monitor = { account = "parser", bucket = "pipeline", role = "objectViewer", prefixes = ["state/monitor/"] }

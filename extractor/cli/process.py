@@ -101,7 +101,7 @@ class _Screen:
     def show(self, outcome: "Outcome", seconds: float) -> None:
         shown = [reply for reply in outcome.replies if not (self._is_brief and reply.status == "skipped")]
         for number, reply in enumerate(shown):
-            reports = self._reports(reply, with_successes=number < MAX_FOLDERS_DETAILED)
+            reports = self._reports(outcome, reply, with_successes=number < MAX_FOLDERS_DETAILED)
             if number == 0 and not self._is_brief:
                 _show_tables(reports, len(reply.paths))
             self._show_folder(reply, reports)
@@ -120,13 +120,18 @@ class _Screen:
         if self._needs_rule:
             out.print(plain(_WHERE_RULES_GO, "dim"))
 
-    def _reports(self, reply: "ProcessReply", *, with_successes: bool) -> "list[Report]":
+    def _reports(self, outcome: "Outcome", reply: "ProcessReply", *, with_successes: bool) -> "list[Report]":
         from extractor.base.threads import in_parallel
         from extractor.store.reports import read_report
 
+        def report_of(path: str) -> "Report | None":
+            folder = reply.folder or ""
+            return outcome.reports.get(layout.report(folder, path)) or read_report(
+                self._cloud.pipeline, folder, path
+            )
+
         paths = [failure.path for failure in reply.failures] + reply.paths[: MAX_FILES_SHOWN * with_successes]
-        found = in_parallel(lambda path: read_report(self._cloud.pipeline, reply.folder or "", path), paths)
-        return [report for report in found if report]
+        return [*filter(None, in_parallel(report_of, paths))]
 
     def _show_folder(self, reply: "ProcessReply", reports: "list[Report]") -> None:
         from extractor.store.reports import BatchReport, about

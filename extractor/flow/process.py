@@ -33,6 +33,7 @@ from extractor.store import layout
 from extractor.store.catalog import Event
 from extractor.store.commits import require_marker
 from extractor.store.jobs import Job
+from extractor.store.reports import Report
 from extractor.store.rulebook import Rulebook
 from extractor.warehouse.sync import catch_up
 
@@ -57,6 +58,8 @@ class Outcome:
     """About the folders that were asked for, and then about others that this run has changed."""
     events: list[Event]
     warehouse_failures: dict[str, Failure]
+    reports: dict[str, Report]
+    """Some of those that this run has written, by object name."""
 
 
 def on_trigger(cloud: Cloud, trigger: Trigger) -> Reply:
@@ -170,7 +173,12 @@ def _complete(
         for reply in replies
     ]
     events = [event for commit in run.publisher.commits for event in commit.events]
-    return Outcome(replies, events, _update_warehouse(run, everything=audit is None or bool(audit)))
+    return Outcome(
+        replies,
+        events,
+        _update_warehouse(run, everything=audit is None or bool(audit)),
+        run.publisher.reports,
+    )
 
 
 def _try_announcing(cloud: Cloud, folder: str) -> ExtractorError | None:

@@ -23,6 +23,7 @@ from extractor.publish.inventory import Inventory, discard
 from extractor.publish.reporting import FindDetails, Reporter
 from extractor.store import layout
 from extractor.store.catalog import Catalog
+from extractor.store.reports import Report
 
 RETIRED = "retired"
 RETIRED_LIFETIME = timedelta(hours=1)
@@ -33,8 +34,11 @@ STEPS_AT_ONCE = 16
 
 
 class Exposer:
-    def __init__(self, pipeline: Bucket, catalog: Catalog, find_details: FindDetails) -> None:
+    def __init__(
+        self, pipeline: Bucket, catalog: Catalog, find_details: FindDetails, reports: dict[str, Report]
+    ) -> None:
         self._bucket, self._catalog, self._find_details = pipeline, catalog, find_details
+        self._reports = reports
         self.lost: set[str] = set()
         """The outputs and reports that have gone from the bucket. Their files must be read again."""
         self.copied: list[str] = []
@@ -80,7 +84,9 @@ class Exposer:
         tables: dict[str, datasets.Published] = defaultdict(list)
         for folder, entry, table in catalog.published():
             tables[table.dataset].append((folder, entry, table))
-        reporters = {name: Reporter(inventory, catalog, name, self._find_details) for name in reports}
+        reporters = {
+            name: Reporter(inventory, catalog, name, self._find_details, self._reports) for name in reports
+        }
         steps: list[Callable[[], set[str] | None]] = []
         for name in names:
             steps += [
@@ -113,7 +119,10 @@ class Exposer:
 
     def _audit_outputs(self, inventory: Inventory, name: str) -> None:
         folder, now = self._catalog.folders[name], datetime.now(UTC)
-        found = inventory.under(layout.outputs(name)) | inventory.under(layout.rejected(name))
+        outputs, rejected, work = in_parallel(
+            inventory.under, [layout.outputs(name), layout.rejected(name), layout.work(name)]
+        )
+        found = outputs | rejected
         self.lost |= {
             output
             for output, known in folder.outputs.items()
@@ -128,7 +137,7 @@ class Exposer:
         # A result is kept for a while after its commit, so that a repeated delivery finds its work done.
         leftovers += [
             stored
-            for stored in inventory.under(layout.work(name)).values()
+            for stored in work.values()
             if not stored.name.startswith(layout.work(name, folder.revision))
             and now - stored.updated > RETIRED_LIFETIME
         ]

@@ -19,6 +19,7 @@ from extractor.publish.upgrade import Leftovers
 from extractor.store import layout
 from extractor.store.catalog import Catalog, Reading
 from extractor.store.outputs import LostOutputError
+from extractor.store.reports import Report
 from extractor.store.rulebook import Rulebook
 
 MAX_ATTEMPTS = 50
@@ -65,6 +66,8 @@ class Publisher:
     """The commits that this publisher has made. Each is kept without its folders."""
     restored: Counter[str] = field(default_factory=Counter)
     """For each folder, how many objects an audit has put back into `parsed/`."""
+    reports: dict[str, Report] = field(default_factory=dict)
+    """Some of those that it has written, by object name."""
     _to_audit: set[str] | None = field(default_factory=set)
     _datasets_to_audit: set[str] = field(default_factory=set)
 
@@ -159,5 +162,8 @@ class Publisher:
 
     def _exposer(self) -> Exposer:
         return Exposer(
-            self.cloud.pipeline, self.catalog, self.survey.details_in(self.catalog.changes.results)
+            self.cloud.pipeline,
+            self.catalog,
+            self.survey.details_in(self.catalog.changes.results),
+            self.reports,
         )

@@ -18,6 +18,7 @@ from extractor.tables.pages import check_pages
 
 LISTED_FROM = 8
 """For so many reports, a listing of the folder is quicker than a request for each."""
+MAX_KEPT = 200
 
 FindDetails = Callable[[str, Entry], Details | None]
 """Gives the details of a folder's entry, if its result is at hand."""
@@ -29,6 +30,8 @@ class Reporter:
     catalog: Catalog
     folder: str
     find_details: FindDetails
+    written: dict[str, Report]
+    """The first few reports that are written are kept here, by name, for a command to show."""
 
     def write_reports(self, paths: Sequence[str] | None) -> set[str]:
         """Bring these files' reports up to date, or all. Returns those that need a new reading."""
@@ -84,6 +87,8 @@ class Reporter:
         metadata = {"key": entry.reading.key, "status": entry.status, "state": state}
         if put(self.inventory.bucket, name, current, self.catalog.version, report.to_bytes(), metadata):
             self._log(entry, report)
+            if len(self.written) < MAX_KEPT or name in self.written:
+                self.written[name] = report
         return True
 
     def _details_in_report(self, entry: Entry) -> Details | None:

@@ -204,12 +204,12 @@ def view(dataset: str) -> str:
 
 
 def warehouse_progress(dataset: str = "") -> str:
-    return f"state/warehouse/progress/{dataset}"
+    return f"warehouse/progress/{dataset}"
 
 
 def warehouse_scratch(dataset: str = "", name: str = "") -> str:
     """`name` is `<turn>/<file>`."""
-    return f"state/warehouse/scratch/{dataset and f'{dataset}/'}{name}"
+    return f"warehouse/scratch/{dataset and f'{dataset}/'}{name}"
 
 
 def scratch_owner(name: str) -> tuple[str, int]:

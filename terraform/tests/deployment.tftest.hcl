@@ -151,7 +151,7 @@ run "defaults" {
       "serviceAccount:parser@example.com roles/storage.legacyBucketReader pipeline",
       "serviceAccount:parser@example.com roles/storage.objectViewer pipeline raw/",
       "serviceAccount:parser@example.com roles/storage.objectUser pipeline prepared/ parsed/ schemas/ reports/ rejected/ status/",
-      "serviceAccount:parser@example.com roles/storage.objectUser pipeline catalog/ tables/ outputs/ work/ rounds/",
+      "serviceAccount:parser@example.com roles/storage.objectUser pipeline catalog/ tables/ outputs/ work/ rounds/ warehouse/",
       "serviceAccount:parser@example.com roles/storage.objectViewer pipeline state/monitor/",
       "serviceAccount:parser@example.com roles/storage.objectUser pipeline state/notices/",
     ])

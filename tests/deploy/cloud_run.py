@@ -15,7 +15,13 @@ from extractor.sandbox.functions import free_port, serve_function
 from tests.deploy.deployment import FUNCTIONS, ROOT, environment_names, uploaded
 
 # What stands in for Google's addresses and credentials.
-LOCAL = ("DRIVE_API_ENDPOINT", "STORAGE_EMULATOR_HOST", "PUBSUB_EMULATOR_HOST", "DRIVE_ACCESS_TOKEN")
+LOCAL = (
+    "DRIVE_API_ENDPOINT",
+    "STORAGE_EMULATOR_HOST",
+    "PUBSUB_EMULATOR_HOST",
+    "BIGQUERY_EMULATOR_HOST",
+    "DRIVE_ACCESS_TOKEN",
+)
 
 
 def needed(lines, extras=(), seen=None):
@@ -82,6 +88,8 @@ class Deployment(ExitStack):
     def _env(self, name):
         values = self.box.env(instance=name) | {
             "DEADLINE_SECONDS": "510",
+            "BIGQUERY_DATASET": "",
+            "BIGQUERY_TABLES": "",
             "TIMEZONE": "Europe/Berlin",
             "EXTRACTOR_ENV": "prod",
             "GOOGLE_CLOUD_PROJECT": "sandbox",

@@ -43,7 +43,7 @@ def python(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def deployed(python, tmp_path_factory):
-    """After the monitor has found three folders, and then a corrected file."""
+    """After the monitor has found three folders and then a corrected file, and a sweep has run."""
     source, secrets = tmp_path_factory.mktemp("source"), {"GPG_PASSPHRASE": PASSPHRASE}
     with Sandbox() as box, Deployment(box, source, python, OWN_FILES, secrets) as deployment:
         world = deployment.world = World(box, source)
@@ -55,11 +55,12 @@ def deployed(python, tmp_path_factory):
         box.drive.add_sheet(daily, "budget", {"Sheet1": [["team", "amount"], ["data", 5]]})
         world.folder("big", {name: bytes(64 * 2**20) for name in ("a.pdf", "b.pdf")})
         world.folder("broken", {"cut.csv.gz": gzip.compress(b"id\n1\n")[:-6]})
-        deployment.start(SETTLE_SECONDS="0")
+        deployment.start(SETTLE_SECONDS="0", BIGQUERY_DATASET="sandbox.drive")
         deployment.connect()
         tick(deployment)
         box.drive.update(world.child(daily, "orders.csv"), content=b"id\n1.5\n")
         tick(deployment)
+        requests.post(deployment.functions["preprocess"].url, json={"sweep": True}).raise_for_status()
         yield deployment
 
 
@@ -105,6 +106,7 @@ def test_all_five_functions_take_a_folder_to_its_tables(deployed):
     assert rows(deployed, "pay") == [{"id": 1, "pay": Decimal("10.50")}]
     assert rows(deployed, "budget") == [{"team": "data", "amount": 5}]
     assert rows(deployed, "app") == [{"text": "started"}]
+    assert [row["id"] for row in deployed.box.bigquery.rows("orders")] == [Decimal("1.5")]
     assert deployed.box.storage.get("pipeline", "status/big/.parsed")
     assert "transfer" in {call.instance for call in deployed.world.calls("download")}
     assert deployed.box.pubsub.messages("projects/sandbox/topics/arrivals")

@@ -57,4 +57,4 @@ def check_tables(flow):
         else:
             assert name not in bigquery.table_names() or bigquery.rows(name) == []
     assert [name for name in bigquery.tables if "_staging_" in name] == []
-    assert flow.names("state/warehouse/scratch/") == []
+    assert flow.names("warehouse/scratch/") == []

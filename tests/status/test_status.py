@@ -198,9 +198,7 @@ def test_bigquery_is_behind_if_it_has_failed_or_is_late(desk, world):
 
     def note(**progress):
         progress |= {"table": "p.d.sales", "changed_at": "2026-01-01T00:00:00Z"}
-        world.storage.put(
-            "pipeline", "state/warehouse/progress/sales", b"", {"progress": json.dumps(progress)}
-        )
+        world.storage.put("pipeline", "warehouse/progress/sales", b"", {"progress": json.dumps(progress)})
 
     note(version=0, failure={"code": "bigquery_denied", "message": "No."})
     assert desk.problems() == [("bigquery_denied", "sales")]

@@ -81,7 +81,7 @@ def google_rig():
     env = {"PARENT_FOLDER": "unused", "ARCHIVAL_BUCKET": "unused", "PIPELINE_BUCKET": bucket}
     with new_dataset(client, os.environ.get("CONTRACT_LOCATION", "US")) as dataset:
         rig = Rig(env, dataset, client)
-        pipeline, prefixes = rig.cloud.pipeline, ("tables/", "state/warehouse/", "contract-rows/")
+        pipeline, prefixes = rig.cloud.pipeline, ("tables/", "warehouse/", "contract-rows/")
         if any(next(pipeline.list(prefix), None) for prefix in prefixes):
             pytest.exit(f"gs://{bucket} is in use. Name a bucket with nothing under {', '.join(prefixes)}.")
         yield rig

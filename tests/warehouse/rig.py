@@ -84,7 +84,7 @@ class Rig:
     def leftovers(self):
         """All that is neither a ledger nor a merged table's rows."""
         working = [table.table_id for table in self.client.list_tables(f"{self.dataset}_extractor")]
-        scratch = [each.name for each in self.cloud.pipeline.list("state/warehouse/scratch/")]
+        scratch = [each.name for each in self.cloud.pipeline.list("warehouse/scratch/")]
         rows = [name for name in working if name.endswith("_all_rows")]
         older = [
             name for name in rows if sum(n.rsplit("_", 3)[0] == name.rsplit("_", 3)[0] for n in rows) > 1
