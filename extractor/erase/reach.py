@@ -22,7 +22,7 @@ def out_of_reach(cloud: Cloud) -> list[OutOfReach]:
         places["BigQuery's time travel"] = "up to 7 days, and 7 more of fail-safe"
         places["Column names in BigQuery's jobs"] = "6 months"
     places["File and column names in logs"] = "30 days, unless you have changed that"
-    places["File names in earlier manifests"] = "for good"
+    places["File names in manifests and notes"] = "for good, in the archive"
     places["What others have read or been sent"] = "for as long as they keep it"
     return [OutOfReach(place=place, lasts=lasts) for place, lasts in places.items()]
 
