@@ -140,6 +140,7 @@ class Settings(CredentialSettings):
     watch: list[Watch] = []
     expect: list[Expectation] = []
     notify_url: WebhookUrl | None = None
+    catalog_capacity: int = Field(300_000, ge=1)
 
     include_files: Strings = []
     exclude_files: Strings = []

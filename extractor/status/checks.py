@@ -1,6 +1,7 @@
 """Finds all that needs a person: the problems of each folder, and those of the deployment as a whole."""
 
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -17,8 +18,15 @@ from extractor.status.problems import Problem
 from extractor.status.states import Standing, standings
 from extractor.status.table_objects import is_exposed
 from extractor.store import layout
+from extractor.store.catalog import Catalog
+from extractor.store.erasures import Erasure, read_erasures
+from extractor.store.leases import is_live
+from extractor.store.manifest import DamagedObjectError
 from extractor.store.rulebook import Rulebook
 from extractor.warehouse.progress import Progress, read_progress
+
+CATALOG_WARNING_SHARE = 2 / 3
+"""How full the catalog may get before that is a problem. The rest is the time that an operator has to act."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,7 @@ def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
     progress = in_background(lambda: read_progress(cloud))
     exposed = in_background(lambda: cloud.pipeline.stat(layout.EXPOSED))
     committed = in_background(lambda: cloud.pipeline.stat(layout.CATALOG))
+    erasures = in_background(lambda: read_erasures(cloud.archive, only_unfinished=True))
     overview = Overview.read(cloud)
     folders = standings(overview)
     criteria = ledger.criteria if by_command and not has_own_criteria(cloud) else Criteria.of(cloud.settings)
@@ -55,6 +64,8 @@ def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
         *resent_files(overview.catalog, {each.shown.folder for each in folders if each.shown.left_at}),
         *renamed_columns(overview.catalog),
         *_of_monitor(overview),
+        *_unfinished_erasures(overview, erasures),
+        *_filling_catalog(overview.catalog, criteria.catalog_capacity),
         *_unexposed_commit(overview, committed.result(), exposed.result()),
         *_of_bigquery(overview, progress.result()),
     ]
@@ -104,6 +115,40 @@ def _of_monitor(overview: Overview) -> Iterator[Problem]:
             for_uploader=FOR_UPLOADER["loose_file"],
             for_operator="To take files that lie directly in the parent folder, set LOOSE_FILES_FOLDER."
             + f" There are {more:,} more." * bool(more),
+        )
+
+
+def _unfinished_erasures(overview: Overview, reading: Future[list[Erasure]]) -> Iterator[Problem]:
+    """Find the erasures that failed or crashed. One that still holds its first lease is merely under way."""
+    try:
+        erasures = reading.result()
+    except DamagedObjectError as error:  # One damaged record must not hide the other problems.
+        yield Problem(kind="erasure_unfinished", code=error.code, for_operator=error.message)
+        return
+    for erasure in erasures:
+        lease = overview.leases.get(erasure.folder)
+        taken_at = lease.metadata.get("started_at") if lease and is_live(lease) else None
+        if not (taken_at and datetime.fromisoformat(taken_at) <= erasure.started_at):
+            yield Problem(
+                kind="erasure_unfinished",
+                code="erasure_unfinished",
+                folder=erasure.folder,
+                path=erasure.path,
+                since=erasure.started_at,
+                for_operator=f"Copies may be left. Run `{erasure.command}` again.",
+            )
+
+
+def _filling_catalog(catalog: Catalog, capacity: int) -> Iterator[Problem]:
+    """Warn before the catalog outgrows the functions' memory, which would stop every table."""
+    files = sum(len(folder.entries) for folder in catalog.folders.values())
+    if files >= capacity * CATALOG_WARNING_SHARE:
+        yield Problem(
+            kind="catalog_filling",
+            code="catalog_filling",
+            detail=f"It lists {files:,} files and versions, and there is memory for about {capacity:,}.",
+            for_operator="Give `preprocess` and `parse` more memory in Terraform's `sizes`, and raise "
+            "CATALOG_CAPACITY in proportion.",
         )
 
 

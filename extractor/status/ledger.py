@@ -25,6 +25,7 @@ class Criteria(Model):
     expect: list[Expectation] = Field(default_factory=list)
     exclude_files: list[str] = Field(default_factory=list)
     include_files: list[str] = Field(default_factory=list)
+    catalog_capacity: int = Settings.model_fields["catalog_capacity"].default
 
     @classmethod
     def of(cls, settings: Settings) -> Self:

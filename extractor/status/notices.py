@@ -30,7 +30,14 @@ BURST_MESSAGES, BURST_TIME = 5, timedelta(minutes=5)
 FIRST_LOOK_BACK = timedelta(hours=1)
 """The first check with a webhook tells of the table changes that are younger than this."""
 
-_ALERTED_HERE = ("missing", "stuck", "bigquery_behind", "notices_failing")
+_ALERTED_HERE = (
+    "missing",
+    "erasure_unfinished",
+    "stuck",
+    "bigquery_behind",
+    "catalog_filling",
+    "notices_failing",
+)
 """The kinds of problem for which no stage raises the alert as they begin."""
 _FROM_CATALOG = ("file_failed", "batch_incomplete", "duplicate", "no_reader")
 

@@ -13,6 +13,7 @@ Kind = Literal[
     "file_failed",
     "batch_incomplete",
     "missing",
+    "erasure_unfinished",
     "stuck",
     "tables_damaged",
     "bigquery_behind",
@@ -21,6 +22,7 @@ Kind = Literal[
     "not_taken",
     "shortcut",
     "no_reader",
+    "catalog_filling",
     "notices_failing",
 ]
 
@@ -29,6 +31,7 @@ HEADINGS: dict[Kind, str] = {
     "file_failed": "Did not parse",
     "batch_incomplete": "Pages are missing or repeated",
     "missing": "Has not arrived",
+    "erasure_unfinished": "Is only partly erased",
     "stuck": "Work is stuck",
     "tables_damaged": "The pipeline bucket differs from its catalog",
     "bigquery_behind": "BigQuery is behind",
@@ -37,6 +40,7 @@ HEADINGS: dict[Kind, str] = {
     "not_taken": "Is in Drive, but is not taken",
     "shortcut": "Is a shortcut, which is not followed",
     "no_reader": "Gives no rows, since no reader knows its format",
+    "catalog_filling": "The catalog is filling up",
     "notices_failing": "Notices are not getting through",
 }
 """The most urgent first."""

@@ -13,6 +13,7 @@ from extractor.erase import run
 from extractor.mirror.verify import verify
 from extractor.sandbox import Sandbox
 from extractor.sandbox.functions import isolated_environment
+from extractor.status.summary import summarise
 from tests.erase.rig import HISTORY, SECRET, Site, payroll, slip
 from tests.flow.rig import csv
 from tests.flow.test_faults import deployed
@@ -55,6 +56,24 @@ def test_a_job_that_holds_the_bytes_is_waited_for(world, is_first_batch):
     assert site.column("orders") == site.in_bigquery("orders") == [1]
 
 
+def unfinished(site):
+    return [each for each in summarise(site.cloud()).problems if each.kind == "erasure_unfinished"]
+
+
+def test_status_leaves_an_erasure_alone_while_it_is_under_way_and_outlasts_a_damaged_record(world):
+    site, seen = Site(world, bigquery=True), []
+    site.run("day", {"a/orders.csv": csv(1), "orders.csv": payroll(2)})
+    site.trash("day", "orders.csv")
+    world.box.bigquery.before_statement = lambda sql: (
+        sql.startswith("DELETE") and seen.append(unfinished(site))
+    )
+    site.erase("day", "orders.csv")
+    assert seen and not any(seen)
+
+    world.storage.put("archival", "erasures/broken.json", b"{")
+    assert [each.code for each in unfinished(site)] == ["damaged_erasure"]
+
+
 def test_an_outage_of_bigquery_leaves_it_unfinished_and_the_buckets_clear(world):
     site = Site(world, bigquery=True)
     site.run("day", {"a/orders.csv": csv(1), "orders.csv": payroll(2)})
@@ -66,9 +85,12 @@ def test_an_outage_of_bigquery_leaves_it_unfinished_and_the_buckets_clear(world)
     assert site.holding() == ["bigquery/sandbox.drive.orders"]
     (finding,) = verify(site.cloud(), "day").problems
     assert finding.cure == "Run `drive-extractor erase day orders.csv --yes` again."
+    (problem,) = unfinished(site)
+    assert (problem.subject, finding.cure in problem.for_operator) == ("day/orders.csv", True)
 
     world.box.bigquery.denied = set()
     site.erase("day", "orders.csv")
+    assert unfinished(site) == []
     site.check_erased("day")
     assert len(site.records()) == 1
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import on
 from tests.monitor.ticks import Monitor, hold_lease
-from tests.status.desk import BAD, BROKEN, GOOD, Desk
+from tests.status.desk import BAD, BROKEN, GOOD, Desk, alerts
 
 SHORTCUT = "application/vnd.google-apps.shortcut"
 
@@ -208,6 +208,20 @@ def test_bigquery_is_behind_if_it_has_failed_or_is_late(desk, world):
     assert desk.problems() == [("table_behind", "sales")]
     note(version=version)
     assert desk.problems() == []
+
+
+def test_a_catalog_that_is_filling_up_alerts_once_and_until_it_has_more_room(world, capsys):
+    desk = Desk(world, "catalog_capacity = 6\n[[dataset]]\nhistory = true")
+    desk.run("monday", {"sales.csv": GOOD})
+    assert desk.problems() == []
+
+    desk.run("tuesday", {"sales.csv": GOOD})
+    desk.sweep()
+    desk.sweep()
+    (problem,) = desk.status(EXTRACTOR_CONFIG=None)["problems"]
+    assert "4 files" in problem["detail"] and "`sizes`" in problem["for_operator"]
+    assert alerts(capsys) == [("catalog_filling", "The deployment")]
+    assert desk.problems(CATALOG_CAPACITY=12) == []
 
 
 def test_a_bucket_without_a_catalog_shows_its_failures_and_no_cell(desk, world):
