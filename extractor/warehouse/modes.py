@@ -159,7 +159,10 @@ def newest_rows(view: View, rows: str, columns: Sequence[str], dialect: Dialect)
 
 
 def _equals(view: View, column: Column, value: bool | str, dialect: Dialect) -> str:
+    """A condition that holds where the column has this value of `delete_when`."""
     name = dialect.quote(column.name)
+    if isinstance(value, bool) and column.type in ("NUMERIC", "FLOAT"):
+        return f"{name} = {int(value)}"  # As text, DuckDB would spell it 1.0 and BigQuery 1.
     if isinstance(value, bool):  # However the files spell it: true, Y or 1.
         spellings = [text for text, meaning in _BOOLEANS.items() if meaning == str(value).lower()]
         text = f"LOWER(CAST({name} AS {dialect.type_name(Column('', 'STRING'))}))"

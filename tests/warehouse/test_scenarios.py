@@ -203,6 +203,15 @@ def test_order_by_decides_first_and_then_the_modified_time_which_may_change_alon
     rig.expect("parts", "id, item", (1.5, "a"), (2.5, "a"), (3.5, "a"))
 
 
+@pytest.mark.parametrize(("kind", "number"), [("NUMERIC", Decimal), ("FLOAT", float), ("INTEGER", int)])
+def test_delete_when_finds_a_flag_in_any_type_of_number(rig, kind, number):
+    rows = [{"id": 1, "stock": number(0)}, {"id": 2, "stock": number(1)}, {"id": 3, "stock": None}]
+    for flag, left in ((False, 2), (True, 1)):
+        shape = MERGE | {"delete_when": {"stock": flag}}
+        rig.deliver("parts", columns(id="INTEGER", stock=kind), [File("a.csv", rows)], **shape)
+        rig.expect("parts", "id", (left,), (3,))
+
+
 def test_the_mode_can_change_back_and_forth(rig):
     files = [orders("d 2026-01-01.csv", (1, "a"), (2, "b")), orders("d 2026-01-02.csv", (1, "c"))]
     everything, merged = [(1, "a"), (2, "b"), (1, "c")], [(2, "b"), (1, "c")]
