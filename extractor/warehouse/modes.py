@@ -143,7 +143,9 @@ def newest_rows(view: View, rows: str, columns: Sequence[str], dialect: Dialect)
         f"ORDER BY {', '.join(f'{each} DESC NULLS LAST' for each in order)}) AS _extractor_rank "
         f"FROM ({rows}) AS _extractor_live"
     )
-    conditions = ["_extractor_rank = 1"]
+    # A file under another rule of the dataset may have rows without a key. Those replace no other row.
+    is_newest = " OR ".join(["_extractor_rank = 1", *(f"{quote(key.name)} IS NULL" for key in keys)])
+    conditions = [f"({is_newest})"]
     if absent := shape.delete_when.keys() - known.keys():  # A first, full file often has no such column.
         log.warning(
             "No file of %s has the column %s, so delete_when drops no row.", view.dataset, min(absent)

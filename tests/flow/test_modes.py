@@ -57,6 +57,13 @@ def test_deltas_merge_by_their_dates_and_one_that_is_withdrawn_is_undone(world):
     check_tables(flow)
 
 
+def test_rows_without_a_key_that_another_rule_lets_in_do_not_replace_each_other(world):
+    flow = Flow(world, MERGE + '[[dataset]]\npattern = "full*"\nname = "parts"', **WITH_BIGQUERY)
+    full, delta = sheet("Part No.,Name", "1,old", ",bolt", ",nut"), sheet("Part No.,Name,Op", "1,new,U")
+    flow.run("march", {"full 2026-03-01.csv": full, "parts 2026-03-02.csv": delta})
+    assert shown(flow, "parts", "name") == [("bolt",), ("new",), ("nut",)]
+
+
 def test_an_old_snapshot_that_comes_late_changes_nothing_and_an_empty_one_empties_its_series(world):
     flow = Flow(world, '[[dataset]]\nname = "stock"\nmode = "snapshot"', **WITH_BIGQUERY)
     flow.run("2026-03-02", {"north.csv": csv(2), "south.csv": csv(20)})
