@@ -57,7 +57,8 @@ def run_query(pipeline: Bucket, sql: str) -> Iterator["pa.RecordBatchReader | No
     # More names than the query uses may match, which costs a small read each and fetches no rows.
     named = [name for name in versions if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE)]
     is_about_all = re.search(r"\b(show|information_schema|duckdb_\w+)\b", sql, re.IGNORECASE)
-    views = in_parallel(lambda name: read_view(pipeline, name), versions if is_about_all else named)
+    read = in_parallel(lambda name: read_view(pipeline, name), versions if is_about_all else named)
+    views = [view for view in read if view and view.columns]
     with tempfile.TemporaryDirectory(prefix="query-") as scratch, _connect(pipeline, scratch) as database:
         files = ViewFiles(pipeline, Path(scratch))
         database.register_filesystem(files)
@@ -65,8 +66,8 @@ def run_query(pipeline: Bucket, sql: str) -> Iterator["pa.RecordBatchReader | No
         try:
             for view in views:
                 try:
-                    if view and view.columns:
-                        _Definer(database, files, view).define()
+                    _refuse_namesakes(view, views)
+                    _Definer(database, files, view).define()
                 except DataError as error:  # It matters only if the query turns out to use this dataset.
                     unusable.append(error)
             result = database.sql(sql)
@@ -76,6 +77,17 @@ def run_query(pipeline: Bucket, sql: str) -> Iterator["pa.RecordBatchReader | No
             raise next(iter(unusable), unknown) from None
         except (duckdb.Error, OSError) as error:  # Arrow raises an OSError for a failure in mid-stream.
             raise files.error or _failed(str(error)) from None
+
+
+def _refuse_namesakes(view: View, views: list[View]) -> None:
+    """Raise if another dataset has this one's name but for letter case, which DuckDB cannot tell apart."""
+    names = sorted(each.dataset for each in views if each.dataset.lower() == view.dataset.lower())
+    if len(names) > 1:
+        raise DataError(
+            "ambiguous_dataset",
+            f"The datasets {' and '.join(names)} differ only in letter case, which a query cannot tell "
+            "apart. Give one another `name` in its [[dataset]] rule, or give both the same.",
+        )
 
 
 def _failed(message: str, advice: str = "") -> BadRequestError:

@@ -101,6 +101,15 @@ def test_a_merge_that_cannot_be_done_fails_only_the_queries_that_use_it(world, r
         answer(rig, "FROM note")
 
 
+def test_datasets_that_differ_only_in_letter_case_fail_only_the_queries_that_use_them(world, rig, orders):
+    for name in ("Stock", "stock"):
+        rig.commit(name, columns(n="INTEGER"), [File("a.csv", [{"n": 1}])])
+
+    refused = world.command("query", "FROM stock")
+    assert refused.returncode == 1 and "Stock and stock differ only in letter case" in refused.stderr
+    assert world.command("query", "SELECT 1 AS stock FROM orders").returncode == 0
+
+
 def test_a_query_outlasts_faults_and_never_answers_without_an_object(rig, orders):
     for kind in ("flip_byte", "cut_body", "503"):
         rig.box.faults.inject(kind, on("read", "contract-rows/"))
