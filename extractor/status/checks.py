@@ -161,12 +161,18 @@ def _unexposed_commit(
 
 
 def _of_bigquery(overview: Overview, progress: dict[str, Progress]) -> Iterator[Problem]:
-    """The deployment's progress counts even where this machine's settings do not name BigQuery."""
+    """Find the tables whose last update failed, or that have lacked a change for too long.
+
+    Any table with a progress note counts, whatever the settings here: the deployment's may differ, and a
+    table that exists keeps following its dataset even if BIGQUERY_TABLES leaves it out.
+    """
     settings = overview.cloud.settings
     for name, dataset in overview.catalog.datasets.items():
         noted = progress.get(name)
-        is_wanted = settings.wants_table(name) if settings.bigquery_dataset else noted is not None
-        if not (is_wanted and (noted or dataset.columns)) or (noted and noted.has(dataset.version)):
+        is_awaited = (
+            not noted.has(dataset.version) if noted else settings.wants_table(name) and dataset.columns
+        )
+        if not is_awaited:
             continue
         table = noted.table if noted else settings.bigquery_table(name)
         if noted and noted.failure:
@@ -176,6 +182,9 @@ def _of_bigquery(overview: Overview, progress: dict[str, Progress]) -> Iterator[
             fix = "It lacks the last change. With BIGQUERY_DATASET set, run `drive-extractor process`."
         else:
             continue
+        if not settings.bigquery_dataset:
+            note = overview.cloud.pipeline.uri(layout.warehouse_progress(name))
+            fix += f" If BigQuery is no longer used, delete {note}."
         yield Problem(
             kind="bigquery_behind",
             code=code,
