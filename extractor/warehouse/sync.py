@@ -6,6 +6,7 @@ from contextlib import suppress
 from extractor.base.errors import DeadlineError, ExtractorError
 from extractor.base.logs import log, log_context
 from extractor.base.models import Failure
+from extractor.base.replies import unexpected
 from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.warehouse.progress import Progress, forget_progress, read_progress, record_progress
@@ -47,17 +48,22 @@ def catch_up(cloud: Cloud, versions: Mapping[str, int]) -> dict[str, Failure]:
 
 
 def _failed(cloud: Cloud, dataset: str, version: int, error: Exception) -> Failure:
-    table = cloud.settings.bigquery_table(dataset)
+    """Log a table's failure, and note it for `status` and `tables`. Running out of time is not noted.
+
+    The entry lacks `status: failed`, which would raise the alert at every try. The sweep's check finds the
+    note, and raises it once. A command shows the returned failure in place of an entry that has a `code`.
+    """
+    table, failure = cloud.settings.bigquery_table(dataset), Failure.of(unexpected(error))
+    extra = {"fields": {"code": failure.code, "dataset": dataset}}
     if isinstance(error, DeadlineError):
-        log.warning("Time ran out before %s had caught up. The next sweep goes on from here.", table)
-        return Failure.of(error)
-    is_known = isinstance(error, ExtractorError)
-    failure = (
-        Failure.of(error)
-        if isinstance(error, ExtractorError)
-        else Failure(code="internal", message=f"An unexpected {type(error).__name__}. The log has its trace.")
-    )
-    log.error("%s is behind: %s", table, failure.message, exc_info=None if is_known else error)
+        log.warning(
+            "Time ran out before %s had caught up. The next sweep goes on from here.", table, extra=extra
+        )
+        return failure
+    if isinstance(error, ExtractorError):
+        log.error("%s is behind: %s", table, failure.message, extra=extra)
+    else:  # Without a `code`, so that a command shows the trace too.
+        log.error("The update of %s stopped here:", table, exc_info=error)
     with suppress(ExtractorError):
         record_progress(cloud.closing(), dataset, Progress(table=table, version=version, failure=failure))
     return failure

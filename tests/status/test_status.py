@@ -214,6 +214,19 @@ def test_bigquery_is_behind_if_it_has_failed_or_is_late(desk, world):
     assert desk.problems() == []
 
 
+def test_a_failure_in_bigquery_is_told_once_in_each_place(world, capsys):
+    desk = Desk(world, BIGQUERY_DATASET="sandbox.drive")
+    world.box.bigquery.denied.add("insert_job")
+    desk.run("day", {"sales.csv": GOOD})
+    desk.sweep()
+    desk.sweep()
+    assert alerts(capsys) == [("bigquery_denied", "sales")] and len(desk.news()) == 1
+
+    (problem,) = desk.status()["problems"]
+    result = desk.command("process")
+    assert (result.returncode, (result.stdout + result.stderr).count(problem["for_operator"])) == (1, 1)
+
+
 def test_a_catalog_that_is_filling_up_alerts_once_and_until_it_has_more_room(world, capsys):
     desk = Desk(world, "catalog_capacity = 6\n[[dataset]]\nhistory = true")
     desk.run("monday", {"sales.csv": GOOD})
