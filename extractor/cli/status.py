@@ -1,13 +1,10 @@
 """`drive-extractor status`."""
 
-from collections import Counter
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from extractor.base.errors import ExtractorError
@@ -22,7 +19,8 @@ if TYPE_CHECKING:
 ITEMS_ON_SCREEN = 6
 """They are shared out among the groups, each of which shows at least one."""
 CHANGES_ON_SCREEN = 3
-"""Dropped rows and departed folders go before changed columns."""
+ROOMY_GROUPS = 3
+"""With more groups than this, the screen has no empty lines between them, and shows only one change."""
 RECENT = timedelta(days=1)
 
 
@@ -59,9 +57,12 @@ class _Screen:
         most = None if self._show_all else max(1, ITEMS_ON_SCREEN // max(1, len(groups)))
         shown = [problem for group in groups for problem in group[:most]]
         fixes = dict(zip(map(id, shown), in_parallel(self._fullest_fix, shown), strict=True))
+        is_roomy = self._show_all or len(groups) <= ROOMY_GROUPS
         for group in groups:
             self._show_group(group, [fixes[id(problem)] for problem in group[:most]])
-        self._show_changes()
+            if is_roomy:
+                out.print()
+        self._show_changes(CHANGES_ON_SCREEN if is_roomy else 1)
         self._show_totals(is_cut=len(shown) < len(self._summary.problems))
 
     def _fullest_fix(self, problem: "Problem") -> str:
@@ -77,83 +78,77 @@ class _Screen:
         return problem.for_operator
 
     def _show_group(self, group: "list[Problem]", fixes: list[str]) -> None:
-        """Advice that the shown problems share is given once. There is a fix for each one to show."""
+        """Show as many problems in full as there are `fixes`, and name the rest. Shared advice comes once."""
         from extractor.status.problems import HEADINGS
 
         first, is_shared = group[0], len(set(fixes)) == 1
-        count = f": {len(group):,}" * (len(group) > 1)
-        out.print(plain(HEADINGS[first.kind] + count, "bold red"), plain(f"({first.code})", "dim"))
+        heading, code = plain(f"{HEADINGS[first.kind]}:", "bold red"), plain(f"({first.code})", "dim")
+        if len(group) == 1:
+            _paragraph(heading, *self._facts(first), code, indent=0)
+        else:
+            _paragraph(heading, plain(f"{len(group):,}", "bold red"), code, indent=0)
         for problem, fix in zip(group, fixes, strict=False):
-            self._show_problem(problem)
+            if len(group) > 1:
+                _paragraph(*self._facts(problem))
+            if problem.link:  # A link that is broken over two lines cannot be clicked.
+                out.print(plain(f"  {problem.link}", "cyan"), soft_wrap=True)
             if not is_shared:
-                _labelled("Operator", fix, indent=4)
+                _labelled("Operator:", fix)
         if rest := group[len(fixes) :]:
-            _indented(plain(f"Also {states.some((each.subject for each in rest), len(rest))}"), 2)
+            _paragraph(plain(f"Also {states.some((each.subject for each in rest), len(rest))}"))
         if first.for_uploader:
-            _labelled("Uploader", first.for_uploader)
+            _labelled("Uploader:", first.for_uploader)
         if is_shared:
-            _labelled("Operator", fixes[0])
-        out.print()
+            _labelled("Operator:", fixes[0])
 
-    def _show_problem(self, problem: "Problem") -> None:
-        title = plain(problem.subject, "bold")
-        if problem.uploader:
-            title = Text.assemble(title, plain(f"  from {problem.uploader}"))
-        _indented(title, 2)
-        if problem.link:  # A link that is broken over two lines cannot be clicked.
-            out.print(plain(f"    {problem.link}", "cyan"), soft_wrap=True)
+    def _facts(self, problem: "Problem") -> list[Text]:
+        """What the problem is about, who uploaded that, and what sets it apart from others of its group."""
         notes = [problem.detail, problem.since and f"Since {self._when(problem.since)}."]
         if problem.stale_rows is not None:
-            notes.append(
-                f"Stale: the tables keep {counted(problem.stale_rows, 'row')} of its last good version."
-            )
-        if any(notes):
-            _indented(plain(" ".join(str(note) for note in notes if note)), 4)
+            notes.append(f"Stale: the tables keep {counted(problem.stale_rows, 'row')}.")
+        sender = f" from {problem.uploader}" if problem.uploader else ""
+        return [plain(problem.subject, "bold") + plain(f"{sender}."), *map(plain, filter(None, notes))]
 
-    def _show_changes(self) -> None:
+    def _show_changes(self, most: int) -> None:
+        """Show the tables' recent changes and the departed folders. Changed columns are left out first."""
         summary = self._summary
         changes = [(each.kind == "rows_dropped", each.time, each.message) for each in summary.changes]
         changes += [(True, it.left_at, f"{it.name}: {it.note}") for it in summary.departed if it.left_at]
         recent = sorted(each for each in changes if self._show_all or summary.time - each[1] < RECENT)
-        shown = sorted(each[1:] for each in (recent if self._show_all else recent[-CHANGES_ON_SCREEN:]))
+        shown = sorted(each[1:] for each in (recent if self._show_all else recent[-most:]))
         if shown:
-            out.print(plain("Changes" if self._show_all else "Changes in the last 24 hours", "bold"))
+            title = plain("Changes" if self._show_all else "Changes in the last 24 hours", "bold")
+            more = f" ({len(shown):,} of {len(recent):,}; --all lists them)" * (len(shown) < len(recent))
+            out.print(title + plain(more, "dim"))
             for time, message in shown:
                 _labelled(self._when(time), message)
-            if len(shown) < len(recent):
-                _indented(plain(f"And {len(recent) - len(shown):,} more, which --all lists.", "dim"), 2)
-            out.print()
 
     def _show_totals(self, *, is_cut: bool) -> None:
         summary = self._summary
         if summary.ok:
             out.print(plain("Nothing needs a person.", "bold green"))
         else:
-            kinds = Counter(each.kind.replace("_", " ") for each in summary.problems)
-            tally = ", ".join(f"{kind} {count:,}" for kind, count in kinds.items())
-            total = plain(f"{counted(len(summary.problems), 'problem')}:", "bold red")
-            out.print(total, plain(f"{tally}." + " --all lists each with its link." * is_cut))
+            total = plain(f"{counted(len(summary.problems), 'problem')}.", "bold red")
+            out.print(total + plain(" --all lists each with its link." * is_cut))
         ticked = f"last ran at {self._when(summary.ticked_at)}" if summary.ticked_at else "has not run"
         folders = f"Folders: {states.tally(summary.counts)}" if summary.counts else "There are no folders"
         out.print(plain(f"{folders}. The monitor {ticked}.", "dim"))
         if summary.uses_recorded_settings:
-            out.print(
-                plain(
-                    "There is no extractor.toml here, so the recorded expectations and filters apply.", "dim"
-                )
-            )
+            note = "There is no extractor.toml here, so the recorded expectations and filters apply."
+            out.print(plain(note, "dim"))
 
     def _when(self, time: datetime) -> str:
         return states.moment(time, self._zone)[:-3]
 
 
-def _indented(text: Text, indent: int) -> None:
-    out.print(Padding(text, (0, 0, 0, indent), expand=False))
+def _paragraph(*parts: Text, indent: int = 2) -> None:
+    """Print the parts as running text, in which each further line is indented by two more columns."""
+    hanging = Text(" " * (indent + 2))
+    first, *rest = Text(" ").join(parts).wrap(out, out.width - len(hanging))
+    for line in (Text(" " * indent) + first, *(hanging + each for each in rest)):
+        line.rstrip()
+        out.print(line, soft_wrap=True)
 
 
-def _labelled(label: str, text: str, indent: int = 2) -> None:
-    row = Table.grid(padding=(0, 2, 0, 0))
-    row.add_column(no_wrap=True)
-    row.add_column(overflow="fold")
-    row.add_row(plain(label, "yellow"), plain(text))
-    out.print(Padding(row, (0, 0, 0, indent), expand=False))
+def _labelled(label: str, text: str) -> None:
+    _paragraph(plain(label, "yellow"), plain(text))

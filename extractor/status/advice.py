@@ -10,7 +10,7 @@ _SPLIT = "The file is too big to be read. Split it into smaller files, and uploa
 _ENCRYPT_AGAIN = (
     "The file cannot be decrypted. Encrypt it again as you were asked to, and replace it in Drive."
 )
-_ALLOW_DOWNLOADS = "Downloads of the file are turned off. In its sharing settings, let viewers download it."
+_ALLOW_DOWNLOADS = "In the file's sharing settings, let viewers download it."
 _SHARE = "The import cannot open it. Check that it is still in the folder, and shared as the folder is."
 _SAVE_AS_UTF8 = (
     'Some characters cannot be read. Save it as UTF-8 ("CSV UTF-8" in Excel), and replace it in Drive.'
@@ -29,13 +29,13 @@ _EXPORT_AGAIN = (
 )
 _NO_PASSWORD = "It has a password. Save it without one, and replace it in Drive."
 _PACK_PLAINLY = "It cannot be unpacked. Upload the files themselves, or one ordinary zip, in its place."
-_UPLOAD = "Upload the file. If you have, check its name and the folder that it is in."
+_UPLOAD = "Upload the file. If you have, check its name and its folder."
 
 FOR_UPLOADER = {
     # Its cells
     "schema_conflict": (
-        "A column holds something other than it does in the other files, such as a word among numbers. "
-        "Correct those cells or leave them empty, and replace the file in Drive."
+        "Some cells do not fit their column, like a word among numbers. Correct or empty them, and replace "
+        "the file in Drive."
     ),
     "ambiguous_format": (
         "Its dates or numbers can be read in two ways. Write dates like 2026-01-31 and numbers like "
@@ -69,8 +69,8 @@ FOR_UPLOADER = {
         "Its last row looks like totals, but does not add up. Correct or delete that row, and replace the "
         "file in Drive."
     ),
-    "no_such_sheet": ("The usual tab is missing. Give it its usual name, and replace the file in Drive."),
-    "several_tabs": ("The Sheet has several tabs, and only one can be taken. Give each a Sheet of its own."),
+    "no_such_sheet": "The usual tab is missing. Give it its usual name, and replace the file in Drive.",
+    "several_tabs": "The Sheet has several tabs, and only one can be taken. Give each a Sheet of its own.",
     "sheet_too_large": _STRAY_CELLS,
     "too_many_columns": _STRAY_CELLS,
     "row_too_long": (
@@ -83,9 +83,9 @@ FOR_UPLOADER = {
     "too_deep": _USUAL_LAYOUT,
     "wrong_widths": _USUAL_LAYOUT,
     "reader_failed": _USUAL_LAYOUT,
-    "name_of_a_history": ('Its name is taken. Rename it so that it does not end in "history".'),
-    "pages_missing": ("Some pages of the export are missing. Upload them to the same folder."),
-    "pages_repeated": ("Some pages of the export are there twice. Take the extra ones out of the folder."),
+    "name_of_a_history": 'Its name is taken. Rename it so that it does not end in "history".',
+    "pages_missing": "Some pages of the export are missing. Upload them to the same folder.",
+    "pages_repeated": "Some pages of the export are there twice. Take the extra ones out of the folder.",
     # Its bytes
     "bad_json": _SEND_AGAIN,
     "bad_avro": _SEND_AGAIN,
@@ -142,21 +142,16 @@ FOR_UPLOADER = {
     "duplicate_folder": (
         "Two folders have this name. Move the files into the older one, and delete the other."
     ),
-    "too_many_items": ("The folder holds too many files. Spread them over several folders."),
+    "too_many_items": "The folder holds too many files. Spread them over several folders.",
     "not_arrived": _UPLOAD,
     "overdue": _UPLOAD,
-    "twin": (
-        "Two files have almost the same name and different contents, so both are counted. If one replaces "
-        "the other, delete the old one from Drive."
-    ),
+    "twin": "If one of the two replaces the other, delete the old one.",
     "resent": (
         "Another folder has a file of this name and date, so both are counted. Keep the right one, and "
         "delete the other from Drive."
     ),
     "renamed_column": _USUAL_HEADINGS,
-    "loose_file": ("It lies beside the folders, where nothing is taken from. Move it into its folder."),
-    "shortcut": ("Put the file itself into the folder, and delete the shortcut."),
-    "no_reader": (
-        "If it holds a table, upload it as CSV, Excel or a Google Sheet. Otherwise take it out of the folder."
-    ),
+    "loose_file": "It lies beside the folders. Move it into the right one.",
+    "shortcut": "Put the file itself into the folder, and delete the shortcut.",
+    "no_reader": "Upload its table as CSV, Excel or a Sheet, or take the file out.",
 }

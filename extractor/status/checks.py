@@ -113,7 +113,7 @@ def _of_monitor(overview: Overview) -> Iterator[Problem]:
             path=file.name,
             link=file.link,
             for_uploader=FOR_UPLOADER["loose_file"],
-            for_operator="To take files that lie directly in the parent folder, set LOOSE_FILES_FOLDER."
+            for_operator="To take such files too, set LOOSE_FILES_FOLDER."
             + f" There are {more:,} more." * bool(more),
         )
 

@@ -87,8 +87,8 @@ def _not_arrived(
                 since=folder.first_batch_at + rule.within,
                 detail=f"It was due {format_duration(rule.within)} after the folder's first batch.",
                 for_uploader=FOR_UPLOADER["not_arrived"],
-                for_operator="`drive-extractor batches FOLDER` shows what has come. If the file never will, "
-                "an empty one of its name ends this, as does `ignore_after` in [[expect]].",
+                for_operator="`drive-extractor batches FOLDER` shows what has come. If this never will, "
+                "an empty file of its name ends it, as does `ignore_after`.",
             )
 
 

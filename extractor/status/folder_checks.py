@@ -135,13 +135,13 @@ class FolderChecks:
     def _doubtful_files(self) -> Iterator[Problem]:
         for entry in self._catalogued.files if self._catalogued else ():
             if entry.twin:
-                fix = "Nothing is wrong if both hold rows of their own. Renaming one in Drive then ends this."
+                fix = "If both hold rows of their own, rename one in Drive."
                 yield self._of_file(
                     "duplicate", "twin", entry.file, fix, detail=f"The other is {entry.twin}."
                 )
             is_live = not (entry.file.is_removed or entry.not_counted)
             if entry.status == "passed_through" and is_live and self._is_wanted(entry.file.drive_path):
-                fix = "Give it a `reader` in a [[dataset]] rule. If it is not data, name it in EXCLUDE_FILES."
+                fix = "Give it a `reader` in a [[dataset]] rule, or use EXCLUDE_FILES."
                 yield self._of_file("no_reader", "no_reader", entry.file, fix)
 
     def _shortcuts(self) -> Iterator[Problem]:

@@ -27,7 +27,7 @@ Kind = Literal[
 ]
 
 HEADINGS: dict[Kind, str] = {
-    "mirror_failed": "Could not be copied from Drive",
+    "mirror_failed": "Could not be mirrored",
     "file_failed": "Did not parse",
     "batch_incomplete": "Pages are missing or repeated",
     "missing": "Has not arrived",
@@ -37,9 +37,9 @@ HEADINGS: dict[Kind, str] = {
     "bigquery_behind": "BigQuery is behind",
     "duplicate": "May be counted twice",
     "columns_differ": "May have a renamed column",
-    "not_taken": "Is in Drive, but is not taken",
-    "shortcut": "Is a shortcut, which is not followed",
-    "no_reader": "Gives no rows, since no reader knows its format",
+    "not_taken": "Is not taken",
+    "shortcut": "Shortcut is not followed",
+    "no_reader": "No reader knows its format",
     "catalog_filling": "The catalog is filling up",
     "notices_failing": "Notices are not getting through",
 }

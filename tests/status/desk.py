@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import subprocess
 from contextlib import contextmanager
 from unittest import mock
 
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 from extractor.cli.app import app
 from extractor.sandbox.functions import isolated_environment
 from tests.flow.rig import Flow
+from tests.harness import COMMAND
 
 HOUR = 3600
 GOOD, BAD = b"n,amount\n1,10\n2,20\n", b"n,amount\n3,30\n4,SECRETWORD\n"
@@ -33,6 +35,13 @@ class Desk(Flow):
         summary = json.loads(result.stdout)
         assert (result.exit_code, summary["ok"]) == ((1, False) if summary["problems"] else (0, True))
         return summary
+
+    def screen(self, columns):
+        """What `status` prints in a terminal of that width."""
+        env = isolated_environment(self.world.env(**self.settings, COLUMNS=columns))
+        return subprocess.run(
+            [COMMAND, "status"], env=env, cwd=self.world.directory, capture_output=True, text=True
+        ).stdout
 
     def problems(self, **settings):
         """Each one's code and what it is about."""

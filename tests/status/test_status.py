@@ -58,6 +58,33 @@ def test_like_problems_share_their_advice_and_names_stay_text(desk):
     assert "[red]day" in shown and "\x1b" not in shown
 
 
+def test_seven_kinds_of_problem_fit_a_tall_window_with_all_that_each_needs(world):
+    desk = Desk(world, '[[expect]]\nfolder = "*_03"\nfiles = ["sales_west*"]\nwithin = "2h"')
+    files = {"sales.csv": GOOD, "sales (1).csv": GOOD + b"3,30\n", "menu.pdf": b"%PDF-1.4"}
+    folder = world.folder("operations_03_03", files | {"sales 2026-03-03.csv": BAD})
+    world.drive.add_shortcut(folder, "stock.csv", world.child(folder, "sales.csv"))
+    world.drive.add_file(world.drive.parent, "loose.csv", GOOD)
+    with desk.hours_ago(3):
+        desk.run("operations_03_03")
+    world.drive.add_file(world.folder("operations_03_04"), "locked.csv", GOOD, can_download=False)
+    Monitor(world, SETTLE_SECONDS=0).tick()
+
+    problems, shown = desk.status()["problems"], desk.screen(columns=80)
+    assert len({each["kind"] for each in problems}) == 7
+    assert len(shown.splitlines()) <= 45 and max(map(len, shown.splitlines())) <= 80
+    words = " ".join(shown.split())
+    for problem in problems:
+        fix = "null_values" if problem["report"] else problem["for_operator"]
+        for text in (
+            problem["path"],
+            problem["link"],
+            problem["uploader"] or "",
+            problem["for_uploader"],
+            fix,
+        ):
+            assert text in words
+
+
 def test_doubtful_files_show_until_they_are_dealt_with(desk, world):
     folder = world.folder(
         "day", {"sales.csv": GOOD, "sales (1).csv": GOOD + b"3,30\n", "menu.pdf": b"%PDF-1.4"}
