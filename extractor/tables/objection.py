@@ -92,7 +92,7 @@ class Objection:
     def code(self) -> Literal["unrelated_columns", "ambiguous_format", "schema_conflict"]:
         if self.unrelated:
             return "unrelated_columns"
-        is_ambiguous = all(each.open_interpretations and each.is_declared for each in self.conflicts)
+        is_ambiguous = all(each.open_interpretations for each in self.conflicts)
         return "ambiguous_format" if is_ambiguous else "schema_conflict"
 
     def error(self, examples: Examples | None = None) -> ParseError:

@@ -163,7 +163,7 @@ def test_text_that_has_not_survived_leaves_the_narrow_type():
 )
 def test_a_format_is_borrowed_only_from_alike_files_that_agree(lenders, borrower, setting):
     *_, error = dataset(*lenders, borrower).outcomes
-    assert (error.code, f"Set {setting} = " in error.message) == ("schema_conflict", True)
+    assert (error.code, f"Set {setting} = " in error.message) == ("ambiguous_format", True)
     assert f"row 3 has '{borrower.data.split(';')[-1].strip()}'" in error.detail
 
 
