@@ -161,8 +161,12 @@ class _Screen:
             ),
             *(f"{part.path}: {note}" for part in parts if part.reader for note in part.notes),
         ]
-        notes = [note for note in dict.fromkeys(every) if note not in self._notes_shown]
-        self._notes_shown.update(notes)
+        notes = []
+        for note in every:
+            gist = note.partition(" because of ")[0]  # Each file quotes a value of its own.
+            if gist not in self._notes_shown:
+                self._notes_shown.add(gist)
+                notes.append(note)
         for note in notes[:MAX_NOTES_SHOWN]:
             out.print(plain(f"  {note}", "yellow"), soft_wrap=True)
         if len(notes) > MAX_NOTES_SHOWN:

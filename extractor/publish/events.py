@@ -50,7 +50,8 @@ def column_events(dataset: str, before: Catalog, after: Catalog) -> Iterator[Eve
 
 
 def column_changes(old: dict[str, str], new: dict[str, str]) -> Iterator[tuple[str, str]]:
-    for name in old | new:
+    """The kind and the wording of each change. An emptied table has none: its dropped rows say it all."""
+    for name in old | new if new else ():
         if name not in old:
             yield "column_added", f"has gained the column {name} ({new[name]})."
         elif name not in new:

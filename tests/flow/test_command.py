@@ -92,3 +92,14 @@ def test_many_files_are_shared_out_among_processes(world):
     done = world.command("process", "day", "--json")
     assert json.loads(done.stdout)["counts"]["success"] == 400 and flow.column("orders") == [*range(400)]
     assert len([call for call in world.calls("read") if call.name.startswith("raw/")]) == 400
+
+
+def test_joining_tables_by_a_rule_does_not_bury_the_screen(world):
+    flow = Flow(world)
+    flow.run("day", {"orders_a.csv": b"zip\n01067\n", "orders_b.csv": b"zip\n06000\n"})
+    (world.directory / "extractor.toml").write_text(SALES)
+
+    shown = world.command("process").stdout
+
+    assert "orders_a has lost the 1 row(s)" in shown and "has lost the column" not in shown
+    assert shown.count("zip stays text") == 1
