@@ -54,3 +54,19 @@ def test_links_lead_somewhere_and_the_readme_lists_each_page(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
     assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_each_command_line_on_a_page_has_a_real_command_and_its_options(page):
+    """tests/manual runs the lines that need no Google account. This covers the others too."""
+    for name, rest in re.findall(
+        r"(?:^|[ `])drive-extractor ([a-z]+)([^`#|\n]*)", code_in(page), re.MULTILINE
+    ):
+        assert name in COMMANDS
+        known = {option for each in COMMANDS[name].params for option in (*each.opts, *each.secondary_opts)}
+        assert set(re.findall(r" (--[a-z-]+)", rest)) <= known | {"--help"}, f"{name}{rest}"
+
+
+def code_in(page):
+    """The page's fenced blocks, indented blocks and spans in backticks."""
+    return "\n".join(re.findall(r"^```[\s\S]*?^```|^    .*|`[^`\n]+`", page.read_text(), re.MULTILINE))
