@@ -158,7 +158,7 @@ class FileRule(BaseModel):
     def _name_unknown_options(cls, value: object) -> object:
         for option in value if isinstance(value, dict) else ():
             if option not in cls.model_fields and option in DatasetRule.model_fields:
-                raise ValueError(f"{option} belongs in a [[dataset]] table")
+                raise ValueError(f"{option} belongs in a [[dataset]] rule")
             if option not in cls.model_fields:
                 close = difflib.get_close_matches(str(option), cls.model_fields, n=1)
                 advice = f"try {close[0]}" if close else "docs/rules.md lists them"

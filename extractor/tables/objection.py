@@ -50,7 +50,7 @@ class Conflict:
         if self.open_interpretations:
             problem = (
                 f"{has}, which can be read in two ways. Set {choices(self.open_interpretations)} for "
-                "this file, in a [[file]] table."
+                "this file, in a [[file]] rule."
             )
         elif example and "twin" in example:
             problem = (

@@ -54,7 +54,7 @@ class Row(Record):
             raise ParseError(
                 "rename_clash",
                 f"`rename` gives two of the file's columns the name {', '.join(twice)}. Rename the other one "
-                "too, or keep `rename` to the files that need it with a [[file]] table.",
+                "too, or keep `rename` to the files that need it with a [[file]] rule.",
             )
         return names
 

@@ -41,7 +41,7 @@ def decode(blocks: Iterable[bytes], encoding: str) -> Iterator[str]:
 def wrong_encoding(encoding: str) -> ParseError:
     return ParseError(
         "wrong_encoding",
-        f"The file is not {encoding} text. Save it as UTF-8, or set `encoding` for it in a [[file]] table: "
+        f"The file is not {encoding} text. Save it as UTF-8, or set `encoding` for it in a [[file]] rule: "
         'Excel on Windows writes "cp1252" or "utf-16".',
     )
 
