@@ -32,25 +32,29 @@ class Committer:
         """`closing` has a later deadline than the mover's, for the steps that should not stop half-way."""
         self._mover, self._inventory, self._closing = mover, mover.inventory, closing
         finishing = closing.until(closing.deadline.extended(-REPORT_SECONDS))
-        self._finisher = Mover(finishing, mover.inventory, mover.tally, lease.check)
+        self._closing_mover = Mover(finishing, mover.inventory, mover.tally, lease.check)
         self._lease, self._planner, self._recorder = lease, planner, recorder
 
     def run(self, lister: Lister, marker: Marker | None) -> Manifest | None:
-        """The manifest that was written, or None if there was nothing to commit."""
+        """Make a batch. Returns the manifest that was written, or None if there was nothing to commit."""
         fan_out = FanOut(self._mover, self._closing, self._lease, self._recorder.execution_id)
         with Transfers(self._mover, fan_out if self._closing.workers else None) as transfers:
             self._recorder.jobs, self._recorder.failures = transfers.jobs, transfers.failures
-            plan = self._converge(lister, transfers)
+            plan = self._transfer_until_unchanged(lister, transfers)
         if not self._has_work(plan):
             if not self._recorder.single_file:
-                in_parallel(self._finisher.discard, self._inventory.scratch())
+                in_parallel(self._closing_mover.discard, self._inventory.scratch())
             return None
         self._require_no_failure(plan)
-        self._settle(plan)
+        self._swap_and_tidy(plan)
         return self._commit(marker)
 
-    def _converge(self, lister: Lister, transfers: Transfers) -> Plan:
-        plan = self._plan(lister.walk(self._head_start(transfers)))
+    def _transfer_until_unchanged(self, lister: Lister, transfers: Transfers) -> Plan:
+        """List and transfer until two listings in a row give the same plan, and return that plan.
+
+        People go on uploading during a run, and a batch must be what the folder held at one moment.
+        """
+        plan = self._plan(lister.walk(self._early_starter(transfers)))
         for _ in range(MAX_LISTINGS - 1):
             if not self._has_work(plan):
                 return plan
@@ -66,14 +70,14 @@ class Committer:
         )
 
     def _discard_spent_sessions(self, jobs: list[Job]) -> None:
-        """Tidy up while Drive lists. A replacement keeps its session, since its swap may still need it."""
+        """Delete the session objects of finished uploads. A replacement keeps its own until its swap."""
         placed = (job.path for job in jobs if not job.staged and job.path not in self._recorder.failures)
         in_parallel(self._mover.discard, filter(None, map(self._inventory.session, placed)))
 
-    def _head_start(self, transfers: Transfers) -> Callable[[Listing], None] | None:
-        """What starts each directory's transfers as soon as it is listed, if that is safe.
+    def _early_starter(self, transfers: Transfers) -> Callable[[Listing], None] | None:
+        """A callback that starts each directory's transfers as soon as it is listed, or None.
 
-        It is in a first batch, where a file's path depends on its own directory alone.
+        That is safe only in a first batch, where a file's path depends on its own directory alone.
         """
         if self._recorder.previous or self._recorder.single_file:
             return None
@@ -89,7 +93,7 @@ class Committer:
 
     def _plan(self, listing: Listing) -> Plan:
         plan = self._recorder.plan = self._planner.plan(listing)
-        self._planner.require_sound(plan)
+        self._planner.require_committable(plan)
         if not self._recorder.single_file:
             plan = self._recorder.plan = replace(plan, files=[*map(self._fetch_again_if_damaged, plan.files)])
         return plan
@@ -105,9 +109,9 @@ class Committer:
         return file
 
     def _has_work(self, plan: Plan) -> bool:
-        return bool(plan.differences or (not self._recorder.single_file and self._drifted(plan)))
+        return bool(plan.differences or (not self._recorder.single_file and self._altered_in_buckets(plan)))
 
-    def _drifted(self, plan: Plan) -> list[FileEntry]:
+    def _altered_in_buckets(self, plan: Plan) -> list[FileEntry]:
         """Committed files that stay, but whose objects are no longer the generations in the manifest."""
         staying = [file.committed for file in plan.files if file.status == "unchanged" and file.committed]
         return [entry for entry in (*staying, *plan.carried) if not self._inventory.matches(entry)]
@@ -115,40 +119,42 @@ class Committer:
     def _require_no_failure(self, plan: Plan) -> None:
         failures = [error for file in plan.to_fetch if (error := self._recorder.failures.get(file.path))]
         if failures:
-            failures.sort(key=lambda error: not error.is_permanent)  # One such dooms any retry.
+            # A permanent failure is reported first, since it means that no retry can succeed.
+            failures.sort(key=lambda error: not error.is_permanent)
             others = f" {len(failures) - 1} more failed: see the manifest." if len(failures) > 1 else ""
             raise type(failures[0])(failures[0].code, failures[0].message + others)
 
-    def _settle(self, plan: Plan) -> None:
-        """Swap replacements in, restore what has drifted, and delete leftovers.
+    def _swap_and_tidy(self, plan: Plan) -> None:
+        """Swap the replacements in, restore altered objects, and delete leftovers.
 
-        Only now, with every replacement verified, is anything committed touched.
+        This is the first step that touches anything committed, and every replacement is verified by now.
         """
         if self._recorder.single_file:
             return
         replacements = [file for file in plan.to_fetch if file.committed]
-        drifted = self._drifted(plan)
-        if replacements or drifted:
+        altered = self._altered_in_buckets(plan)
+        if replacements or altered:
             self._lease.confirm()
         in_parallel(self._swap, replacements)
-        in_parallel(self._restore, drifted)
+        in_parallel(self._restore, altered)
         paths = {file.path for file in plan.files} | {entry.path for entry in plan.carried}
         in_parallel(
-            self._finisher.discard,
+            self._closing_mover.discard,
             self._inventory.leftovers(paths - self._recorder.lost) + self._inventory.scratch(),
         )
 
     def _swap(self, file: PlannedFile) -> None:
         assert file.committed
-        self._recorder.superseded[file.path] = self._finisher.swap(
+        self._recorder.superseded[file.path] = self._closing_mover.swap(
             self._recorder.jobs[file.path], file.committed
         )
 
     def _restore(self, entry: FileEntry) -> None:
-        if not self._finisher.restore(entry):
+        if not self._closing_mover.restore(entry):
             self._recorder.lost.add(entry.path)
 
     def _commit(self, marker: Marker | None) -> Manifest:
+        """Write the manifest, and then the marker that makes it a batch."""
         manifest = self._recorder.manifest()
         if any(file.archival_generation is None for file in manifest.files):
             raise ExtractorError(

@@ -22,6 +22,7 @@ class Copy:
         self._pipeline, self._inventory, self._tally, self._path = pipeline, inventory, tally, path
 
     def run(self, source: StoredObject, bucket: Bucket, name: str, if_generation: int) -> StoredObject:
+        """Copy `source` to `name` in `bucket`, going on from an earlier run's position if there is one."""
         key = [source.uri, source.generation, bucket.uri(name), if_generation]
         copy = partial(
             bucket.copy, source, name, if_generation=if_generation, on_token=partial(self._save, key)

@@ -24,7 +24,7 @@ RETRY_SECONDS = 2
 REPLY_SECONDS = 5
 
 
-def balanced(jobs: list[Job], instances: int) -> list[list[Job]]:
+def split_into_shares(jobs: list[Job], instances: int) -> list[list[Job]]:
     """Split jobs into shares of about equal bytes. There are none if dealing them out would not gain."""
     total, largest = sum(job.size for job in jobs), max(job.size for job in jobs)
     count = min(instances, len(jobs), total // SMALLEST_SHARE_BYTES)
@@ -40,12 +40,14 @@ def balanced(jobs: list[Job], instances: int) -> list[list[Job]]:
 
 
 class FanOut:
+    """Has workers transfer a batch's big files. The caller then does whatever they have left undone."""
+
     def __init__(self, mover: Mover, closing: Cloud, lease: Lease, execution_id: str) -> None:
         self._mover, self._cloud, self._closing = mover, mover.cloud, closing
         self._lease, self._execution_id, self._folder = lease, execution_id, mover.inventory.folder
 
     def __call__(self, jobs: list[Job]) -> None:
-        if not (shares := balanced(jobs, self._cloud.settings.transfer_instances)):
+        if not (shares := split_into_shares(jobs, self._cloud.settings.transfer_instances)):
             return
         log.info("Dealing %d files out to %d instances.", len(jobs), len(shares))
         in_parallel(self._run, shares, len(shares))

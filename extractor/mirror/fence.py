@@ -19,6 +19,10 @@ ABANDONED = Failure(
 
 
 def fence(archive: Bucket, folder: str, holder: dict[str, str]) -> None:
+    """Make sure that the holder of an expired lease can commit nothing later.
+
+    A failed manifest is written in its name. If it has already written its own, that outcome stands.
+    """
     tombstone = Manifest(
         execution_id=holder["execution_id"],
         folder=folder,

@@ -1,4 +1,4 @@
-"""One file's way from Drive into one object. Only small files are ever whole in memory."""
+"""Streams one file from Drive into one object, verified. Only small files are ever whole in memory."""
 
 import hashlib
 import json
@@ -33,6 +33,8 @@ _large_exports = threading.Semaphore(24)
 
 
 class Fetch:
+    """One file's transfer. Its size picks the way: buffered, streamed, or through a resumable session."""
+
     def __init__(self, cloud: Cloud, inventory: Inventory, tally: Tally, job: Job, upload: Upload) -> None:
         self._cloud, self._inventory, self._tally = cloud, inventory, tally
         self._job, self._item, self._upload = job, job.item, upload
@@ -50,7 +52,7 @@ class Fetch:
             with _large_exports:
                 self._retry(lambda: require_one_tab(self._cloud.drive, self._item))
         if size is None or md5 is None:
-            return self._retry(self._unmeasured)
+            return self._retry(self._without_checksum)
         if size <= BUFFERED_BYTES:
             # Kept between tries, so that trouble with the upload costs no Drive quota.
             content = self._retry(lambda: self._buffered(size, md5))
@@ -71,8 +73,8 @@ class Fetch:
         with self._cloud.drive.download(self._item) as chunks:
             return self._upload.send(self._counting(chunks), size, md5)
 
-    def _unmeasured(self) -> StoredObject:
-        """An export, or a file that Drive gives no MD5 for: the checksum is that of what was received."""
+    def _without_checksum(self) -> StoredObject:
+        """Fetch an export, or a file that Drive gives no MD5 for. Its checksum is that of what arrived."""
         drive, mime_type = self._cloud.drive, self._job.export_mime_type
         with (
             drive.export(self._item, mime_type) if mime_type else drive.download(self._item) as chunks,
@@ -86,7 +88,10 @@ class Fetch:
                 return writer.commit()
 
     def _resumable(self, size: int, md5: str) -> StoredObject:
-        """All that is missing goes in one request. The server keeps what it got of one that breaks off."""
+        """One try at a large file: ask the session how much it holds, and send the rest in one request.
+
+        If that request breaks off, the server keeps what it got.
+        """
         try:
             state = self._upload.position(self._session, size, md5) if self._session else 0
             if isinstance(state, int):
@@ -107,11 +112,12 @@ class Fetch:
                 return self._upload.append(session.result(), body, offset, size - offset, size, md5)
 
     def _session_key(self) -> list[object]:
+        """What must be the same for a later run to go on with a saved session."""
         upload = self._upload
         return [self._item.id, self._item.md5, upload.bucket, upload.name, upload.if_generation]
 
     def _saved_session(self) -> str | None:
-        """An earlier run's unfinished upload of these very bytes."""
+        """The address of an earlier run's unfinished upload of these very bytes, if it still works."""
         if not (stored := self._inventory.session(self._job.path)):
             return None
         saved = json.loads(self._cloud.pipeline.download(stored))
@@ -129,6 +135,7 @@ class Fetch:
         return str(saved["address"]) if isinstance(state, int) else None
 
     def _new_session(self, md5: str) -> str:
+        """Open a resumable upload, and save its address for a later run."""
         address, path = self._upload.start(md5), self._job.path
         # In the body, because accounts that may not read `state/` can still list its metadata.
         record = json.dumps({"key": self._session_key(), "address": address}).encode()
@@ -141,6 +148,7 @@ class Fetch:
         return address
 
     def _counting(self, chunks: Iterable[bytes], offset: int = 0) -> Iterator[bytes]:
+        """Pass the chunks on, and report them to the tally."""
         for chunk in chunks:
             yield chunk
             offset += len(chunk)
@@ -157,7 +165,7 @@ class Fetch:
             try:
                 return attempt()
             except ChecksumError:
-                self._explain_mismatch()
+                self._raise_if_mismatch_lasts()
                 raise
             except ExportUnavailableError as error:
                 self._cloud.deadline.check()
@@ -168,8 +176,8 @@ class Fetch:
 
         return self._upload.api.retry(checked, progress=lambda: self._persisted)
 
-    def _explain_mismatch(self) -> None:
-        """Raise if another try cannot help."""
+    def _raise_if_mismatch_lasts(self) -> None:
+        """After a wrong checksum, raise if another try cannot help: the file changed, or it never matches."""
         self._mismatches += 1
         subject = f'"{self._item.name}" ({self._item.link})'
         current = self._cloud.drive.item(self._item.id, self._item.resource_key)

@@ -14,7 +14,7 @@ MAX_HOPS_WHILE_CHANGING = 3
 def hand_over(
     cloud: Cloud, request: ExtractRequest, folder_id: str, reply: ExtractReply, progressed: bool
 ) -> ExtractReply:
-    """Have another run go on if this one advanced the work. The reply says whether one will."""
+    """Publish a continuation if this run advanced the work. Returns the reply, saying whether it did."""
     keeps_changing = reply.error is not None and reply.error.code == STILL_CHANGING
     topic = cloud.settings.extract_topic
     if not topic or request.dry_run:

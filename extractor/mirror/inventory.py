@@ -10,6 +10,8 @@ from extractor.store.manifest import FileEntry
 
 
 class Inventory:
+    """Looks a folder's objects up without a call. Whoever writes or deletes one calls `note` or `forget`."""
+
     def __init__(self, cloud: Cloud, folder: str, objects: list[StoredObject]) -> None:
         self.folder = folder
         self._archive, self._pipeline = cloud.archive.name, cloud.pipeline.name
@@ -17,6 +19,7 @@ class Inventory:
 
     @classmethod
     def take(cls, cloud: Cloud, folder: str) -> Self:
+        """List the folder's objects in both buckets."""
         raw = layout.raw(folder)
         places = [
             (cloud.archive, raw),
@@ -29,6 +32,7 @@ class Inventory:
         return self._objects.get((self._archive, layout.raw(self.folder, path)))
 
     def landed(self, path: str) -> StoredObject | None:
+        """The file's copy in the pipeline bucket."""
         return self._objects.get((self._pipeline, layout.raw(self.folder, path)))
 
     def staged(self, path: str) -> StoredObject | None:
@@ -41,6 +45,7 @@ class Inventory:
         return self._objects.get((self._pipeline, layout.share(self.folder, share_id)))
 
     def matches(self, entry: FileEntry) -> bool:
+        """Whether both of a file's objects are still the generations that its entry names."""
         generations = generation_of(self.archived(entry.path)), generation_of(self.landed(entry.path))
         return generations == (entry.archival_generation, entry.pipeline_generation)
 
@@ -52,7 +57,7 @@ class Inventory:
         self._objects.pop((stored.bucket, stored.name), None)
 
     def adopt(self, later: "Inventory", path: str) -> None:
-        """Take over what a worker has made of one path."""
+        """Take one path's objects over from a later inventory, after a worker has written them."""
         for stored in filter(
             None, (later.archived(path), later.landed(path), later.staged(path), later.session(path))
         ):
@@ -63,6 +68,7 @@ class Inventory:
         return self._in_pipeline(_state_prefixes(self.folder))
 
     def leftovers(self, committed_paths: set[str]) -> list[StoredObject]:
+        """The objects under `raw/` in the pipeline bucket that are at none of these paths."""
         raw = layout.raw(self.folder)
         return [
             each for each in self._in_pipeline((raw,)) if each.name.removeprefix(raw) not in committed_paths

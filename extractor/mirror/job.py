@@ -1,4 +1,4 @@
-"""One version of one Drive file, and the path that it goes to."""
+"""One file to transfer: a version of a Drive file, and the stored path that it goes to."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -10,11 +10,13 @@ from extractor.source.plan import PlannedFile
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """The mirror's unit of work. It has nothing to do with the jobs of `parse`."""
+
     item: DriveItem
     path: str
     export_mime_type: str | None
     staged: bool
-    """The path is committed, so the bytes wait under `state/` until the whole batch is verified."""
+    """It replaces a committed file, so its bytes wait under `state/` until the whole batch is verified."""
 
     @classmethod
     def of(cls, file: PlannedFile) -> Self:
@@ -22,7 +24,7 @@ class Job:
 
     @property
     def size(self) -> int:
-        """0 for an export, whose length nobody knows beforehand."""
+        """The bytes to expect. It is 0 for an export, whose length nobody knows beforehand."""
         return self.item.size or 0
 
     @property
@@ -34,10 +36,11 @@ class Job:
         }
 
     def same_as(self, other: "Job") -> bool:
-        """Any two versions of an export are the same job: it is taken once a run."""
+        """Whether both fetch the same content. Two versions of an export do, as it is taken once a run."""
         return (self.item.id, self.item.md5) == (other.item.id, other.item.md5)
 
     def is_in(self, stored: StoredObject | None) -> bool:
+        """Whether this object already holds the job's content."""
         if not stored or stored.metadata.get("drive_id") != self.item.id:
             return False
         if self.item.md5:

@@ -45,7 +45,7 @@ class Lease:
             self._write(0)
         except PreconditionError:
             self._take_over()
-        in_background(self._beat)
+        in_background(self._renew_until_released)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -66,7 +66,7 @@ class Lease:
                     self._renew()
 
     def confirm(self) -> None:
-        """Raise if another run has taken over. One read, which depends on nobody's clock."""
+        """Raise if another run has taken over. It reads the lease, and so depends on nobody's clock."""
         with self._lock:
             if generation_of(self._pipeline.stat(self._name)) != self._generation:
                 raise self._lost()
@@ -84,6 +84,7 @@ class Lease:
         return lost_lease()
 
     def _take_over(self) -> None:
+        """Take a lease that exists. A live one raises, and the holder of an expired one is fenced first."""
         current = self._pipeline.stat(self._name)
         if current and is_live(current):
             raise self._busy(current)
@@ -105,7 +106,7 @@ class Lease:
         ).generation
         self._expires = expires
 
-    def _beat(self) -> None:
+    def _renew_until_released(self) -> None:
         while not self._released.wait(self._seconds / 3):
             try:
                 self._renew()

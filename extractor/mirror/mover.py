@@ -1,4 +1,7 @@
-"""Every change to a folder's objects. Each step first looks at what is there, so any run can take it up."""
+"""Makes every change to a folder's objects: downloads, copies, swaps and deletions.
+
+Each step first looks at what the buckets hold, so any later run can finish what an earlier one began.
+"""
 
 from collections.abc import Callable
 
@@ -29,7 +32,7 @@ class Mover:
         """Bring a file into both buckets or, if it replaces a committed one, as far as `state/`."""
         counted = self._download(job) if self.needs_download(job) else 0
         if not job.staged:
-            self.land(job.path)
+            self.copy_to_pipeline(job.path)
         self.tally.advance(job.size - counted, files=1)
 
     def swap(self, job: Job, committed: FileEntry) -> str | None:
@@ -39,7 +42,7 @@ class Mover:
             staged = self.inventory.staged(job.path)
             assert staged and job.is_in(staged)
             self._replace_archived(staged, committed)
-        self.land(job.path)
+        self.copy_to_pipeline(job.path)
         return kept.uri if kept else None
 
     def restore(self, committed: FileEntry) -> bool:
@@ -48,10 +51,11 @@ class Mover:
             return False
         if source != self.inventory.archived(committed.path):
             self._replace_archived(source, committed)
-        self.land(committed.path)
+        self.copy_to_pipeline(committed.path)
         return True
 
-    def land(self, path: str) -> None:
+    def copy_to_pipeline(self, path: str) -> None:
+        """Copy the archive's object into the pipeline bucket, unless the same is there already."""
         archived, landed = self.inventory.archived(path), self.inventory.landed(path)
         assert archived
         if not (landed and landed.equals(archived.md5, archived.metadata)):
@@ -63,13 +67,14 @@ class Mover:
         self.inventory.forget(stored)
 
     def _download(self, job: Job) -> int:
+        """Fetch a file into the archive, or into staging. Returns the bytes reported to the tally."""
         if job.staged:
             bucket, name = self.cloud.pipeline, layout.staged(self._folder, job.path)
             current = self.inventory.staged(job.path)
         else:
             bucket, name = self.cloud.archive, layout.raw(self._folder, job.path)
             current = self.inventory.archived(job.path)
-            self._keep(current, job.path)
+            self._keep_as_superseded(current, job.path)
         self._check_lease()
         # No content encoding is ever set: Cloud Storage would then serve a .gz unpacked.
         content_type = job.export_mime_type or job.item.mime_type
@@ -77,17 +82,18 @@ class Mover:
             name, if_generation=generation_of(current), content_type=content_type, metadata=job.metadata
         )
         fetch = Fetch(self.cloud, self.inventory, self.tally, job, upload)
-        self._stored(fetch.run())
+        self._note_written(fetch.run())
         return fetch.counted
 
     def _replace_archived(self, source: StoredObject, committed: FileEntry) -> None:
+        """Copy `source` to a committed path. Uncommitted bytes there are first kept as superseded."""
         current = self.inventory.archived(committed.path)
         if generation_of(current) != committed.archival_generation:
-            self._keep(current, committed.path)
+            self._keep_as_superseded(current, committed.path)
         name = layout.raw(self._folder, committed.path)
         self._copy(committed.path, source, self.cloud.archive, name, current)
 
-    def _keep(self, archived: StoredObject | None, path: str) -> None:
+    def _keep_as_superseded(self, archived: StoredObject | None, path: str) -> None:
         """Copy an object that is about to be replaced to `superseded/`.
 
         Even bytes that no batch committed are kept, since a run given `file` may have reported them.
@@ -97,6 +103,7 @@ class Mover:
             self._copy(path, archived, self.cloud.archive, name, None)
 
     def _supersede(self, committed: FileEntry) -> StoredObject | None:
+        """Keep a committed file's bytes under `superseded/`. Returns that object, or None if lost."""
         name, source = self._superseded_name(committed), self._committed_bytes(committed)
         if not source or source.name == name:
             return source
@@ -106,6 +113,7 @@ class Mover:
         return earlier or self._copy(committed.path, source, self.cloud.archive, name, None)
 
     def _committed_bytes(self, entry: FileEntry) -> StoredObject | None:
+        """Find an object that holds a committed file: in its place, superseded, or in the pipeline bucket."""
         archived, landed = self.inventory.archived(entry.path), self.inventory.landed(entry.path)
         if holds(archived, entry):
             return archived
@@ -121,13 +129,14 @@ class Mover:
     ) -> StoredObject:
         self._check_lease()
         copy = Copy(self.cloud.pipeline, self.inventory, self.tally, path)
-        return self._stored(copy.run(source, bucket, name, generation_of(current)))
+        return self._note_written(copy.run(source, bucket, name, generation_of(current)))
 
-    def _stored(self, stored: StoredObject) -> StoredObject:
+    def _note_written(self, stored: StoredObject) -> StoredObject:
         if not stored.name.startswith(layout.SUPERSEDED):
             self.tally.progressed = True
         return self.inventory.note(stored)
 
 
 def holds(stored: StoredObject | None, entry: FileEntry) -> bool:
+    """Whether this object has the bytes of the manifest's entry, whatever its generation."""
     return stored is not None and (stored.md5, stored.metadata.get("drive_id")) == (entry.md5, entry.drive_id)

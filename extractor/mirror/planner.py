@@ -32,9 +32,11 @@ class Planner:
     _known_gone: dict[str, bool] = field(default_factory=dict, init=False)
 
     def is_ready(self, listing: Listing) -> bool:
+        """Whether the folder holds READY_FILE, or needs none."""
         return not self.ready_file or listing.has_ready_file
 
     def plan(self, listing: Listing) -> Plan:
+        """Plan the next batch or, if one file was asked for, that file alone."""
         absences = check_absences(self.drive, self.drive_folder, listing, self.previous, self._known_gone)
         plan = make_plan(listing, self.previous, self.folder, absences.still_held)
         if not self.file_id:
@@ -45,8 +47,8 @@ class Planner:
         files = [file for file in plan.files if file.found.item.id == self.file_id]
         return self.exports.mark_changed(Plan(alone, files, []))
 
-    def require_sound(self, plan: Plan) -> None:
-        """Raise if this plan must not be committed. Only a folder's first batch needs a file."""
+    def require_committable(self, plan: Plan) -> None:
+        """Raise if READY_FILE is missing, or if a folder's first batch would have no file."""
         if self.file_id:
             return self._require_one_free_path(plan, self.file_id)
         where = f'"{self.drive_folder.name}" ({self.drive_folder.link})'
@@ -63,6 +65,7 @@ class Planner:
         return None
 
     def _require_one_free_path(self, plan: Plan, file_id: str) -> None:
+        """Raise unless the file that was asked for is in the folder, has bytes and replaces nothing."""
         if not plan.listing.found:
             raise file_not_found(file_id)
         item = plan.listing.found[0].item

@@ -1,4 +1,4 @@
-"""Writing a run down as a manifest."""
+"""Builds a run's manifest from its plan and from what its transfers stored."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from extractor.store.manifest import Departure, FileEntry, Manifest, SkippedEntr
 
 @dataclass
 class Recorder:
-    """What a run has learnt so far; it can be written down at any point."""
+    """Collects what a run has learnt so far, so that a manifest can be made whenever the run ends."""
 
     execution_id: str
     started_at: datetime
@@ -31,6 +31,7 @@ class Recorder:
     jobs: Mapping[str, Job] = field(default_factory=dict)
     failures: Mapping[str, ExtractorError] = field(default_factory=dict)
     superseded: dict[str, str | None] = field(default_factory=dict)
+    """By path, the URI at which a replaced file's earlier bytes are kept."""
     lost: set[str] = field(default_factory=set)
     """Paths of committed files that are neither in Drive nor in either bucket."""
 
@@ -50,10 +51,10 @@ class Recorder:
             erased=self.previous.erased if self.previous else [],
         )
         if self.plan:
-            self._describe(manifest, self.plan)
+            self._list_items(manifest, self.plan)
         return manifest
 
-    def _describe(self, manifest: Manifest, plan: Plan) -> None:
+    def _list_items(self, manifest: Manifest, plan: Plan) -> None:
         carried = [
             each.model_copy(update=self._objects(each.path))
             for each in plan.carried
@@ -81,8 +82,8 @@ class Recorder:
         ]
 
     def _entry(self, file: PlannedFile) -> FileEntry:
-        item, job, failure = file.found.item, self.jobs.get(file.path), self.failures.get(file.path)
-        job = job if job and job.same_as(Job.of(file)) and file.status != "unchanged" else None
+        """A planned file's entry. It is `pending` unless it has failed or is in both buckets."""
+        item, job, failure = file.found.item, self._job_for(file), self.failures.get(file.path)
         # An export is of the version that was listed before it was taken, whatever Drive has by now.
         exported = job.item if job else file.committed if file.status == "unchanged" else None
         as_of = exported if exported and not item.md5 else item
@@ -96,7 +97,9 @@ class Recorder:
         if failure:
             fields |= {"status": "failed", "error": Failure.of(failure)}
         elif (
-            file.status == "unchanged" or not self.inventory or (job and self._is_whole(job, self.inventory))
+            file.status == "unchanged"
+            or not self.inventory
+            or (job and self._is_in_both_buckets(job, self.inventory))
         ):
             fields |= self._objects(file.path)
         else:
@@ -114,8 +117,13 @@ class Recorder:
             drive_metadata=item.metadata,
         )
 
+    def _job_for(self, file: PlannedFile) -> Job | None:
+        """The job that fetches this file's planned content. One from an earlier listing may be outdated."""
+        job = self.jobs.get(file.path)
+        return job if job and job.same_as(Job.of(file)) and file.status != "unchanged" else None
+
     @staticmethod
-    def _is_whole(job: Job, inventory: Inventory) -> bool:
+    def _is_in_both_buckets(job: Job, inventory: Inventory) -> bool:
         return job.is_in(inventory.archived(job.path)) and job.is_in(inventory.landed(job.path))
 
     def _objects(self, path: str) -> dict[str, Any]:

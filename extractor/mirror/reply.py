@@ -70,6 +70,7 @@ def warnings_of(manifest: Manifest) -> list[str]:
 
 
 def describe(reply: ExtractReply, manifest: Manifest) -> None:
+    """Put a manifest's counts and warnings into the reply."""
     reply.counts, reply.warnings = Counts.of(manifest), warnings_of(manifest)
 
 

@@ -50,7 +50,10 @@ def extract(
     seconds: float | None,
     tally: Tally | None = None,
 ) -> ExtractReply:
-    """Never raises for a failed run: the reply says what happened. `seconds` is the deadline, if any."""
+    """Mirror one folder within `seconds`, or with None, however long it takes.
+
+    A failed run does not raise: the reply says what happened.
+    """
     request = request.model_copy(update={"triggered_at": request.triggered_at or triggered_at})
     deadline = Deadline(seconds)
     run = _Run(cloud, request, deadline, tally or Tally())
@@ -61,7 +64,7 @@ def extract(
             if not isinstance(error, ExtractorError):
                 log.exception("The run broke off.")
             run.reply = run.reply.stopped_by(unexpected(error))
-        deadline.stop(_ENDED)  # A call that was made ahead, and is not needed, must not go on retrying.
+        deadline.stop(_ENDED)  # Or a prefetch that nobody waits for could go on retrying.
         if run.reply.status == "incomplete" and run.drive_folder:
             run.reply = hand_over(run.closing, request, run.drive_folder.id, run.reply, run.tally.progressed)
         log_outcome(run.reply)
@@ -69,6 +72,8 @@ def extract(
 
 
 class _Run:
+    """One call of `extract`. It fills in `reply` as it goes, so that a failure can say how far it got."""
+
     def __init__(self, cloud: Cloud, request: ExtractRequest, deadline: Deadline, tally: Tally) -> None:
         assert request.triggered_at
         self._cloud = cloud.until(deadline)
@@ -76,7 +81,7 @@ class _Run:
         self._request, self._settings, self.tally = request, cloud.settings, tally
         self._now = request.triggered_at.astimezone(cloud.settings.timezone)
         self._started_at = datetime.now(UTC)
-        self._once = not (request.refresh or request.file)
+        self._skips_if_committed = not (request.refresh or request.file)
         self._file_id: str | None = None
         self._is_dated = False
         self.drive_folder: DriveItem | None = None
@@ -85,7 +90,7 @@ class _Run:
     def execute(self) -> None:
         target = self._target()
         marker = find_marker(self._cloud.archive, target) if target and not is_link(target) else None
-        if marker and self._once:
+        if marker and self._skips_if_committed:
             return self._skip(
                 marker, "Already mirrored; Drive was not asked. Use `refresh` to take later changes."
             )
@@ -96,17 +101,18 @@ class _Run:
             lister.prefetch()
             stored = find_stored_folder(self._cloud.archive, scope, folder)
             self.reply.folder = stored.name
-            if stored.marker and self._once:
+            if stored.marker and self._skips_if_committed:
                 return self._skip(stored.marker, "Already mirrored. Use `refresh` to take later changes.")
             recorder = Recorder(
                 self.reply.execution_id, self._started_at, stored.name, folder, bool(self._file_id)
             )
             with log_context(folder=stored.name):
                 if self._request.dry_run:
-                    return self._rehearse(lister, recorder, stored.marker)
-                return self._under_lease(lister, recorder, scope, stored)
+                    return self._dry_run(lister, recorder, stored.marker)
+                return self._run_under_lease(lister, recorder, scope, stored)
 
     def _target(self) -> str | None:
+        """The folder to mirror, with any `{date}` filled in. None if only a file was named."""
         if self._request.file:
             self._file_id = file_reference(self._request.file).id
         target = self._request.target_child_folder or (
@@ -121,6 +127,7 @@ class _Run:
         return filled
 
     def _find(self, scope: Scope, target: str | None, marker: Marker | None) -> DriveItem:
+        """The Drive folder for a target. A dated one that is missing is not ready, rather than not found."""
         if not target:
             return scope.folder_holding(self._cloud.drive, file_reference(self._request.file or ""))
         try:
@@ -148,10 +155,10 @@ class _Run:
             self._is_dated,
         )
 
-    def _rehearse(self, lister: Lister, recorder: Recorder, marker: Marker | None) -> None:
+    def _dry_run(self, lister: Lister, recorder: Recorder, marker: Marker | None) -> None:
         planner = self._planner(recorder, marker)
         recorder.plan = planner.plan(lister.walk())
-        planner.require_sound(recorder.plan)
+        planner.require_committable(recorder.plan)
         if marker and not recorder.plan.differences:
             return self._skip(marker, "Nothing is new or changed.")
         manifest = recorder.manifest()
@@ -160,14 +167,16 @@ class _Run:
         self.reply.message = "Dry run: nothing was written."
         return None
 
-    def _under_lease(self, lister: Lister, recorder: Recorder, scope: Scope, stored: StoredFolder) -> None:
+    def _run_under_lease(
+        self, lister: Lister, recorder: Recorder, scope: Scope, stored: StoredFolder
+    ) -> None:
         with self._lease(recorder) as lease:
             inventory = in_background(lambda: Inventory.take(self._cloud, stored.name))
             bound = in_background(lambda: stored.bind(self._cloud.archive, recorder.drive_folder))
             # Another run may have committed before this one got the lease.
             marker = read_marker(self._cloud.archive, stored.name)
             require_free_name(scope, recorder.drive_folder, marker)
-            if marker and self._once:
+            if marker and self._skips_if_committed:
                 return self._skip(marker, "Another run has just mirrored it.")
             try:
                 bound.result()
@@ -178,8 +187,8 @@ class _Run:
                 self._record_stop(recorder, lease, unexpected(error))
                 raise
         if manifest:
-            return self._point_to(manifest)
-        assert marker
+            return self._reply_with(manifest)
+        assert marker  # Only a folder that has a batch can have nothing to commit.
         if self._file_id:
             return self._skip(marker, "A batch has already committed this file.")
         self.reply.warnings = warnings_of(recorder.manifest())
@@ -191,28 +200,29 @@ class _Run:
             "folder_id": recorder.drive_folder.id,
             "started_at": recorder.started_at.isoformat(),
         }
-        settle = partial(fence, self._cloud.archive, recorder.folder)
+        fence_holder = partial(fence, self._cloud.archive, recorder.folder)
         return Lease(
             self.closing.pipeline,
             recorder.folder,
             holder,
             self._settings.lease_seconds,
             self._cloud.deadline,
-            settle,
+            fence_holder,
         )
 
     def _record_stop(self, recorder: Recorder, lease: Lease, error: ExtractorError) -> None:
+        """Write the manifest of a run that stopped short of its batch."""
         if isinstance(error, InProgressError):
             return  # The run that took over has written this one's manifest.
         manifest = recorder.manifest(error)
         with suppress(ExtractorError):  # The first failure is the one to report.
             write_manifest(self.closing.archive, manifest)
-            self._point_to(manifest)
+            self._reply_with(manifest)
             return
         with suppress(ServiceError):
             lease.confirm()  # Raises if the real cause is that this run has been replaced.
 
-    def _point_to(self, manifest: Manifest) -> None:
+    def _reply_with(self, manifest: Manifest) -> None:
         describe(self.reply, manifest)
         self.reply.manifest = self._cloud.archive.uri(layout.manifest(manifest.folder, manifest.execution_id))
 

@@ -17,17 +17,19 @@ from extractor.mirror.mover import Mover
 LANES = {BUFFERED_BYTES: 192, 2**20: 96, RESUMABLE_BYTES: 24, float("inf"): 8}
 EXPORT_THREADS = 128
 
-Dealer = Callable[[list[Job]], None]
+FanOut = Callable[[list[Job]], None]
 
 
 class Transfers:
-    def __init__(self, mover: Mover, deal_out: Dealer | None = None) -> None:
-        """`deal_out` may do some of the downloads elsewhere; whatever it leaves is done here."""
-        self._mover, self._deadline, self._deal_out = mover, mover.cloud.deadline, deal_out
+    """Thread pools for a run's transfers. A `FileError` fails one file, and any other error the run."""
+
+    def __init__(self, mover: Mover, fan_out: FanOut | None = None) -> None:
+        """`fan_out` may do some of the downloads elsewhere; whatever it leaves is done here."""
+        self._mover, self._deadline, self._fan_out = mover, mover.cloud.deadline, fan_out
         self._lanes = {size: Pool(threads) for size, threads in LANES.items()}
         self._exports = Pool(EXPORT_THREADS)
         self._running: list[Future[None]] = []
-        self._held: list[Job] = []
+        self._for_fan_out: list[Job] = []
         self.jobs: dict[str, Job] = {}
         """The latest job for each path."""
         self.failures: dict[str, ExtractorError] = {}
@@ -42,19 +44,19 @@ class Transfers:
             pool.shutdown(wait=error is not None, cancel_futures=True)
 
     def start(self, jobs: Iterable[Job]) -> None:
-        """Begin on paths that have no job yet."""
+        """Start the jobs whose paths have none yet, the largest first."""
         for job in sorted(jobs, key=lambda job: -job.size):
             if job.path in self.jobs:
                 continue
             self.jobs[job.path] = job
             self._mover.tally.expect(job.size)
-            if self._deal_out and job.size > BUFFERED_BYTES and self._mover.needs_download(job):
-                self._held.append(job)
+            if self._fan_out and job.size > BUFFERED_BYTES and self._mover.needs_download(job):
+                self._for_fan_out.append(job)
             else:
                 self._submit(job)
 
     def complete(self, jobs: list[Job]) -> None:
-        """Return once each of these is done or among `failures`."""
+        """Start these jobs, and wait until each is done or among `failures`."""
         self.start(jobs)
         self._wait()
         # Only now that nothing is under way can a path be given to another file or version.
@@ -66,9 +68,9 @@ class Transfers:
         self._wait()
 
     def _wait(self) -> None:
-        held, self._held = self._held, []
-        if held and self._deal_out:
-            self._deal_out(held)
+        held, self._for_fan_out = self._for_fan_out, []
+        if held and self._fan_out:
+            self._fan_out(held)
         for job in held:
             self._submit(job)
         while self._running:

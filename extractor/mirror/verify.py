@@ -34,7 +34,7 @@ class Verification(Model):
 
 
 def verify(cloud: Cloud, target: str, read_bytes: bool = False) -> Verification:
-    """Compares the size and MD5 that Cloud Storage holds; with `read_bytes`, hashes the objects too."""
+    """Compare each file's size, MD5 and generation with the manifest. `read_bytes` also hashes it."""
     marker = require_marker(cloud.archive, target)
     manifest = read_manifest(cloud.archive, marker.folder, marker.execution_id)
     inventory = Inventory.take(cloud, marker.folder)
@@ -64,7 +64,7 @@ def verify(cloud: Cloud, target: str, read_bytes: bool = False) -> Verification:
 
 
 def _unfinished_erasures(archive: Bucket, folder: str) -> list[Finding]:
-    """A file that is half erased is in no manifest any more, so nothing else would tell of its copies."""
+    """Report the erasures that stopped part-way. Their files are in no manifest, so no other check would."""
     return [
         Finding(
             uri=archive.uri(erasure(each.erasure_id)),

@@ -9,6 +9,7 @@ from extractor.store.manifest import FileEntry, WatchMatch
 def match_watches(
     watches: Sequence[Watch], files: Sequence[FileEntry], *folder_names: str
 ) -> list[WatchMatch]:
+    """Each watch that a new or replaced file matches, with the paths of those files."""
     matches = (
         WatchMatch(
             process=watch.process,

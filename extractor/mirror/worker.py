@@ -32,6 +32,8 @@ class TransferReply(Reply):
 
 
 class Share(Model):
+    """The jobs for one worker, as they are stored under `state/shares/`."""
+
     execution_id: str
     stop_at: float | None
     """The caller's deadline, in Unix time."""
@@ -39,6 +41,7 @@ class Share(Model):
 
 
 def transfer(cloud: Cloud, request: TransferRequest) -> TransferReply:
+    """Do a share's jobs, if the run that stored it still holds the folder's lease."""
     inventory = Inventory.take(cloud, request.folder)
     if not (stored := inventory.share(str(request.share))):
         raise NotFoundError("share_not_found", "There is no such share. Only `extract` calls this function.")
