@@ -28,7 +28,7 @@ _HEADERS = {"User-Agent": "drive-extractor", "Accept-Encoding": "identity"}
 JSON_HEADERS = {"Content-Type": "application/json"}
 
 Explain = Callable[[Refusal], ExtractorError]
-"""Words a refusal that is not worth retrying."""
+"""Makes the error for a refusal that is not worth retrying."""
 
 
 def header_time(response: BaseHTTPResponse, header: str) -> datetime | None:
@@ -49,16 +49,18 @@ class Api:
     silence_seconds: float = SILENCE_SECONDS
 
     def trusts(self, url: str) -> bool:
+        """Whether the token may be sent to this address."""
         origin = origin_of(url)
         return origin == self.origin or origin in self.other_origins
 
     def retry(self, attempt: Callable[[], T], progress: Callable[[], int] = int) -> T:
+        """Repeat `attempt` under the one retry policy, within this API's deadline."""
         return retry(attempt, self.deadline, self.retry_seconds, progress)
 
     def call(
         self, method: str, url: str, explain: Explain, body: object = None, headers: Mapping[str, str] = {}
     ) -> dict[str, Any]:
-        """JSON in and out, retried."""
+        """Make a call with JSON in and out, and retry it."""
         content = None if body is None else json.dumps(body).encode()
         headers = headers if body is None else {**JSON_HEADERS, **headers}
         return self.retry(lambda: self.decoded(self.attempt(method, url, explain, content, headers)))
@@ -112,6 +114,7 @@ class Api:
     def _send(
         self, method: str, url: str, headers: dict[str, str], token: dict[str, str], body: Body
     ) -> Exchange:
+        """Send a request, following a GET's redirects. The token goes only to trusted origins."""
         for _ in range(MAX_REDIRECTS):
             timeout = max(0.01, min(self.silence_seconds, self.deadline.remaining))
             sent = headers | token if self.trusts(url) else headers

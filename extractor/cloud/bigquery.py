@@ -70,7 +70,7 @@ class BigQuery:
 
     @classmethod
     def connect(cls, cloud: Cloud, project: str) -> Self:
-        """Sends nothing. It shares the deadline of `cloud` and, on Google, its token."""
+        """Set up the client without a call. It shares the deadline of `cloud` and, on Google, its token."""
         settings, storage = cloud.settings, cloud.pipeline.api
         emulator = settings.bigquery_emulator_host
         is_all_google = not (emulator or settings.storage_emulator_host)
@@ -95,7 +95,7 @@ class BigQuery:
         self._call(self._client.create_dataset, dataset, exists_ok=True)
 
     def table_names(self, dataset: str) -> list[str]:
-        """Without the dataset's name. Raises `MissingError` if there is no such dataset."""
+        """The tables' names, without the dataset's. Raises `MissingError` if there is no such dataset."""
 
         def listed(**options: Any) -> list[str]:
             return [each.table_id for each in self._client.list_tables(dataset, page_size=1000, **options)]
@@ -117,11 +117,11 @@ class BigQuery:
         self._call(self._client.update_table, bigquery.Table.from_api_repr(resource), ["schema"])
 
     def delete_table(self, name: str) -> None:
-        """A table that is already gone counts as deleted."""
+        """Delete a table. One that is already gone counts as deleted."""
         self._call(self._client.delete_table, name, not_found_ok=True)
 
     def has_row_policies(self, name: str) -> bool:
-        """The library has no method for this call."""
+        """Whether a table has row access policies. The library has no method for this call."""
         path = bigquery.TableReference.from_string(name).path
         url = f"{self.api.origin}/bigquery/v2{path}/rowAccessPolicies"
         return bool(self.api.call("GET", url, explain).get("rowAccessPolicies"))
@@ -144,7 +144,7 @@ class BigQuery:
         return self._call(result)
 
     def start_script(self, job_id: str, location: str, sql: str, parameters: Parameters) -> Job:
-        """Raises `DuplicateError` if the ID has been used, even by this call before its reply was lost."""
+        """Start a job. Raises `DuplicateError` if its ID is used, even by this call before a lost reply."""
         options = {"job_id": job_id, "location": location, "job_retry": None}
         return _job(self._call(self._client.query, sql, _query_config(parameters), **options))
 

@@ -15,13 +15,13 @@ from extractor.cloud.retry import Refusal
 FIRST_POLL_SECONDS = 0.05
 LONGEST_POLL_SECONDS = 2.0
 
-_PASSING_REASONS = ("backendError", "internalError", "rateLimitExceeded")
+_TRANSIENT_REASONS = ("backendError", "internalError", "rateLimitExceeded")
 
 
 class JobError(ServiceError):
     """A job ran and failed."""
 
-    is_passing = False
+    is_transient = False
     """The fault was BigQuery's, and a pause may cure it."""
 
 
@@ -31,29 +31,33 @@ class Jobs:
     location: str
 
     def run(self, name: str, start: Callable[[str], Job], still_holds: Callable[[], bool]) -> None:
-        """See the job through, whoever starts it. `start` takes an ID.
+        """Run the named job to its end, or wait for another process's attempt at it.
 
-        An earlier success counts only if `still_holds` says that its result is there.
+        `start` starts an attempt under the ID that it is given. An earlier success counts only if
+        `still_holds` says that its result is there.
         """
         count, last = self._attempts(name)
-        if last and not self._ended(last).error and still_holds():
+        if last and not self._wait_for(last).error and still_holds():
             return
         job_id = f"{name}_{count}"
         try:
             job = start(job_id)
         except DuplicateError:
-            job = self._look_up(job_id) or _unseen(job_id)
-        if refusal := self._ended(job).error:
+            job = self._look_up(job_id) or _foreign_job(job_id)
+        if refusal := self._wait_for(job).error:
             error = JobError(
                 "bigquery_job_failed",
                 f"BigQuery's job {job_id} failed: {refusal.reason} ({refusal.message}). "
                 "See the job in BigQuery's history, and run `drive-extractor doctor`.",
             )
-            error.is_passing = refusal.reason.lower().endswith(tuple(map(str.lower, _PASSING_REASONS)))
+            error.is_transient = refusal.reason.lower().endswith(tuple(map(str.lower, _TRANSIENT_REASONS)))
             raise error
 
     def _attempts(self, name: str) -> tuple[int, Job | None]:
-        """How many there have been, and the last. A week of failures costs some twenty calls to skip."""
+        """Count the attempts so far, and return the last too.
+
+        The search doubles its stride, so a week of failures costs only some twenty calls.
+        """
         count, last, stride = 0, None, 1
         while stride:
             if found := self._look_up(f"{name}_{count + stride - 1}"):
@@ -62,7 +66,7 @@ class Jobs:
                 stride //= 2
         return count, last
 
-    def _ended(self, job: Job) -> Job:
+    def _wait_for(self, job: Job) -> Job:
         pause = FIRST_POLL_SECONDS
         while not job.is_done:
             self.bigquery.api.deadline.sleep(pause)
@@ -71,14 +75,14 @@ class Jobs:
         return job
 
     def _look_up(self, job_id: str) -> Job | None:
-        """An account sees only its own jobs. Another's counts as failed, so that it blocks nobody."""
+        """Find a job. An account sees only its own, so another's counts as failed and blocks nobody."""
         try:
             return self.bigquery.job(job_id, self.location)
         except DeniedError:
             # An account that may not even be told "no such job" would otherwise look for ever. This raises.
             self.bigquery.job("drive_extractor_no_such_job", self.location)
-            return _unseen(job_id)
+            return _foreign_job(job_id)
 
 
-def _unseen(job_id: str) -> Job:
+def _foreign_job(job_id: str) -> Job:
     return Job(job_id, True, Refusal(0, "accessDenied", "another account started it"))

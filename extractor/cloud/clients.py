@@ -1,4 +1,7 @@
-"""All of Google, as one value. Make it once a process; `until` gives each run its own view of it."""
+"""The clients for Drive, both buckets, Pub/Sub and `transfer`, as one value.
+
+Make it once in a process. `until` gives each run the same clients under its own deadline.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -32,38 +35,36 @@ class Cloud:
         def api(name: str, url: str, identity: Any, **more: Any) -> Api:
             return Api(name, origin_of(url), connections, identity, settings.retry_seconds, **more)
 
-        other, emulator, workers = (
-            settings.drive_api_endpoint,
-            settings.storage_emulator_host,
-            settings.transfer_url,
+        def cloud_api(name: str, origin: str, emulator: str | None) -> Api:
+            return api(name, emulator or origin, cloud_identity(settings, emulator))
+
+        drive_api = api(
+            "Drive",
+            settings.drive_api_endpoint or drive.ORIGIN,
+            drive_identity(settings),
+            other_origins=() if settings.drive_api_endpoint else drive.EXPORT_ORIGINS,
+            pacer=Pacer(),
         )
-        topics = (
-            settings.pubsub_emulator_host
-            and f"http://{settings.pubsub_emulator_host.removeprefix('http://')}"
-        )
-        links = () if other else drive.EXPORT_ORIGINS
-        return cls._of(
-            settings,
-            api("Drive", other or drive.ORIGIN, drive_identity(settings), other_origins=links, pacer=Pacer()),
-            api("Cloud Storage", emulator or storage.ORIGIN, cloud_identity(settings, emulator)),
-            api("Pub/Sub", topics or pubsub.ORIGIN, cloud_identity(settings, topics)),
-            api(
-                "transfer", workers, invoker_identity(settings, workers), silence_seconds=LONGEST_CALL_SECONDS
+        storage_api = cloud_api("Cloud Storage", storage.ORIGIN, settings.storage_emulator_host)
+        host = settings.pubsub_emulator_host
+        pubsub_api = cloud_api("Pub/Sub", pubsub.ORIGIN, host and f"http://{host.removeprefix('http://')}")
+        workers = None
+        if url := settings.transfer_url:
+            workers = api(
+                "transfer", url, invoker_identity(settings, url), silence_seconds=LONGEST_CALL_SECONDS
             )
-            if workers
-            else None,
-        )
+        return cls._of(settings, drive_api, storage_api, pubsub_api, workers)
 
     @classmethod
     def _of(
-        cls, settings: Settings, drive_api: Api, storage_api: Api, topics: Api, workers: Api | None
+        cls, settings: Settings, drive_api: Api, storage_api: Api, pubsub_api: Api, workers: Api | None
     ) -> Self:
         return cls(
             settings,
             drive.Drive(drive_api, tuple(settings.drive_metadata_fields)),
             storage.Bucket(storage_api, settings.archival_bucket),
             storage.Bucket(storage_api, settings.pipeline_bucket),
-            pubsub.PubSub(topics, settings.topic_path),
+            pubsub.PubSub(pubsub_api, settings.topic_path),
             workers,
         )
 
@@ -82,7 +83,7 @@ class Cloud:
         )
 
     def closing(self) -> Self:
-        """A view for the steps that wind a run up. It has `CLOSING_SECONDS` more, and `stop` spares it."""
+        """The clients for winding a run up. They get `CLOSING_SECONDS` more, even after `stop`."""
         return self.until(self.deadline.extended(CLOSING_SECONDS))
 
     def call_worker(self, request: bytes) -> bytes:

@@ -18,7 +18,7 @@ MAX_REJECTED_TOKENS = 3
 
 
 class Identity:
-    """Nobody: what an emulator is called as."""
+    """Whom calls are made as. This base class sends no credentials, which suits an emulator."""
 
     kind = "no credentials"
 
@@ -26,14 +26,14 @@ class Identity:
         return {}
 
     def address(self) -> str | None:
-        """The service account's, if the credentials are one's. Known once `headers` has been called."""
+        """The service account's email address, if there is one. Known once `headers` has been called."""
         return None
 
     def accepted(self) -> None:
-        """A call got past authentication."""
+        """Note that a call got past authentication."""
 
     def rejected(self, sent: dict[str, str]) -> ExtractorError:
-        """A call with these headers got a 401. The error is transient if a new token may help."""
+        """The error for a call with these headers that got a 401. It is transient if a new token may help."""
         return ServiceError(
             "credentials",
             "The server asks for credentials. Set DRIVE_ACCESS_TOKEN, or unset the endpoint setting.",
@@ -126,6 +126,7 @@ class RenewingToken(Identity):
 
 
 def drive_identity(settings: CredentialSettings) -> Identity:
+    """Who reads Drive: the identity in the settings, or else Application Default Credentials."""
     if settings.drive_access_token:
         return FixedToken(settings.drive_access_token.get_secret_value())
     if settings.drive_refresh_token:
@@ -143,13 +144,14 @@ def drive_identity(settings: CredentialSettings) -> Identity:
 
 
 def cloud_identity(settings: CredentialSettings, emulator: str | None) -> Identity:
+    """Who calls Cloud Storage, Pub/Sub or BigQuery. An emulator gets no credentials."""
     if emulator:
         return Identity()
     return _application_default(CLOUD_SCOPE, "Run `gcloud auth application-default login`.", settings)
 
 
 def invoker_identity(settings: CredentialSettings, url: str) -> Identity:
-    """An ID token for calling another Cloud Run function."""
+    """Who calls another Cloud Run function, which takes an ID token."""
     if is_loopback(url):
         return Identity()
 

@@ -16,7 +16,7 @@ from extractor.cloud.objects import Download, StoredObject, damaged_download, ex
 
 
 def verified(response: BaseHTTPResponse, uri: str) -> Download:
-    """The whole object that a reply holds, checked against the MD5 in the reply's headers."""
+    """The whole object in a reply, checked against the MD5 in the reply's headers."""
     headers = response.headers
     promised = re.search(r"md5=([^,\s]+)", headers.get("X-Goog-Hash", ""))
     # An object stored with `Content-Encoding: gzip` arrives unpacked, but with the hash of its packed bytes:
@@ -88,6 +88,7 @@ class ObjectReader(io.RawIOBase):
             raise
 
     def _verify(self) -> None:
+        """Hash the pending bytes if they continue what has been hashed, and check the MD5 at the end."""
         if self._position <= self._hashed < self._position + len(self._pending):
             self._md5.update(self._pending[self._hashed - self._position :])
             self._hashed = self._position + len(self._pending)

@@ -15,12 +15,16 @@ from extractor.base.errors import (
     FileChangedError,
     FileError,
     ServiceError,
-    SettingsError,
-    TransientError,
 )
-from extractor.cloud.api import Api, Explain
+from extractor.cloud.api import Api
+from extractor.cloud.drive_errors import (
+    BadQueryError,
+    ExportUnavailableError,
+    explain,
+    explain_file,
+    naming_export,
+)
 from extractor.cloud.drive_items import FIELDS, DriveItem
-from extractor.cloud.retry import Refusal
 from extractor.config import formats
 
 ORIGIN = "https://www.googleapis.com"
@@ -31,44 +35,13 @@ MAX_ITEMS = 100_000
 EXPORT_SILENCE_SECONDS = 120.0
 EXPORT_LINK_SILENCE_SECONDS = 300.0
 
-_ACCOUNT_ADVICE = {
-    "accessNotConfigured": "Enable the Drive API: gcloud services enable drive.googleapis.com",
-    "insufficientPermissions": "The credentials lack the drive.readonly scope. Run `drive-extractor login`.",
-    "dailyLimitExceeded": "Raise the project's daily Drive quota, or try again tomorrow.",
-    "domainPolicy": "Ask the Workspace administrator to allow this app to use Drive.",
-    "automatedQueries": "Google is throttling this address. Try again in a few hours.",
-}
-_RESTRICTED = "Ask its owner to let viewers download it, or leave it out with EXCLUDE_FILES."
-_FILE_ADVICE = {
-    "cannotDownloadFile": _RESTRICTED,
-    "cannotExportFile": _RESTRICTED,
-    "cannotDownloadAbusiveFile": "Drive flagged it as malware or spam. Remove it, or use EXCLUDE_FILES.",
-    "downloadQuotaExceeded": "Its download allowance is used up. Try again tomorrow.",
-}
-
 OnPage = Callable[[int], None]
 """Is told how many items each page of a listing adds. It may raise to end the listing."""
 
 
-class ExportUnavailableError(TransientError):
-    """Drive failed or went silent over one file's export."""
-
-
-class _BadQueryError(SettingsError):
-    """Drive does not accept DRIVE_QUERY or DRIVE_METADATA_FIELDS, or a page token."""
-
-    is_permanent = True
-
-
 def literal(text: str) -> str:
-    """Text as a string in a Drive query."""
+    """Quote text as a string in a Drive query."""
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
-
-
-def restricted(item: DriveItem) -> FileError:
-    return FileError(
-        "cannotDownloadFile", f'Downloads of "{item.name}" ({item.link}) are turned off. {_RESTRICTED}'
-    )
 
 
 class Drive:
@@ -78,18 +51,19 @@ class Drive:
         self._extra = tuple(re.split(r"\W", field)[0] for field in metadata_fields)
 
     def account(self) -> str:
-        """The address that folders are shared with."""
+        """The email address of the account that reads Drive, which folders must be shared with."""
         url = f"{self.api.origin}/drive/v3/about?fields=user(emailAddress)"
-        return str(self.api.call("GET", url, _explain("its account"))["user"]["emailAddress"])
+        return str(self.api.call("GET", url, explain("its account"))["user"]["emailAddress"])
 
     def share_advice(self) -> str:
+        """Words for a message that say whom to share a folder with."""
         try:
             return f"share the folder with {self.account()}"
         except ExtractorError:
             return "share the folder with the account that reads Drive"
 
     def item(self, item_id: str, resource_key: str | None = None) -> DriveItem | None:
-        """None if it is gone or not shared with us: Drive does not say which."""
+        """Look an item up. None if it is gone or not shared with us: Drive does not say which."""
         try:
             resource = self._get(item_id, resource_key, f"{self._fields},parents")
         except FileChangedError:
@@ -115,26 +89,34 @@ class Drive:
 
     def child_folders(self, parent_id: str, resource_key: str | None = None) -> list[DriveItem]:
         query = f"{literal(parent_id)} in parents and mimeType = '{formats.FOLDER}'"
-        return self._list(query, _keys(parent_id, resource_key), "PARENT_FOLDER")
+        return self._list(query, _resource_key_header(parent_id, resource_key), "PARENT_FOLDER")
 
     def children(
         self, folder: DriveItem, narrowed_by: str | None = None, on_page: OnPage | None = None
     ) -> list[DriveItem]:
-        """The items directly in a folder. A query over several folders would drop results without a word."""
+        """The items directly in a folder, outside the trash. `narrowed_by` is added to the query.
+
+        Each folder gets a query of its own, because Drive has silently dropped results from one over several:
+        https://github.com/rclone/rclone/issues/9810
+        """
         subject = f'the folder "{folder.name}" ({folder.link})'
         if not folder.can_list:  # Listing it would give an empty page, not an error.
             raise FileError("folder_unlistable", f"Access to {subject} is limited: {self.share_advice()}.")
         query = f"{literal(folder.id)} in parents" + (f" and ({narrowed_by})" if narrowed_by else "")
         if folder.files_only:
             query += f" and mimeType != '{formats.FOLDER}'"
-        return self._list(query, _keys(folder.id, folder.resource_key), subject, on_page=on_page)
+        return self._list(
+            query, _resource_key_header(folder.id, folder.resource_key), subject, on_page=on_page
+        )
 
     @contextmanager
     def download(self, item: DriveItem, offset: int = 0) -> Iterator[Iterator[bytes]]:
         """One try at an uploaded file's bytes from `offset` on. Verifying them is up to the caller."""
         url = f"{self.api.origin}/drive/v3/files/{quote(item.id, safe='')}?alt=media&supportsAllDrives=true"
-        headers = _keys(item.id, item.resource_key) | ({"Range": f"bytes={offset}-"} if offset else {})
-        with self.api.download(url, _explain_file(item), headers) as (_, chunks):
+        headers = _resource_key_header(item.id, item.resource_key) | (
+            {"Range": f"bytes={offset}-"} if offset else {}
+        )
+        with self.api.download(url, explain_file(item), headers) as (_, chunks):
             yield chunks
 
     @contextmanager
@@ -144,7 +126,7 @@ class Drive:
             response, chunks = self._open_export(stack, item, mime_type)
             received = response.headers.get("Content-Type", "").partition(";")[0].strip()
             # An export link can answer 200 with a sign-in page.
-            if _essence(received) != _essence(mime_type):
+            if _comparable_type(received) != _comparable_type(mime_type):
                 raise FileError(
                     "bad_export",
                     f'Drive sent {received or "no type"}, not {mime_type}, for "{item.name}" ({item.link}). '
@@ -164,10 +146,10 @@ class Drive:
         def open_url(url: str, silence_seconds: float) -> tuple[BaseHTTPResponse, Iterator[bytes]]:
             api, headers = (
                 replace(self.api, silence_seconds=silence_seconds),
-                _keys(item.id, item.resource_key),
+                _resource_key_header(item.id, item.resource_key),
             )
-            with _blaming_export(item):
-                return stack.enter_context(api.download(url, _explain_file(item), headers))
+            with naming_export(item):
+                return stack.enter_context(api.download(url, explain_file(item), headers))
 
         try:
             url = self._url(f"files/{quote(item.id, safe='')}/export", mimeType=mime_type)
@@ -187,7 +169,7 @@ class Drive:
         return open_url(link, EXPORT_LINK_SILENCE_SECONDS)
 
     def _export_link(self, item: DriveItem, mime_type: str) -> str | None:
-        """None unless there is one on a host that may see the token."""
+        """The file's export link. None unless there is one on a host that may see the token."""
         link = self._get(item.id, item.resource_key, "exportLinks").get("exportLinks", {}).get(mime_type)
         return str(link) if link and self.api.trusts(link) else None
 
@@ -198,7 +180,7 @@ class Drive:
     def _get(self, item_id: str, resource_key: str | None, fields: str) -> dict[str, Any]:
         url = self._url(f"files/{quote(item_id, safe='')}", fields=fields, supportsAllDrives="true")
         return self.api.call(
-            "GET", url, _explain(f"the item {item_id}"), headers=_keys(item_id, resource_key)
+            "GET", url, explain(f"the item {item_id}"), headers=_resource_key_header(item_id, resource_key)
         )
 
     def _list(
@@ -223,6 +205,7 @@ class Drive:
     def _pages(
         self, query: str, headers: dict[str, str], subject: str, corpora: str | None
     ) -> Iterator[dict[str, Any]]:
+        """Yield a listing's pages. If Drive refuses a page token, start again, once."""
         token, restarted = None, False
         while True:
             url = self._url(
@@ -236,8 +219,8 @@ class Drive:
                 includeItemsFromAllDrives="true",
             )
             try:
-                page = self.api.call("GET", url, _explain(subject), headers=headers)
-            except _BadQueryError:
+                page = self.api.call("GET", url, explain(subject), headers=headers)
+            except BadQueryError:
                 if not token or restarted:
                     raise
                 token, restarted = None, True  # The query was fine on page one, so the token was refused.
@@ -255,28 +238,13 @@ def require_within_limit(count: int, subject: str) -> None:
         )
 
 
-@contextmanager
-def _blaming_export(item: DriveItem) -> Iterator[None]:
-    """Name the file in a server error or a timeout. Quota and token trouble concern every file, and pass."""
-    try:
-        yield
-    except TransientError as error:
-        if error.code not in ("unavailable", "network"):
-            raise
-        raise ExportUnavailableError(
-            "export_failed",
-            f'Drive fails to export "{item.name}" ({item.link}), which may be too large. '
-            f"Split it, or save it into the folder as a file. The last answer: {error}",
-        ) from None
-
-
 def _export_chunks(item: DriveItem, chunks: Iterator[bytes]) -> Iterator[bytes]:
-    with _blaming_export(item):
+    with naming_export(item):
         yield from chunks
 
 
-def _essence(mime_type: str) -> str:
-    """Drive's servers spell a few types in more than one way."""
+def _comparable_type(mime_type: str) -> str:
+    """A MIME type's last word, to compare by. Drive's servers spell a few types in more than one way."""
     return (
         mime_type.replace("/x-", "/")
         .replace("text/rtf", "application/rtf")
@@ -285,25 +253,5 @@ def _essence(mime_type: str) -> str:
     )
 
 
-def _keys(item_id: str, resource_key: str | None) -> dict[str, str]:
+def _resource_key_header(item_id: str, resource_key: str | None) -> dict[str, str]:
     return {"X-Goog-Drive-Resource-Keys": f"{item_id}/{resource_key}"} if resource_key else {}
-
-
-def _explain_file(item: DriveItem) -> Explain:
-    return _explain(f'"{item.name}" ({item.link})', about_file=True)
-
-
-def _explain(subject: str, about_file: bool = False) -> Explain:
-    def explain(refusal: Refusal) -> ExtractorError:
-        text = f"Drive answered {refusal} for {subject}."
-        if advice := _ACCOUNT_ADVICE.get(refusal.reason):
-            return ServiceError(refusal.reason, f"{text} {advice}")
-        if refusal.status == 400 and not about_file:
-            return _BadQueryError("bad_setting", f"{text} Check DRIVE_QUERY and DRIVE_METADATA_FIELDS.")
-        advice = _FILE_ADVICE.get(
-            refusal.reason, "Check that it is still there and shared with this account."
-        )
-        kind = FileChangedError if refusal.reason == "notFound" else FileError
-        return kind(refusal.reason or "drive_refused", f"{text} {advice}")
-
-    return explain

@@ -23,6 +23,8 @@ _PROMPT = "Open this address in a browser on this machine, and allow read-only a
 
 @dataclass(frozen=True)
 class Client:
+    """An OAuth client, as Google's console issues it."""
+
     client_id: str
     client_secret: str = field(repr=False)
     auth_uri: str
@@ -85,7 +87,7 @@ def _has_browser() -> bool:
 
 
 def _explained(error: Any, port: int, seconds: int) -> ExtractorError:
-    """The libraries' own texts can quote the code or a token."""
+    """Word a failed sign-in. The libraries' own texts are left out, as they can quote a code or a token."""
     from google_auth_oauthlib.flow import WSGITimeoutError
     from requests import RequestException
 

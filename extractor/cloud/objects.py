@@ -54,6 +54,7 @@ class StoredObject:
         return f"gs://{self.bucket}/{self.name}"
 
     def equals(self, md5: str | None, metadata: Mapping[str, str]) -> bool:
+        """Whether it has exactly these bytes and this metadata."""
         return md5 is not None and self.md5 == md5 and self.metadata == metadata
 
 
@@ -68,7 +69,7 @@ class Download(NamedTuple):
 
 
 def generation_of(stored: StoredObject | None) -> int:
-    """As a precondition: 0 means that there is no such object."""
+    """The generation to give as a precondition. 0 means that there is no such object."""
     return stored.generation if stored else 0
 
 
@@ -85,6 +86,8 @@ def damaged_download(uri: str) -> ChecksumError:
 
 
 def explain(action: str, bucket: str, name: str) -> Explain:
+    """Make the function that words a refusal to do `action`, such as `read`, to an object."""
+
     def explained(refusal: Refusal) -> ExtractorError:
         uri, said = f"gs://{bucket}/{name}", refusal.message.lower()
         if refusal.status == 412:

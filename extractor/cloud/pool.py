@@ -1,4 +1,4 @@
-"""A connection pool that grows no faster than it gains by.
+"""A connection pool that opens only as many connections as a burst of threads really needs.
 
 A TLS handshake costs as much CPU as a dozen requests. urllib3's own pools open a connection for every thread
 that finds none idle, so a burst of threads spends its time on connections that are used once or twice. Here
@@ -38,14 +38,14 @@ class ConnectionPool:
                 self._changed.notify()
 
     def give_back(self, connection: HTTPConnection) -> None:
-        """Only once its reply has been read to the end."""
+        """Offer a connection to the other threads. Its reply must have been read to the end."""
         if not connection.is_closed:
             with self._changed:
                 self._idle.append(connection)
                 self._changed.notify()
 
     def _idle_or_turn(self) -> HTTPConnection | None:
-        """None gives the caller a turn to open one."""
+        """Wait for an idle connection, or return None once it is the caller's turn to open one."""
         with self._changed:
             self._changed.wait_for(
                 lambda: self._idle or self._opening < HANDSHAKES_AT_ONCE, LONGEST_WAIT_SECONDS

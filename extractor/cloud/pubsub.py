@@ -23,7 +23,7 @@ class PubSub:
     def publish(
         self, topic: str, payloads: Iterable[Mapping[str, Any]], attributes: Mapping[str, str] = {}
     ) -> None:
-        """At least once: a retry after a lost reply sends the messages again."""
+        """Publish each payload as JSON, at least once: a retry after a lost reply sends them again."""
         path = self._topic_path(topic)
         encoded = (base64.b64encode(json.dumps(payload).encode()).decode() for payload in payloads)
         for batch in _batches(encoded):

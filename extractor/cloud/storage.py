@@ -43,7 +43,7 @@ class Bucket:
     def stat(self, name: str) -> StoredObject | None:
         url = f"{self._url(name)}?fields={FIELDS}"
         try:
-            return StoredObject.from_api(*self._look(url, explain("read", self.name, name)))
+            return StoredObject.from_api(*self._get_json(url, explain("read", self.name, name)))
         except MissingObjectError:
             return None
 
@@ -174,7 +174,7 @@ class Bucket:
             )
             gone = MissingObjectError("no_object", f"{source.uri} was replaced meanwhile. Run again.")
             upload = self.upload(name, if_generation=if_generation, metadata=source.metadata)
-            return upload.recognise(error if is_live else gone, source.md5)
+            return upload.accept_if_stored(error if is_live else gone, source.md5)
 
     def delete(self, name: str, *, if_generation: int) -> None:
         """Delete the live object, which a versioned bucket keeps as noncurrent. It may be gone already."""
@@ -205,7 +205,7 @@ class Bucket:
         while True:
             url = f"{self.api.origin}/storage/v1/b/{self.name}/o?{urlencode(query)}"
             try:
-                page, seen_at = self._look(url, explain("list", self.name, prefix))
+                page, seen_at = self._get_json(url, explain("list", self.name, prefix))
             except MissingObjectError:
                 raise ServiceError("no_bucket", f"There is no bucket gs://{self.name}. Create it.") from None
             yield [StoredObject.from_api(each, seen_at) for each in page.get("items", ())]
@@ -213,7 +213,7 @@ class Bucket:
                 return
             query["pageToken"] = page["nextPageToken"]
 
-    def _look(self, url: str, why: Explain) -> tuple[dict[str, Any], datetime | None]:
+    def _get_json(self, url: str, why: Explain) -> tuple[dict[str, Any], datetime | None]:
         """A GET's JSON, and the time at which the server answered."""
 
         def attempt() -> tuple[dict[str, Any], datetime | None]:

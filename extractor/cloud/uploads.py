@@ -37,7 +37,7 @@ class Upload:
     stat: Callable[[str], StoredObject | None]
 
     def send(self, content: bytes | Iterable[bytes], size: int, md5: str) -> StoredObject:
-        """The whole object in one request."""
+        """Upload the whole object in one request."""
         boundary = secrets.token_hex(16)
         head = (
             f"--{boundary}\r\nContent-Type: application/json\r\n\r\n{self._resource(md5)}\r\n"
@@ -47,7 +47,7 @@ class Upload:
         body: Body = (
             head + content + tail
             if isinstance(content, bytes)
-            else chain([head], exactly(content, size), [tail])
+            else chain([head], require_length(content, size), [tail])
         )
         length = len(head) + (len(content) if isinstance(content, bytes) else size) + len(tail)
         headers = {"Content-Type": f"multipart/related; boundary={boundary}", "Content-Length": str(length)}
@@ -56,7 +56,7 @@ class Upload:
         return stored
 
     def start(self, md5: str | None = None) -> str:
-        """Open a resumable session. Its address is a credential."""
+        """Open a resumable session, and return its address, which is a credential."""
         response = self.api.attempt(
             "POST",
             self._url("resumable"),
@@ -87,7 +87,7 @@ class Upload:
         with suppress(ExtractorError):  # Success is a 499, and an open session expires by itself.
             self.api.attempt("DELETE", session, explain("cancel", self.bucket, self.name), b"")
 
-    def recognise(self, error: PreconditionError, md5: str | None) -> StoredObject:
+    def accept_if_stored(self, error: PreconditionError, md5: str | None) -> StoredObject:
         """Return the stored object if it is exactly this one, or else raise `error`.
 
         When a reply is lost, the retry fails its precondition because of our own first try.
@@ -103,9 +103,10 @@ class Upload:
         try:
             response = self.api.attempt(method, url, explain("write", self.bucket, self.name), body, headers)
         except PreconditionError as error:
-            return self.recognise(error, md5)
+            return self.accept_if_stored(error, md5)
         if response.status == 308:
-            return int(response.headers.get("Range", "-0").rpartition("-")[2]) + ("Range" in response.headers)
+            held = response.headers.get("Range")  # `bytes=0-<last byte>`, or absent if it holds none.
+            return int(held.rpartition("-")[2]) + 1 if held else 0
         stored = StoredObject.from_api(self.api.decoded(response))
         if stored.md5 != md5:
             raise ServiceError(
@@ -169,14 +170,15 @@ class ObjectWriter(io.RawIOBase):
         super().close()
 
     def _send(self, length: int, size: int | None, md5: str | None) -> StoredObject | None:
-        upload, end, unsure = self._upload, self._sent + length, False
+        """Send the buffer's first `length` bytes. Given `size` and `md5`, that finishes the object."""
+        upload, end, must_ask_position = self._upload, self._sent + length, False
         session = self._session = self._session or upload.api.retry(upload.start)
 
         def attempt() -> StoredObject | ChecksumError | None:
-            nonlocal unsure
+            nonlocal must_ask_position
             try:
-                state = upload.position(session, size, md5) if unsure else self._sent
-                unsure = True
+                state = upload.position(session, size, md5) if must_ask_position else self._sent
+                must_ask_position = True
                 while isinstance(state, int) and self._acknowledge(state) < end:
                     chunk = bytes(memoryview(self._buffer)[: end - state])
                     state = upload.append(session, chunk, state, len(chunk), size, md5)
@@ -192,13 +194,17 @@ class ObjectWriter(io.RawIOBase):
         return outcome
 
     def _acknowledge(self, position: int) -> int:
+        """Drop the buffered bytes that the server holds, which are those before `position`."""
         del self._buffer[: position - self._sent]
         self._sent = position
         return position
 
 
-def exactly(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
-    """Break the request off, before its last byte, if the source is not as long as promised."""
+def require_length(chunks: Iterable[bytes], size: int) -> Iterator[bytes]:
+    """Pass the chunks on, and raise a `ChecksumError` unless they add up to `size`.
+
+    The last chunk is held back until that is known, so that a wrong upload breaks off before it is complete.
+    """
     held = b""
     for chunk in chunks:
         size -= len(chunk)

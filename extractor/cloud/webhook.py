@@ -24,12 +24,12 @@ _LOOK_ALIKES = str.maketrans("<>&", "‹›＆")
 
 
 def as_text(text: str) -> str:
-    """One line that can mention nobody and hide no link."""
+    """Make text safe for a chat message: one line that can mention nobody and hide no link."""
     return printable(text).translate(_LOOK_ALIKES)
 
 
 def as_name(name: str) -> str:
-    """The same in a code span, where `*` and `_` format nothing."""
+    """Like `as_text`, in a code span, where `*` and `_` format nothing."""
     return "`" + as_text(name).replace("`", "'") + "`"
 
 

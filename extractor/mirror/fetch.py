@@ -11,9 +11,9 @@ from typing import TypeVar
 from extractor.base.errors import FileChangedError, FileError, ServiceError, TransientError
 from extractor.base.threads import Pool
 from extractor.cloud.clients import Cloud
-from extractor.cloud.drive import ExportUnavailableError, restricted
+from extractor.cloud.drive_errors import ExportUnavailableError, restricted
 from extractor.cloud.objects import ChecksumError, MissingObjectError, StoredObject, generation_of
-from extractor.cloud.uploads import QUANTUM, ObjectWriter, Upload, exactly
+from extractor.cloud.uploads import QUANTUM, ObjectWriter, Upload, require_length
 from extractor.config import formats
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.job import Job
@@ -64,7 +64,7 @@ class Fetch:
 
     def _buffered(self, size: int, md5: str) -> bytes:
         with self._cloud.drive.download(self._item) as chunks:
-            content = b"".join(exactly(chunks, size))
+            content = b"".join(require_length(chunks, size))
         if hashlib.md5(content, usedforsecurity=False).hexdigest() != md5:
             raise ChecksumError("checksum", "The download was damaged. Run again.")
         return content
@@ -80,7 +80,7 @@ class Fetch:
             drive.export(self._item, mime_type) if mime_type else drive.download(self._item) as chunks,
             ObjectWriter(self._upload, EXPORT_BUFFER_BYTES) as writer,
         ):
-            chunks = chunks if self._item.size is None else exactly(chunks, self._item.size)
+            chunks = chunks if self._item.size is None else require_length(chunks, self._item.size)
             while writer.tell() <= BUFFERED_BYTES and (chunk := next(chunks, None)) is not None:
                 writer.write(chunk)
             with _large_exports if writer.tell() > BUFFERED_BYTES else nullcontext():
@@ -108,7 +108,7 @@ class Fetch:
         with Pool(1) as beside:  # The session opens while Drive answers, and is waited for if Drive fails.
             session = beside.submit(lambda: self._session or self._new_session(md5))
             with self._cloud.drive.download(self._item, offset) as chunks:
-                body = exactly(self._counting(chunks, offset), size - offset)
+                body = require_length(self._counting(chunks, offset), size - offset)
                 return self._upload.append(session.result(), body, offset, size - offset, size, md5)
 
     def _session_key(self) -> list[object]:

@@ -5,7 +5,8 @@ import re
 import zipfile
 
 from extractor.base.errors import FileError
-from extractor.cloud.drive import Drive, ExportUnavailableError
+from extractor.cloud.drive import Drive
+from extractor.cloud.drive_errors import ExportUnavailableError
 from extractor.cloud.drive_items import DriveItem
 from extractor.config import formats
 

@@ -22,7 +22,8 @@ from extractor.base.errors import DeadlineError, FileError, PreconditionError
 from extractor.base.models import Model
 from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
-from extractor.cloud.drive import Drive, ExportUnavailableError
+from extractor.cloud.drive import Drive
+from extractor.cloud.drive_errors import ExportUnavailableError
 from extractor.cloud.drive_items import DriveItem
 from extractor.cloud.objects import MissingObjectError, StoredObject, generation_of
 from extractor.source.plan import Plan, PlannedFile

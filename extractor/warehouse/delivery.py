@@ -75,7 +75,7 @@ class _Delivery:
                     raise
                 log.debug("Planning again: %s", error)
                 self._view = None
-                if isinstance(error, JobError) and error.is_passing:
+                if isinstance(error, JobError) and error.is_transient:
                     self._cloud.deadline.sleep(
                         self._bigquery.api.retry_seconds / 2 ** (TRIES_A_TURN - failures[turn])
                     )
