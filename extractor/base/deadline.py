@@ -15,6 +15,8 @@ The longest deadline that Terraform allows, plus this, must stay within the func
 
 
 class Deadline:
+    """A time limit that all of a run's threads check. With None it never passes, but can be stopped."""
+
     clock = staticmethod(time.monotonic)
     """What all deadlines go by. Tests move it on instead of waiting."""
 
@@ -32,12 +34,14 @@ class Deadline:
         return not self._reason and self.remaining > 0
 
     def check(self) -> None:
+        """Raise if the time is up, or if `stop` has been called."""
         if self._reason:
             raise copy.copy(self._reason)  # Threads must not share one traceback.
         if self.remaining <= 0:
             raise DeadlineError("deadline", "DEADLINE_SECONDS passed before the work was done.")
 
     def sleep(self, seconds: float) -> None:
+        """Sleep, but wake and raise as soon as `check` would."""
         self._stopped.wait(max(0, min(seconds, self.remaining)))
         self.check()
 

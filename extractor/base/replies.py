@@ -9,6 +9,8 @@ from extractor.base.models import Failure, Model, RunStatus
 
 
 class Reply(Model):
+    """The fields that all replies share. Those marked `exclude` steer the response and are not in it."""
+
     status: RunStatus
     message: str | None = None
     error: Failure | None = None
@@ -23,7 +25,7 @@ class Reply(Model):
         return self.status in ("success", "skipped")
 
     def stopped_by(self, error: ExtractorError) -> Self:
-        """This reply, changed to tell of the error."""
+        """A copy of this reply that reports the error."""
         return self.model_copy(
             update={
                 "status": status_after(error),
@@ -35,6 +37,7 @@ class Reply(Model):
 
 
 def status_after(error: ExtractorError) -> RunStatus:
+    """The status of a run that this error has stopped."""
     if isinstance(error, InProgressError):
         return "in_progress"
     if isinstance(error, NotReadyError):
@@ -43,7 +46,10 @@ def status_after(error: ExtractorError) -> RunStatus:
 
 
 def unexpected(error: BaseException) -> ExtractorError:
-    """Any exception as one of ours. Of a library's only the type is kept, as its text may hold secrets."""
+    """Turn any exception into an `ExtractorError`.
+
+    Of a library's exception only the type is kept, since its text may hold secrets.
+    """
     if isinstance(error, ExtractorError):
         return error
     if isinstance(error, KeyboardInterrupt):

@@ -19,10 +19,10 @@ class Pool(ThreadPoolExecutor):
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int = 64) -> list[R]:
-    """Results in order. After a failure, what has not started is dropped and the failure is raised.
+    """Call `work` on each item, and return the results in order.
 
-    Each thread takes one item after another. A future for each item would take 2 kB, and a folder can
-    have 100,000 files.
+    After a failure, what has not started is dropped and the failure is raised. Each thread takes one item
+    after another, because a future for each item would take 2 kB, and a folder can have 100,000 files.
     """
     items = list(items)
     if len(items) <= 1 or threads == 1:
@@ -52,6 +52,7 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], threads: int = 64) -
 
 
 def in_background(work: Callable[[], R]) -> Future[R]:
+    """Start `work` on a thread of its own."""
     pool = Pool(1)
     future = pool.submit(work)
     pool.shutdown(wait=False)

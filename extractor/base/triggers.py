@@ -34,6 +34,8 @@ class BucketEvent(NamedTuple):
 
 @dataclass(frozen=True)
 class Trigger:
+    """A request to a function, in one form however it was sent."""
+
     content: bytes
     """The request's body, or its Pub/Sub message's data."""
     time: datetime
@@ -43,7 +45,7 @@ class Trigger:
     from_pubsub: bool = False
 
     def bucket_event(self) -> BucketEvent | None:
-        """From a Pub/Sub notification, or from the object resource that a storage CloudEvent holds."""
+        """The object that a storage notification or CloudEvent is about. None for any other request."""
         if name := self.attributes.get("objectId"):
             is_new = self.attributes.get("eventType") == "OBJECT_FINALIZE"
             return BucketEvent(self.attributes.get("bucketId", ""), name, is_new)
@@ -55,12 +57,14 @@ class Trigger:
         return BucketEvent(str(resource["bucket"]), str(resource["name"]), is_new)
 
     def parameters(self, kind: type[P]) -> P:
+        """The checked parameters. The body wins over a message's attributes, and those over the query."""
         # Other attributes are the publisher's own business.
         attributes = {key: value for key, value in self.attributes.items() if key in kind.model_fields}
         return checked_parameters(kind, self.query | attributes | _json_object(self.content))
 
 
 def checked_parameters(kind: type[P], values: dict[str, Any]) -> P:
+    """Validate parameters, or raise a `BadRequestError` that names the first wrong one."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -74,6 +78,7 @@ def checked_parameters(kind: type[P], values: dict[str, Any]) -> P:
 
 
 def decode(request: "Request") -> Trigger:
+    """Read a request, taking a Pub/Sub message out of its envelope."""
     content = request.get_data()
     if len(content) > MAX_BODY_BYTES:
         raise BadRequestError("bad_request", "The request is over 16 MiB. Send only its parameters.")

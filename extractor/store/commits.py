@@ -18,6 +18,8 @@ from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Manifes
 
 @dataclass(frozen=True)
 class Marker:
+    """A folder's marker, which names its latest batch."""
+
     folder: str
     execution_id: str
     folder_id: str
@@ -58,7 +60,10 @@ def find_marker(archive: Bucket, drive_name: str) -> Marker | None:
 
 
 def _any_case(folder: str) -> str:
-    """A glob that matches at least every spelling, and holds nothing of the name but letters and digits."""
+    """A glob for a folder's name in any letter case. It may match other names too.
+
+    All but ASCII letters and digits becomes `*`, so that nothing in the name acts as a wildcard of its own.
+    """
     start = unicodedata.normalize("NFC", folder)[:100]
     outline = re.sub(r"[^A-Za-z0-9]+", "*", start + "*")
     return re.sub(r"[A-Za-z]", lambda letter: f"[{letter[0].lower()}{letter[0].upper()}]", outline)
@@ -80,6 +85,7 @@ def require_marker(archive: Bucket, target: str) -> Marker:
 
 
 def write_marker(archive: Bucket, manifest: Manifest, replacing: Marker | None) -> None:
+    """Commit a batch. Raises `PreconditionError` unless the marker is still the one in `replacing`."""
     metadata = {
         "execution_id": manifest.execution_id,
         "folder_id": manifest.folder_id,
@@ -90,6 +96,7 @@ def write_marker(archive: Bucket, manifest: Manifest, replacing: Marker | None) 
 
 
 def read_manifest(archive: Bucket, folder: str, execution_id: str, without: Collection[str] = ()) -> Manifest:
+    """Read a manifest that must exist. The fields in `without` are left out, to save memory."""
     name = layout.manifest(folder, execution_id)
     if not (found := archive.read(name)):
         raise DamagedObjectError(
@@ -101,6 +108,6 @@ def read_manifest(archive: Bucket, folder: str, execution_id: str, without: Coll
 
 
 def write_manifest(archive: Bucket, manifest: Manifest) -> str:
-    """A manifest is never replaced. Returns its URI."""
+    """Write a manifest and return its URI. Raises `PreconditionError` if it exists, as none is replaced."""
     name = layout.manifest(manifest.folder, manifest.execution_id)
     return archive.write(name, manifest.to_bytes(), if_generation=0, content_type=JSON).uri

@@ -43,14 +43,14 @@ _MARKER = re.compile(r"status/([^/]+)/\.success")
 
 
 def segment(name: str) -> str:
-    """A Drive name as one level of a path: the same, but for what a path cannot hold."""
+    """A Drive name as one level of a path. Only what a path cannot hold is percent-encoded."""
     if name in ("", ".", ".."):
         return name.replace(".", "%2E") or "%00"
     return _ILLEGAL.sub(lambda match: quote(match[0], safe="", errors="surrogatepass"), name)
 
 
 def split_extensions(path: str) -> tuple[str, str]:
-    """`orders.csv.gz` is `orders` and `.csv.gz`."""
+    """Split `orders.csv.gz` into `orders` and `.csv.gz`."""
     match = _EXTENSIONS.search(path)
     return (path[: match.start()], match[0]) if match else (path, "")
 
@@ -60,7 +60,10 @@ def digest(text: str) -> str:
 
 
 def fit(name: str, limit: int = MAX_NAME_BYTES, tag: str = "") -> str:
-    """Put `tag` before the extensions. If that is too long, cut the stem and add a hash of the whole."""
+    """Make a name of at most `limit` bytes, with `tag` before its extensions.
+
+    If it is too long, its stem is cut, and a hash of the whole name keeps it apart from others.
+    """
     if not tag and len(name.encode()) <= limit:
         return name
     stem, extensions = split_extensions(name)
@@ -72,11 +75,12 @@ def fit(name: str, limit: int = MAX_NAME_BYTES, tag: str = "") -> str:
 
 
 def folder_name(drive_name: str) -> str:
+    """The stored name that a folder of this name gets at its first run."""
     return fit(segment(drive_name), MAX_FOLDER_BYTES)
 
 
 def path_limit(folder: str) -> int:
-    """The bytes left for a file's path."""
+    """How many bytes an object's name has left for a file's stored path."""
     return MAX_NAME_BYTES - len(raw(folder).encode())
 
 
@@ -107,6 +111,7 @@ def parsed_marker(folder: str) -> str:
 
 
 def binding(drive_id: str) -> str:
+    """Holds the stored name of the Drive folder with this ID."""
     return f"{FOLDERS}{drive_id}"
 
 
@@ -127,14 +132,17 @@ def stopped_run(folder: str) -> str:
 
 
 def staged(folder: str, path: str | None = None) -> str:
+    """Where a replacement waits for its swap. Without `path`, the prefix for the whole folder."""
     return f"{STAGED}{folder}/{digest(path) if path else ''}"
 
 
 def staged_folder(name: str) -> str:
+    """The folder that a staged object belongs to."""
     return name.removeprefix(STAGED).partition("/")[0]
 
 
 def session(folder: str, path: str | None = None) -> str:
+    """Holds the position of a file's unfinished upload or copy. Without `path`, the folder's prefix."""
     return f"{SESSIONS}{folder}/{digest(path) if path else ''}"
 
 

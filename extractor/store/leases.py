@@ -21,7 +21,7 @@ def is_live(lease: StoredObject) -> bool:
 
 
 def list_leases(pipeline: Bucket) -> dict[str, StoredObject]:
-    """By folder, expired ones too."""
+    """Every lease by its folder, expired ones too."""
     return {each.name.removeprefix(layout.LEASES): each for each in pipeline.list(layout.LEASES)}
 
 

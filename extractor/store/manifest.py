@@ -50,11 +50,14 @@ class Versioned(Model):
 
     @classmethod
     def damaged(cls, uri: str) -> DamagedObjectError:
+        """The error for an object of this kind that cannot be read."""
         code, advice = cls.if_damaged
         return DamagedObjectError(code, f"{uri} is damaged. {advice}")
 
 
 class FileEntry(Model):
+    """A data file in a manifest. The fields are described in docs/buckets.md."""
+
     name: str
     """What the file is called in Drive as of this batch, or was last called if it has left."""
     path: str
@@ -159,6 +162,7 @@ class Manifest(Versioned):
 
 
 def require_known_format(version: object, uri: str) -> None:
+    """Refuse an object that a later release has written."""
     if str(version) not in map(str, range(1, FORMAT_VERSION + 1)):
         raise ExtractorError(
             "unknown_format",
