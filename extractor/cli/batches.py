@@ -9,7 +9,7 @@ from rich.filesize import decimal
 from rich.text import Text
 
 from extractor.cli import states
-from extractor.cli.terminal import JsonOption, out, plain, table
+from extractor.cli.terminal import JsonOption, out, plain, print_line, table
 from extractor.store.layout import folder_name
 
 if TYPE_CHECKING:
@@ -63,12 +63,15 @@ def batches(
     elif register.folders:
         screen.show_each(register.folders)
     else:
-        out.print(plain(f'No batch holds a file "{file}".'), soft_wrap=not out.is_terminal)
+        print_line(plain(f'No batch holds a file "{file}".'))
         states.show_loose_files(register.loose_files, register.loose_count)
 
 
 class _Screen:
-    """`limit` is the most folders or files to show. They are those that need a look, then the newest."""
+    """Prints folders, batches and files.
+
+    At most `limit` of each are shown: those that need a look, and then the newest.
+    """
 
     def __init__(self, zone: tzinfo, limit: int | None) -> None:
         self._zone, self._limit, self._is_wide = zone, limit, out.width >= WIDE
@@ -94,14 +97,12 @@ class _Screen:
         for folder in folders:
             if detail := states.detail(folder, self._zone):
                 heading = states.state(folder.state), plain(_title(folder), "bold")
-                out.print(*heading, detail, sep="  ", soft_wrap=not out.is_terminal)
+                print_line(*heading, detail, sep="  ")
         states.show_loose_files(register.loose_files, register.loose_count)
         ticked_at = register.ticked_at
         ticked = f"last ran at {states.moment(ticked_at, self._zone)}" if ticked_at else "has not run"
         counts = Counter(str(each.state) for each in register.folders)
-        out.print(
-            plain(f"{states.tally(counts)}. The monitor {ticked}.", "dim"), soft_wrap=not out.is_terminal
-        )
+        print_line(plain(f"{states.tally(counts)}. The monitor {ticked}.", "dim"))
 
     def show_each(self, folders: "list[Folder]") -> None:
         shown = _most_notable(folders, self._limit)
@@ -111,15 +112,13 @@ class _Screen:
                 states.state(folder.state),
                 states.detail(folder, self._zone),
             )
-            out.print(*filter(None, heading), sep="  ", soft_wrap=not out.is_terminal)
+            print_line(*filter(None, heading), sep="  ")
             if folder.batches:
                 self._show_batches(folder)
             if folder.files:
                 self._show_files(folder)
             for each in folder.skipped[: self._limit]:
-                out.print(
-                    plain(f"Skipped ({each.reason}): {each.drive_path}", "dim"), soft_wrap=not out.is_terminal
-                )
+                print_line(plain(f"Skipped ({each.reason}): {each.drive_path}", "dim"))
             _show_rest(len(folder.skipped) - len(folder.skipped[: self._limit]), "skipped items")
         _show_rest(len(folders) - len(shown), "folders")
 
@@ -152,9 +151,8 @@ class _Screen:
         rows = table("File", "#", "Size", "Status", "Dataset", "Rows", *more, right=("#", "Size", "Rows"))
         rows.collapse_padding = True
         for file in files:
-            name = file.drive_path + " (removed in Drive)" * (
-                file.status == "removed" and bool(file.parse_status)
-            )
+            is_kept = file.status == "removed" and file.parse_status
+            name = f"{file.drive_path} (removed in Drive)" if is_kept else file.drive_path
             start = name, numbers.get(file.path, ""), decimal(file.size or 0)
             end = [", ".join(file.datasets), f"{file.rows:,}" if file.datasets else ""]
             if more:
@@ -163,12 +161,12 @@ class _Screen:
         out.print(rows)
         _show_rest(len(folder.files) - len(files), "files")
         for file in files:
-            rejected = [f"{file.rows_rejected:,} of its rows were rejected."] * bool(file.rows_rejected)
+            rejected = [f"{file.rows_rejected:,} of its rows were rejected."] if file.rows_rejected else []
             for note in (*rejected, *file.notes):
-                out.print(plain(f"{file.drive_path}: {note}", "dim"), soft_wrap=not out.is_terminal)
+                print_line(plain(f"{file.drive_path}: {note}", "dim"))
 
     def _when(self, time: datetime) -> str:
-        return states.moment(time, self._zone)[:-3]
+        return states.minute(time, self._zone)
 
 
 def _most_notable(folders: "list[Folder]", limit: int | None) -> "list[Folder]":
@@ -189,4 +187,5 @@ def _parse_status(file: "ParsedFile") -> Text:
 
 
 def _title(folder: "Folder") -> str:
+    """A folder's name, after its stored name if it has been renamed since."""
     return folder.name if folder_name(folder.name) == folder.folder else f"{folder.folder} ({folder.name})"

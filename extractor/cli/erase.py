@@ -59,7 +59,7 @@ def erase(
 
 
 def _names_no_column(record: logging.LogRecord) -> bool:
-    """Keeps the news of dropped rows and columns off the screen, since it quotes what is being erased."""
+    """A log filter that hides entries about dropped rows and columns, as they quote what is being erased."""
     return "dataset" not in getattr(record, "fields", {})
 
 
@@ -80,14 +80,11 @@ def _show_copies(listing: "Listing") -> None:
     _section("Files", [*map(_file_line, listing.files)])
     _section(f"Copies, {size} (a # marks a noncurrent version)", [*map(_object_line, listing.copies)])
     _section("Made from them (other files' rows stay)", [each.uri for each in listing.derived])
-    _section(
-        "Rows",
-        [
-            f"{each.rows:,} in {each.dataset}" + (f", also in BigQuery as {table}" if table else "")
-            for each in listing.rows
-            for table in [each.bigquery_table]
-        ],
-    )
+    rows = []
+    for each in listing.rows:
+        also = f", also in BigQuery as {each.bigquery_table}" if each.bigquery_table else ""
+        rows.append(f"{each.rows:,} in {each.dataset}{also}")
+    _section("Rows", rows)
     places = Counter("/".join(each.uri.split("/")[:4]) for each in listing.leftovers)
     _section(
         "No longer in use, and may hold their rows"

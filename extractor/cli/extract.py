@@ -1,6 +1,5 @@
 """`drive-extractor extract`."""
 
-import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.filesize import decimal
 
-from extractor.base.logs import log
-from extractor.cli.terminal import JsonOption, err, out, plain, print_json, print_status, table
+from extractor.cli.terminal import (
+    JsonOption,
+    err,
+    hide_outcome_logs,
+    out,
+    plain,
+    print_json,
+    print_status,
+    table,
+)
 
 if TYPE_CHECKING:
     from extractor.mirror.reply import ExtractReply, Tally
@@ -45,7 +52,7 @@ def extract(
     settings = load_settings(Settings)
     values = {"target_child_folder": folder, "dry_run": dry_run, "refresh": refresh, "file": file}
     request, tally, started = checked_parameters(ExtractRequest, values), Tally(), time.monotonic()
-    log.addFilter(_not_in_reply)
+    hide_outcome_logs()
     cloud = Cloud.connect(settings)
     with _progress_bar(tally):
         reply = run.extract(cloud, request, datetime.now(UTC), settings.command_seconds, tally)
@@ -57,10 +64,6 @@ def extract(
     if not dry_run:
         check_and_notify(cloud, "command")
     raise typer.Exit(0 if reply.ok else 1)
-
-
-def _not_in_reply(record: logging.LogRecord) -> bool:
-    return not hasattr(record, "fields")
 
 
 @contextmanager

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from extractor.config.settings import CredentialSettings
 
 ENV_FILE = Path(".env")
-_RIVALS = ("drive_access_token", "drive_service_account_file", "drive_service_account_json")
+_OTHER_IDENTITIES = ("drive_access_token", "drive_service_account_file", "drive_service_account_json")
 
 
 def login(
@@ -37,7 +37,7 @@ def login(
     settings = load_settings(CredentialSettings, drive_refresh_token=None)
     client = Client.from_file(client_secrets) if client_secrets else Client.of(settings)
     if not print_token:
-        _require_no_rival(settings)
+        _require_no_other_identity(settings)
     token = authorize(client, port, browser, timeout)
     if print_token:
         print(token)
@@ -51,11 +51,11 @@ def login(
     )
 
 
-def _require_no_rival(settings: "CredentialSettings") -> None:
-    if rival := next((name for name in _RIVALS if getattr(settings, name)), None):
+def _require_no_other_identity(settings: "CredentialSettings") -> None:
+    if other := next((name for name in _OTHER_IDENTITIES if getattr(settings, name)), None):
         raise SettingsError(
             "bad_setting",
-            f"{rival.upper()} is set, and a refresh token would be a second Drive identity. "
+            f"{other.upper()} is set, and a refresh token would be a second Drive identity. "
             "Remove it first, or use --print.",
         )
 

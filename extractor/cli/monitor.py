@@ -11,7 +11,16 @@ import typer
 from extractor.base.errors import ExtractorError
 from extractor.base.logs import log
 from extractor.cli import states
-from extractor.cli.terminal import JsonOption, err, out, plain, print_json, print_status, table
+from extractor.cli.terminal import (
+    JsonOption,
+    err,
+    hide_outcome_logs,
+    out,
+    plain,
+    print_json,
+    print_status,
+    table,
+)
 
 if TYPE_CHECKING:
     from extractor.cloud.clients import Cloud
@@ -30,8 +39,9 @@ def monitor(
     from extractor.config.settings import Settings, load_settings
 
     cloud = Cloud.connect(load_settings(Settings))
-    log.addFilter(lambda record: not hasattr(record, "fields"))  # Those say what the table says.
-    # Runs go on in threads, which no KeyboardInterrupt reaches. A tick may be cut off at any point.
+    hide_outcome_logs()
+    # Ctrl-C ends the process at once. No KeyboardInterrupt would reach the runs' threads, and it is safe
+    # to cut a tick off at any point.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if every:
         _repeat(cloud, every, as_json)
@@ -55,7 +65,10 @@ def _tick(cloud: "Cloud") -> "MonitorReply":
 
 
 def _repeat(cloud: "Cloud", seconds: float, as_json: bool) -> NoReturn:
-    """JSON comes as a line a tick, and a table only when it has changed. A failed tick does not end this."""
+    """Tick at an interval for ever, even after a failed tick.
+
+    JSON is printed as one line for each tick, and a table only when it has changed.
+    """
     shown = None
     while True:
         started = time.monotonic()

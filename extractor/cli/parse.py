@@ -43,6 +43,7 @@ def parse(
 
 
 def overrides_of(options: list[str] | None) -> dict[str, object]:
+    """Read the `--set` options. A value is TOML if it can be, and else text, so it needs no quotes."""
     overrides: dict[str, object] = {}
     for option in options or ():
         try:
@@ -54,6 +55,7 @@ def overrides_of(options: list[str] | None) -> dict[str, object]:
 
 
 def parse_locally(file: Path, output: Path, overrides: dict[str, object]) -> Iterator["Parsed"]:
+    """Parse local files into `output`, with `overrides` laid over each rule and over the defaults."""
     from pydantic import ValidationError
 
     from extractor.config.rules import DatasetRule
@@ -102,7 +104,7 @@ def heading(parsed: "Parsed", table: "TableResult") -> object:
 
 
 def notes_of(table: Mapping[str, Any]) -> list[str]:
-    """Takes the fields of a table's result or report."""
+    """The notes to print for a table, given the fields of its result or its report."""
     nulls = [
         f"Read as null in {column}: "
         + ", ".join(f"{text} ({count:,})" for text, count in spellings.items())
@@ -118,6 +120,7 @@ def show_notes(table: "TableResult") -> None:
 
 
 def names_an_option(message: str) -> bool:
+    """Whether an error's message advises a rule or an option."""
     return bool(re.search(r"\[\[(dataset|file)\]\]|\w = |`\w+`|max_rejected_rows", message))
 
 

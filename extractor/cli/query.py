@@ -69,7 +69,7 @@ def _print_csv(schema: "pa.Schema", rows: Rows) -> None:
 
 
 def _print_json(schema: "pa.Schema", rows: Rows) -> None:
-    """A list of objects, one to a line. The list is closed only once the query has succeeded."""
+    """Print a list of objects, one to a line. The list is closed only once the query has succeeded."""
     names = schema.names
     if repeated := [name for name in names if names.count(name) > 1]:
         raise BadRequestError("bad_request", f"Two columns are called {repeated[0]}. Rename one with AS.")
@@ -82,7 +82,7 @@ def _print_json(schema: "pa.Schema", rows: Rows) -> None:
 
 
 def _json(value: object) -> str:
-    """A decimal is a number with all of its digits, which the standard library cannot write."""
+    """A value as JSON. Unlike `json.dumps`, this writes a decimal as a number with all of its digits."""
     match value:
         case dict():
             return "{" + ", ".join(f"{json.dumps(key)}: {_json(item)}" for key, item in value.items()) + "}"

@@ -82,7 +82,7 @@ def _write_env_file(path: Path, settings: dict[str, str]) -> None:
 
 
 def _print_instructions(box: "Sandbox", directory: Path, buckets: Path, env_file: Path | None) -> None:
-    """All of it can be pasted into a shell."""
+    """Print the next steps, in a form that can be pasted into a shell."""
     from extractor.sandbox.functions import DEFAULT_SOURCE
 
     folders = [item.name for item in box.drive.parent.children.values() if item.is_folder]

@@ -98,12 +98,12 @@ def _show_columns(result: "TableResult") -> None:
 
 
 def _show_rows(result: "TableResult", rows: Rows) -> None:
-    """Columns that the terminal has no room for go on in a further table."""
+    """Print the first rows. Columns that the terminal has no room for go on in a further table."""
     numbers = tuple(
         column.name for column in result.columns if column.type in ("INTEGER", "NUMERIC", "FLOAT")
     )
     shown = [{name: _shortened(value) for name, value in row.items()} for row in rows]
-    for names in _side_by_side(shown):
+    for names in _column_groups(shown):
         view = table(*names, right=numbers)
         for row in shown:
             view.add_row(*(plain("null", "dim") if row[name] is None else plain(row[name]) for name in names))
@@ -114,7 +114,8 @@ def _shortened(value: str | None) -> str | None:
     return value[: _WIDEST_CELL - 1] + "…" if value and len(value) > _WIDEST_CELL else value
 
 
-def _side_by_side(rows: Rows) -> list[list[str]]:
+def _column_groups(rows: Rows) -> list[list[str]]:
+    """Split the columns' names into groups that each fit the terminal's width."""
     groups: list[list[str]] = []
     room = 0
     for name in rows[0] if rows else ():

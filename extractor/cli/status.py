@@ -56,7 +56,7 @@ class _Screen:
         groups = grouped(self._summary.problems)
         most = None if self._show_all else max(1, ITEMS_ON_SCREEN // max(1, len(groups)))
         shown = [problem for group in groups for problem in group[:most]]
-        fixes = dict(zip(map(id, shown), in_parallel(self._fullest_fix, shown), strict=True))
+        fixes = dict(zip(map(id, shown), in_parallel(self._advice_for, shown), strict=True))
         is_roomy = self._show_all or len(groups) <= ROOMY_GROUPS
         for group in groups:
             self._show_group(group, [fixes[id(problem)] for problem in group[:most]])
@@ -65,8 +65,11 @@ class _Screen:
         self._show_changes(CHANGES_ON_SCREEN if is_roomy else 1)
         self._show_totals(is_cut=len(shown) < len(self._summary.problems))
 
-    def _fullest_fix(self, problem: "Problem") -> str:
-        """A terminal may show the cells that JSON and notices leave out, so a cause comes from its report."""
+    def _advice_for(self, problem: "Problem") -> str:
+        """What the operator should do, from the file's report if there is one.
+
+        A report may quote cells, which a terminal may show but JSON and notices leave out.
+        """
         from extractor.store.reports import Report
 
         pipeline = self._cloud.pipeline
@@ -95,7 +98,7 @@ class _Screen:
             if not is_shared:
                 _labelled("Operator:", fix)
         if rest := group[len(fixes) :]:
-            _paragraph(plain(f"Also {states.some((each.subject for each in rest), len(rest))}"))
+            _paragraph(plain(f"Also {states.first_names((each.subject for each in rest), len(rest))}"))
         if first.for_uploader:
             _labelled("Uploader:", first.for_uploader)
         if is_shared:
@@ -138,7 +141,7 @@ class _Screen:
             out.print(plain(note, "dim"))
 
     def _when(self, time: datetime) -> str:
-        return states.moment(time, self._zone)[:-3]
+        return states.minute(time, self._zone)
 
 
 def _paragraph(*parts: Text, indent: int = 2) -> None:

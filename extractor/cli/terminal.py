@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import sys
 from typing import Annotated
 
@@ -11,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from extractor.base.logs import printable
+from extractor.base.logs import log, printable
 
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -28,10 +29,12 @@ def escape_what_cannot_be_shown() -> None:
 
 
 def plain(value: object, style: str = "") -> Text:
+    """Any value as styled text, in which neither control codes nor rich's markup have any effect."""
     return Text(printable(str(value)), style)
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as `1 row` or `1,200 rows`."""
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -41,6 +44,20 @@ def table(*columns: str, title: str | None = None, right: tuple[str, ...] = ()) 
     for column in columns:
         result.add_column(plain(column), justify="right" if column in right else "left", overflow="fold")
     return result
+
+
+def print_line(*parts: Text, sep: str = " ") -> None:
+    """Print a line that is wrapped on a terminal, and left whole for a pipe."""
+    out.print(*parts, sep=sep, soft_wrap=not out.is_terminal)
+
+
+def hide_outcome_logs() -> None:
+    """Drop the log entries that carry `fields`, for a command that prints those outcomes itself."""
+
+    def is_shown(record: logging.LogRecord) -> bool:
+        return not hasattr(record, "fields")
+
+    log.addFilter(is_shown)
 
 
 def print_status(status: str, *details: str | None) -> None:

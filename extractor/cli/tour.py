@@ -80,7 +80,7 @@ def _paths(folder: Item, prefix: str = "") -> Iterator[str]:
 
 
 def _deploy(box: Sandbox, functions: ExitStack) -> str:
-    """Wired as Terraform wires them. Returns the address of `extract`."""
+    """Serve the functions, wired as Terraform wires them, and return the address of `extract`."""
     topics = {target: box.pubsub.create_topic(target) for target in ("preprocess", "parse")}
     env = box.env() | {"PARSE_TOPIC": topics["parse"], "DATASET": json.dumps(sample.RULES)}
     box.storage.notify(ARCHIVAL_BUCKET, topics["preprocess"], prefix=layout.STATUS)
