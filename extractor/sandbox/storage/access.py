@@ -24,13 +24,14 @@ def find_object(bucket: Bucket, name: str, generation: int | None) -> StoredObje
 
 
 def open_object(storage: Storage, call: Call, permission: str) -> StoredObject:
+    """The object that a call names, once its permission and preconditions have been checked."""
     stored = find_object(open_bucket(storage, call.bucket, permission), call.name, call.number("generation"))
     check_preconditions(call, stored)
     return stored
 
 
 def check_write(storage: Storage, call: Call) -> StoredObject | None:
-    """Returns the object that the call would replace."""
+    """Check that the call may write its object, and return the one that it would replace."""
     bucket = open_bucket(storage, call.bucket, "storage.objects.create")
     check_name(call.name)
     live = bucket.objects.get(call.name)
@@ -41,6 +42,7 @@ def check_write(storage: Storage, call: Call) -> StoredObject | None:
 
 
 def check_rate(storage: Storage, live: StoredObject | None) -> None:
+    """Refuse a second write to an object within a second, if the sandbox is set to, as Cloud Storage may."""
     if storage.one_write_per_second and live and storage.now() - live.updated < timedelta(seconds=1):
         message = (
             f"The object {live.bucket}/{live.name} exceeded the rate limit for object mutation operations."

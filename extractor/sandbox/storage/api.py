@@ -22,6 +22,8 @@ from extractor.sandbox.storage.uploads import Uploads
 
 
 class StorageApi:
+    """Answers Cloud Storage's requests. The operation `x` is served by the method `_x`."""
+
     def __init__(self, storage: Storage, uploads: Uploads) -> None:
         self._storage, self._uploads = storage, uploads
 
@@ -153,6 +155,7 @@ def _rewritten_so_far(call: Call, source: StoredObject) -> int:
 
 
 def _is_transcoded(stored: StoredObject, call: Call) -> bool:
+    """Whether an object stored with `Content-Encoding: gzip` is to be sent unpacked."""
     may_transform = "no-transform" not in stored.properties.get("cacheControl", "")
     accepts_gzip = "gzip" in call.headers.get("Accept-Encoding", "")
     return stored.content_encoding == "gzip" and may_transform and not accepts_gzip

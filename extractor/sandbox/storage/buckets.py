@@ -18,7 +18,10 @@ from extractor.sandbox.storage.objects import StoredObject, writable_properties
 
 
 class Change(NamedTuple):
-    """`action` is "write", "patch", "delete" or, when a noncurrent version is deleted, "destroy"."""
+    """An entry in `Storage.history`.
+
+    `action` is "write", "patch", "delete" or, when a noncurrent version is deleted, "destroy".
+    """
 
     action: str
     bucket: str
@@ -57,6 +60,8 @@ class Bucket:
 
 
 class Storage:
+    """The buckets, and switches for Cloud Storage's limits and quirks. These methods make no HTTP call."""
+
     def __init__(self, pubsub: PubSub) -> None:
         self.rewrite_bytes_per_call: int | None = None
         self.one_write_per_second = False
@@ -83,7 +88,7 @@ class Storage:
         del self.buckets[bucket]
 
     def deny(self, bucket: str, *permissions: str) -> None:
-        """Refuse these, such as "storage.objects.create", and no others."""
+        """Refuse these permissions, such as "storage.objects.create", and no others."""
         self.buckets[bucket].denied = set(permissions)
 
     def names(self, bucket: str, prefix: str = "") -> list[str]:
@@ -126,12 +131,12 @@ class Storage:
             moment = self.now()
             stored = StoredObject(bucket, name, self._generation, content, properties, 1, moment, moment)
             if replaced := self.get(bucket, name):
-                self._retire(replaced)
+                self._keep_as_noncurrent(replaced)
             self.restore(stored)
             return self._record("write", stored)
 
     def restore(self, stored: StoredObject) -> None:
-        """Put the version in place, without a word to history or observers."""
+        """Put a version in place, without telling `history` or the observers."""
         with self.lock:
             bucket = self.buckets[stored.bucket]
             if stored.deleted:
@@ -150,7 +155,7 @@ class Storage:
             return self._record("patch", stored)
 
     def delete(self, bucket: str, name: str, generation: int | None = None) -> None:
-        """A versioned bucket keeps the object as noncurrent, unless its `generation` is named."""
+        """Delete an object. A versioned bucket keeps it as noncurrent, unless its `generation` is named."""
         with self.lock:
             held = self.buckets[bucket]
             if generation and (name, generation) in held.noncurrent:
@@ -159,7 +164,7 @@ class Storage:
             stored = held.objects.pop(name)
             del held.sorted_names[bisect.bisect_left(held.sorted_names, name)]
             if generation is None:
-                self._retire(stored)
+                self._keep_as_noncurrent(stored)
             self._record("delete", stored)
 
     def notify(self, bucket: str, topic: str, prefix: str = "status/") -> None:
@@ -171,7 +176,7 @@ class Storage:
 
         self.observers.append(publish)
 
-    def _retire(self, stored: StoredObject) -> None:
+    def _keep_as_noncurrent(self, stored: StoredObject) -> None:
         if self.buckets[stored.bucket].versioned:
             self.restore(noncurrent := replace(stored, deleted=self.now()))
             for observer in self.observers:

@@ -19,6 +19,8 @@ _NONCURRENT = ".noncurrent"
 
 
 class BucketDirectory:
+    """Writes each object to a file, and each change to a journal from which the next run loads them."""
+
     def __init__(self, storage: Storage, directory: Path, spool_directory: Path) -> None:
         self._directory, self._spool_directory = directory, spool_directory
         self._journal = directory / ".objects.jsonl"
@@ -29,7 +31,7 @@ class BucketDirectory:
         storage.observers.append(self._show)
 
     def _load(self, storage: Storage) -> None:
-        """Objects whose files have been deleted since are gone."""
+        """Restore the objects in the journal, but for those whose files someone has deleted since."""
         lines = self._journal.read_text().splitlines() if self._journal.exists() else []
         latest = {
             (entry["bucket"], entry["name"], entry.get("deleted") and entry["generation"]): entry
@@ -86,6 +88,7 @@ class BucketDirectory:
         return staged
 
     def _write(self, stored: StoredObject) -> Path:
+        """Write an object's file under its own name or, if no file can have that, under `%odd-names`."""
         staged = self._stage(stored.content)
         root, segments = self._directory / stored.bucket, stored.name.split("/")
         path = self._paths.get((stored.bucket, stored.name))

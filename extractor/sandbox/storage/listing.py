@@ -15,7 +15,7 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?
 
 
 def list_page(storage: Storage, bucket: Bucket, call: Call, origin: str) -> Json:
-    """With `versions`, a page holds every version of each of its names."""
+    """One page of a listing. With `versions`, it holds every version of each of its names."""
     size = min(call.number("maxResults") or 1000, storage.max_page_size)
     if call.flag("versions"):
         versions = {
@@ -31,7 +31,7 @@ def list_page(storage: Storage, bucket: Bucket, call: Call, origin: str) -> Json
     body = {
         "kind": "storage#objects",
         "items": [
-            _listed(storage, stored.resource(origin))
+            _as_listed(storage, stored.resource(origin))
             for name, is_prefix in page
             if not is_prefix
             for stored in (versions[name] if call.flag("versions") else [bucket.objects[name]])
@@ -42,8 +42,8 @@ def list_page(storage: Storage, bucket: Bucket, call: Call, origin: str) -> Json
     return {key: value for key, value in body.items() if value}
 
 
-def _listed(storage: Storage, resource: Json) -> Json:
-    """A customer-managed key also encrypts the checksums, and a listing does not decrypt them."""
+def _as_listed(storage: Storage, resource: Json) -> Json:
+    """An object's JSON in a listing, which leaves out the checksums under a customer-managed key."""
     hidden = ("md5Hash", "crc32c") if storage.customer_managed_key else ()
     return {key: value for key, value in resource.items() if key not in hidden}
 

@@ -17,7 +17,7 @@ _WRITABLE = (
 
 @dataclass(frozen=True, slots=True)
 class StoredObject:
-    """`properties` holds the writable fields, under their names in the API."""
+    """One version of an object. `properties` holds its writable fields, under their names in the API."""
 
     bucket: str
     name: str
@@ -104,7 +104,7 @@ def check_name(name: str) -> None:
 
 
 def check_preconditions(call: Call, live: StoredObject | None, subject: str = "") -> None:
-    """`subject` is "Source" for the conditions that a rewrite puts on its source."""
+    """Raise unless the call's `if...Match` parameters hold. `subject` is "Source" for a copy's source."""
     generation, metageneration = (live.generation, live.metageneration) if live else (0, None)
     for counter, actual in (("Generation", generation), ("Metageneration", metageneration)):
         if call.number(f"if{subject}{counter}Match") not in (None, actual):

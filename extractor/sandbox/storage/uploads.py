@@ -21,6 +21,8 @@ _PART_HEADERS = rb"((?:[^\r\n]+\r\n)*)\r\n"
 
 @dataclass
 class _Session:
+    """A resumable upload. `start` is the call that opened it, and `writer` the one now sending bytes."""
+
     start: Call
     body: Json
     spool: Spool
@@ -44,7 +46,7 @@ class Uploads:
         is_resumable = call.query.get("uploadType") == "resumable"
         call.operation = "start_upload" if is_resumable else "upload"
         try:
-            call.name = _opening(exchange)[0].get("name") or call.query.get("name", "")
+            call.name = _parse_head(exchange)[0].get("name") or call.query.get("name", "")
         except ApiError:
             call.name = call.query.get("name", "")
         return self._start if is_resumable else self._upload
@@ -62,9 +64,9 @@ class Uploads:
         return self._continue
 
     async def _upload(self, exchange: Exchange) -> Reply:
-        body, skip, closing = _opening(exchange)
+        body, skip, closing = _parse_head(exchange)
         properties, spool = writable_properties(body), Spool(self._spool_directory)
-        pieces = _until_closing(exchange.body(), skip, closing) if closing else exchange.body()
+        pieces = _media_part(exchange.body(), skip, closing) if closing else exchange.body()
         async for data in exchange.payload(pieces):
             spool.write(data)
         content = spool.finish()
@@ -73,7 +75,7 @@ class Uploads:
         return masked_reply(exchange.call, stored.resource(exchange.origin))
 
     async def _start(self, exchange: Exchange) -> Reply:
-        call, body = exchange.call, _opening(exchange)[0]
+        call, body = exchange.call, _parse_head(exchange)[0]
         writable_properties(body)
         check_write(self._storage, call)
         upload_id, length = (
@@ -116,7 +118,7 @@ class Uploads:
 
 
 async def _receive(session: _Session, exchange: Exchange) -> None:
-    """Keep whole quanta as they arrive, and the remainder only if it ends the object."""
+    """Store a request's bytes in whole multiples of 256 KiB, and the rest only if it ends the object."""
     first, stop = _read_range(session, exchange)
     if first is None:
         return
@@ -170,7 +172,7 @@ def _size(text: str | None) -> int | None:
     return int(text) if text and text.isdecimal() else None
 
 
-def _opening(exchange: Exchange) -> tuple[Json, int, bytes]:
+def _parse_head(exchange: Exchange) -> tuple[Json, int, bytes]:
     """An upload's metadata, the offset at which its bytes start, and the delimiter that follows them."""
     call = exchange.call
     content_type, kind = call.headers.get("Content-Type", ""), call.query.get("uploadType", "media")
@@ -192,7 +194,7 @@ def _opening(exchange: Exchange) -> tuple[Json, int, bytes]:
     return {**defaults, **parse_json(parts[3])}, parts.end(), delimiter
 
 
-async def _until_closing(pieces: AsyncIterator[bytes], skip: int, delimiter: bytes) -> AsyncIterator[bytes]:
+async def _media_part(pieces: AsyncIterator[bytes], skip: int, delimiter: bytes) -> AsyncIterator[bytes]:
     """The media part of a multipart body, whose first piece holds the `skip` bytes before it."""
     held, reserve = b"", len(delimiter) + len(b"--\r\n")
     async for data in pieces:
