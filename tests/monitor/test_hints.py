@@ -11,7 +11,7 @@ from tests.monitor.ticks import DAY, HOUR, MEMORY, Monitor
 @pytest.fixture(autouse=True)
 def only_the_round(monkeypatch):
     """No spare listings, so that a few folders are treated as a long history is."""
-    monkeypatch.setattr(rota, "LISTINGS", 0)
+    monkeypatch.setattr(rota, "LISTINGS_PER_TICK", 0)
 
 
 def old_folders(world):

@@ -14,7 +14,7 @@ from extractor.cloud.api import Api
 from extractor.cloud.connections import Connections
 from extractor.cloud.credentials import FixedToken
 from extractor.cloud.objects import ChecksumError, MissingObjectError, StoredObject
-from extractor.cloud.uploads import QUANTUM, exactly
+from extractor.cloud.uploads import QUANTUM, require_length
 from extractor.sandbox import Sandbox
 
 DATA = random.Random(0).randbytes(10 * 2**20 + 1)
@@ -136,7 +136,7 @@ def test_a_session_goes_on_after_its_one_request_broke_off(bucket, name):
     upload, size = bucket.upload(name, if_generation=0), len(DATA)
     session = upload.start(MD5)
     with pytest.raises(ChecksumError):
-        upload.append(session, exactly([DATA[: size // 2]], size), 0, size, size, MD5)
+        upload.append(session, require_length([DATA[: size // 2]], size), 0, size, size, MD5)
 
     def finish():
         offset = upload.position(session, size, MD5)

@@ -40,7 +40,8 @@ def search(drive: Drive, call: Call) -> list[Item]:
             item for item in drive.items.values() if item.parent and (sees_drives or not item.shared_drive)
         ]
     else:
-        # Drive has answered `'A' in parents or 'B' in parents` with only some parents' children.
+        # Drive has answered `'A' in parents or 'B' in parents` with only some parents' children:
+        # https://github.com/rclone/rclone/issues/9810
         parents = query.parents[:1] if drive.or_of_parents_bug else dict.fromkeys(query.parents)
         candidates = [child for parent in parents for child in _children(drive, call, parent)]
     found = [
