@@ -68,7 +68,7 @@ def test_an_outage_ends_in_a_failed_manifest_and_a_free_lease(world, fault, code
         ("a.csv", "failed")
     ]
     assert 2 < len(world.calls("download")) < 12
-    assert world.storage.names("pipeline", "state/") == []
+    assert world.storage.names("pipeline", "state/") == ["state/stops/folders/day"]
 
 
 @pytest.mark.parametrize("model", ["window", "bucket"])
