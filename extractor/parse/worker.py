@@ -28,7 +28,13 @@ DOWNLOADS_AT_ONCE = 32
 FILES_AT_ONCE = 3
 """In one process, whatever the number of jobs. It bounds memory, and two cores gain nothing from more."""
 
-Downloads = list[Future[bytes | None]]
+
+@dataclass(frozen=True)
+class _Start:
+    """The beginning of one try at a job."""
+
+    seconds_left: float
+    downloads: list[Future[bytes | None]]
 
 
 @dataclass
@@ -52,7 +58,7 @@ class Worker:
     def preview(self, job: Job) -> None:
         """Read the files, and store nothing."""
         with JobOutputs(None, job.folder) as outputs, Pool(DOWNLOADS_AT_ONCE) as pool:
-            self.results[self._name(job)] = self._read_pack(job, outputs, self._start_downloads(pool, job))
+            self.results[self._name(job)] = self._read_pack(job, outputs, self._start(pool, job))
 
     def _name(self, job: Job) -> str:
         """The name of the job's result. Workers with other rules or code give other results."""
@@ -64,13 +70,11 @@ class Worker:
         name = self._name(job)
         with Pool(DOWNLOADS_AT_ONCE) as pool:
             marking = pool.submit(self._mark, name, 1)
-            downloads = self._start_downloads(
-                pool, job
-            )  # They cannot kill the process, so they need not wait.
+            start = self._start(pool, job)  # They cannot kill the process, so they need not wait.
             if not (mark := marking.result()):
                 pool.shutdown(cancel_futures=True)
                 return self.cloud.pipeline.stat(name) is not None
-            self._work(job, name, mark, downloads)
+            self._work(job, name, mark, start)
         return True
 
     def _try_alone(self, job: Job) -> None:
@@ -85,7 +89,7 @@ class Worker:
                     job,
                     name,
                     mark,
-                    self._start_downloads(pool, job),
+                    self._start(pool, job),
                     is_resumed=layout.progress(name) in found,
                 )
         else:
@@ -99,7 +103,7 @@ class Worker:
         return None
 
     def _work(
-        self, job: Job, name: str, mark: StoredObject, downloads: Downloads, *, is_resumed: bool = False
+        self, job: Job, name: str, mark: StoredObject, start: _Start, *, is_resumed: bool = False
     ) -> None:
         try:
             with (
@@ -107,9 +111,9 @@ class Worker:
                 JobOutputs(self.cloud.closing().pipeline, job.folder) as outputs,
             ):
                 if len(job.tasks) == 1:
-                    result = self._read_one(job, name, outputs, downloads[0], is_resumed)
+                    result = self._read_one(job, name, outputs, start, is_resumed)
                 else:
-                    result = self._read_pack(job, outputs, downloads)
+                    result = self._read_pack(job, outputs, start)
             self._store(job, name, result)
         except _PausedError:  # Its first mark stays, so that the next try looks for what was saved.
             if mark.name != layout.attempt(name, 1):
@@ -126,21 +130,19 @@ class Worker:
         with suppress(ExtractorError):
             self.cloud.closing().pipeline.delete(mark.name, if_generation=mark.generation)
 
-    def _read_pack(self, job: Job, outputs: JobOutputs, downloads: Downloads) -> Result:
+    def _read_pack(self, job: Job, outputs: JobOutputs, start: _Start) -> Result:
         result = Result()
 
         def read(task: Task, download: Future[bytes | None]) -> FileResult:
             reader = FileReader(self.cloud, self.rulebook, job, task, outputs, result)
             return self._in_turn(reader, download.result())
 
-        pairs = zip(job.tasks, downloads, strict=True)
+        pairs = zip(job.tasks, start.downloads, strict=True)
         result.files = in_parallel(lambda each: read(*each), pairs, FILES_AT_ONCE)
         result.outputs = outputs.finish()
         return result
 
-    def _read_one(
-        self, job: Job, name: str, outputs: JobOutputs, download: Future[bytes | None], is_resumed: bool
-    ) -> Result:
+    def _read_one(self, job: Job, name: str, outputs: JobOutputs, start: _Start, is_resumed: bool) -> Result:
         """Read a file that may outlast the deadline. The members of an archive that are done are saved."""
         saved = self.cloud.pipeline.read(layout.progress(name)) if is_resumed else None
         result = Result.from_bytes(saved.data, saved.uri) if saved else Result()
@@ -149,7 +151,7 @@ class Worker:
             reader.resume(result.files[0])
         parts_before, time_left = reader.parts_done, self.cloud.deadline.remaining
         try:
-            result.files = [self._in_turn(reader, download.result())]
+            result.files = [self._in_turn(reader, start.downloads[0].result())]
         except DeadlineError as error:
             result.files = [reader.so_far()]
             if reader.parts_done > parts_before:
@@ -162,8 +164,10 @@ class Worker:
         result.outputs |= outputs.finish()
         return result
 
-    def _start_downloads(self, pool: Pool, job: Job) -> Downloads:
-        return [pool.submit(self._download, job, task) for task in job.tasks]
+    def _start(self, pool: Pool, job: Job) -> _Start:
+        return _Start(
+            self.cloud.deadline.remaining, [pool.submit(self._download, job, task) for task in job.tasks]
+        )
 
     def _download(self, job: Job, task: Task) -> bytes | None:
         """A small file's bytes. None if it is to be streamed, or is no longer where it landed."""

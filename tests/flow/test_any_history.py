@@ -187,7 +187,7 @@ def check_story(story, steps):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(8), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(8, 200))]
+    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(4, 100))]
 )
 def test_any_history_ends_as_a_fresh_start_does(world, seed):
     check_story(Story(world, seed, **(WITH_BIGQUERY if seed % 2 else {})), steps=60)

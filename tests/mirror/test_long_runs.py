@@ -49,7 +49,7 @@ def test_the_next_run_goes_on_inside_a_big_file(world, topic, half_way):
     offset = int(download.headers["Range"].removeprefix("bytes=").rstrip("-"))
     assert offset > 0 and download.bytes_sent == len(BIG) - offset
     assert world.mirrored("day") == {"big.bin": BIG, "small.csv": b"s"}
-    assert world.storage.names("pipeline", "state/") == []
+    assert world.storage.names("pipeline", "state/") == ["state/stops/folders/day"]  # It has lapsed.
 
 
 @pytest.mark.parametrize("meanwhile", ["changed", "expired", "refused", "damaged"])
@@ -128,7 +128,7 @@ def test_a_copy_that_outlasts_the_deadline_goes_on_in_the_next_runs(world, topic
 
     assert (len(world.calls("rewrite")), len(world.calls("download"))) == (13 + 2, 1)  # Two came too late.
     assert world.mirrored("day") == {"big.bin": BIG[:1000]}
-    assert world.storage.names("pipeline", "state/") == []
+    assert world.storage.names("pipeline", "state/") == ["state/stops/folders/day"]  # It has lapsed.
 
 
 def test_a_swap_that_outlasts_the_closing_time_is_handed_over(world, topic, pass_time):
