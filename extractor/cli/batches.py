@@ -13,8 +13,8 @@ from extractor.cli.terminal import JsonOption, out, plain, print_line, table
 from extractor.store.layout import folder_name
 
 if TYPE_CHECKING:
-    from extractor.status.history import ParsedFile
-    from extractor.status.register import Folder, Register
+    from extractor.status.batches import BatchListing, Folder
+    from extractor.status.manifests import ParsedFile
 
 WIDE = 120
 """From this many columns on, times and hashes are shown whole."""
@@ -45,26 +45,26 @@ def batches(
     """Did my file arrive? Show each folder's state, batches and files."""
     from extractor.cloud.clients import Cloud
     from extractor.config.settings import Settings, load_settings
-    from extractor.status.register import read_register
+    from extractor.status.batches import list_batches
 
     settings = load_settings(Settings)
-    register = read_register(
+    listing = list_batches(
         Cloud.connect(settings),
         folder,
         file,
         with_files=bool(folder or file or as_json),
-        with_history=show_all,
+        with_all_batches=show_all,
     )
     screen = _Screen(settings.timezone, None if show_all else MAX_ROWS)
     if as_json:
-        print(register.model_dump_json(indent=2, ensure_ascii=True))
+        print(listing.model_dump_json(indent=2, ensure_ascii=True))
     elif not (folder or file):
-        screen.show_all(register)
-    elif register.folders:
-        screen.show_each(register.folders)
+        screen.show_all(listing)
+    elif listing.folders:
+        screen.show_each(listing.folders)
     else:
         print_line(plain(f'No batch holds a file "{file}".'))
-        states.show_loose_files(register.loose_files, register.loose_count)
+        states.show_loose_files(listing.loose_files, listing.loose_count)
 
 
 class _Screen:
@@ -76,8 +76,8 @@ class _Screen:
     def __init__(self, zone: tzinfo, limit: int | None) -> None:
         self._zone, self._limit, self._is_wide = zone, limit, out.width >= WIDE
 
-    def show_all(self, register: "Register") -> None:
-        folders, numbers = _most_notable(register.folders, self._limit), ("Files", "Size", "Rows")
+    def show_all(self, listing: "BatchListing") -> None:
+        folders, numbers = _most_notable(listing.folders, self._limit), ("Files", "Size", "Rows")
         rows = table("Folder", "State", *numbers, "Last batch", right=numbers)
         for folder in folders:
             cells = []
@@ -93,15 +93,15 @@ class _Screen:
         if folders:
             rows.collapse_padding = True
             out.print(rows)
-        _show_rest(len(register.folders) - len(folders), "folders")
+        _show_rest(len(listing.folders) - len(folders), "folders")
         for folder in folders:
             if detail := states.detail(folder, self._zone):
                 heading = states.state(folder.state), plain(_title(folder), "bold")
                 print_line(*heading, detail, sep="  ")
-        states.show_loose_files(register.loose_files, register.loose_count)
-        ticked_at = register.ticked_at
+        states.show_loose_files(listing.loose_files, listing.loose_count)
+        ticked_at = listing.ticked_at
         ticked = f"last ran at {states.moment(ticked_at, self._zone)}" if ticked_at else "has not run"
-        counts = Counter(str(each.state) for each in register.folders)
+        counts = Counter(str(each.state) for each in listing.folders)
         print_line(plain(f"{states.tally(counts)}. The monitor {ticked}.", "dim"))
 
     def show_each(self, folders: "list[Folder]") -> None:

@@ -98,7 +98,7 @@ def _show_ending(listing: "Listing") -> None:
     width = max(len(each.place) for each in listing.out_of_reach)
     _section("Out of reach", [f"{each.place:{width}}  {each.lasts}" for each in listing.out_of_reach])
     _section(
-        "Other deliveries of the same content stay. To erase those too",
+        "Other uploads of the same content stay. To erase those too",
         [line for each in listing.alike for line in (f"{each.folder}/{each.path}", f"  {_command(each)}")],
         "bold yellow",
     )

@@ -13,8 +13,8 @@ from extractor.store.commits import read_manifest, read_marker, write_manifest, 
 from extractor.store.manifest import ErasedVersion, Manifest
 
 
-class Batch:
-    """Hold `lease` while calling `commit`."""
+class ErasingBatch:
+    """One folder's batch without the erased files. Hold `lease` while calling `commit`."""
 
     def __init__(self, cloud: Cloud, folder: str) -> None:
         self._archive, self._folder = cloud.archive, folder
@@ -35,7 +35,7 @@ class Batch:
         )
 
     def commit(self, subject: Subject) -> None:
-        """Does nothing if the folder has no batch, or if its last one says all this already."""
+        """Write the manifest and the marker, unless the folder has no batch or its last one says the same."""
         if not (marker := read_marker(self._archive, self._folder)):
             return
         last = read_manifest(self._archive, self._folder, marker.execution_id)

@@ -51,6 +51,8 @@ class Trace:
 
 
 class Holdings:
+    """The copies and audit records that `look` last found, and the manifests that have been read."""
+
     def __init__(self, cloud: Cloud) -> None:
         self._cloud = cloud
         self._manifests_read: set[str] = set()
@@ -84,7 +86,10 @@ class Holdings:
         }
 
     def traces(self, folder: str) -> set[Trace]:
-        """Reads all of the folder's manifests, but each only once."""
+        """Find every file that the folder has stored, in its manifests, its copies and earlier erasures.
+
+        Each manifest is read only once, however often this is called.
+        """
         listed = self._cloud.archive.list(layout.manifests(folder), need_md5=False)
         unread = [stored for stored in listed if stored.name not in self._manifests_read]
         in_parallel(lambda stored: self._read_manifest(folder, stored), unread, MANIFESTS_AT_ONCE)

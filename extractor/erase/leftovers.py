@@ -35,7 +35,10 @@ _SHARED = (
 
 
 def find_leftovers(pipeline: Bucket, folders: Collection[str]) -> list[StoredObject]:
-    """The catalog is read after the listings, so that nothing which it has gained is taken for a leftover."""
+    """List the objects that are no longer in use and may hold these folders' rows.
+
+    The catalog is read after the listings, so that nothing which it has gained is taken for a leftover.
+    """
     own = [kind(folder) for folder in folders for kind in (layout.outputs, layout.rejected, layout.spool)]
     prefixes = [*own, layout.PARSED, layout.OLD_SCHEMAS, *_SHARED]
     listings = dict(
@@ -61,6 +64,7 @@ def find_leftovers(pipeline: Bucket, folders: Collection[str]) -> list[StoredObj
 
 
 def _is_spent_result(name: str, catalog: Catalog) -> bool:
+    """Whether an object under `work/` is a job's result that no commit can take any more."""
     folder = name.split("/")[1]
     return not (layout.attempted(name) or name.startswith(layout.work(folder, catalog.revision_of(folder))))
 
@@ -68,6 +72,7 @@ def _is_spent_result(name: str, catalog: Catalog) -> bool:
 def _in_use(
     pipeline: Bucket, catalog: Catalog, folders: Collection[str], found: list[StoredObject]
 ) -> set[str]:
+    """The names of these folders' objects that the catalog or a pending job still needs."""
     names: set[str] = set()
     for name, folder in ((name, catalog.folders[name]) for name in folders if name in catalog.folders):
         names |= {layout.batch_report(name), *folder.outputs}

@@ -42,6 +42,8 @@ class ListedRows(Model):
 
 
 class Listing(Model):
+    """What `erase` shows: all that it would destroy or has destroyed, and what it cannot reach."""
+
     status: Literal["listed", "refused", "erased"]
     folder: str
     path: str | None
@@ -57,7 +59,7 @@ class Listing(Model):
     has_catalog: bool
     """If not, `derived` and `rows` are unknown, and tables that the folder has are made anew."""
     alike: list[ListedFile]
-    """Other deliveries of the same bytes, which stay."""
+    """Other uploads of the same bytes, which stay."""
     out_of_reach: list[OutOfReach]
     erased_at: datetime | None
     """When an earlier erasure of these files ended, unless one is still unfinished."""
@@ -66,10 +68,12 @@ class Listing(Model):
 
 
 def refusal_of(cloud: Cloud, subject: Subject, catalog: Catalog) -> ExtractorError | None:
+    """Why the erasure must not begin, if there is a reason."""
     return subject.refusal or unreachable_table(cloud, datasets_of(subject, catalog))
 
 
 def list_copies(cloud: Cloud, subject: Subject, catalog: Catalog) -> Listing:
+    """List the subject's copies, what was made from them, and its rows."""
     refusal, settings = refusal_of(cloud, subject, catalog), cloud.settings
     rows, derived = Counter[str](), set[str]()
     for folder, entry in subject.entries_in(catalog):

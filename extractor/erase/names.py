@@ -76,7 +76,10 @@ def describe(drive_ids: Collection[str], traces: Collection[Trace]) -> str:
 
 
 def _one_file(folder: str, path: str, named: set[str], traces: Collection[Trace]) -> set[str]:
-    """A file that is trashed and uploaded again has a new ID and the old stored path, and is one file."""
+    """Return all Drive IDs of the one file that is `named`. Raises if they are several files.
+
+    A file that is trashed and uploaded again has a new ID and the old stored path, and counts as one.
+    """
     drive_ids, more = set[str](), {min(named)}
     while more != drive_ids:
         drive_ids = more

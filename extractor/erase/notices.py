@@ -12,7 +12,10 @@ from extractor.store.catalog import Catalog
 
 
 def withdraw_notices(pipeline: Bucket, catalog: Catalog, subject: Subject, datasets: Collection[str]) -> None:
-    """A notice holds no cell value, but one about a failed file or a changed table can name columns."""
+    """Drop the unsent notices that may name the erased files' columns.
+
+    A notice holds no cell value, but one about a failed file or a changed table can name columns.
+    """
     names = {(trace.folder, name) for trace in subject.traces for name in trace.names}
     names -= {
         (folder, entry.file.drive_path)

@@ -9,11 +9,14 @@ DAY_SECONDS = 86400
 
 
 class OutOfReach(Model):
+    """A place where traces stay, and how long they last."""
+
     place: str
     lasts: str
 
 
 def out_of_reach(cloud: Cloud) -> list[OutOfReach]:
+    """List those places for this deployment."""
     places = {"Drive's trash": "30 days, unless its owner empties it"}
     for bucket in (cloud.archive, cloud.pipeline):
         if lasts := _soft_delete(bucket):
@@ -28,6 +31,7 @@ def out_of_reach(cloud: Cloud) -> list[OutOfReach]:
 
 
 def _soft_delete(bucket: Bucket) -> str | None:
+    """How long the bucket keeps deleted objects, in words. None if it does not."""
     try:
         seconds = bucket.soft_delete_seconds()
     except TransientError:

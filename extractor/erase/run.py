@@ -10,33 +10,33 @@ from datetime import UTC, datetime, timedelta
 from extractor.base.errors import PreconditionError
 from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
-from extractor.erase.batch import Batch
+from extractor.erase.batch import ErasingBatch
 from extractor.erase.holdings import Copy
 from extractor.erase.leftovers import JobsUnderWay, find_leftovers
 from extractor.erase.listing import Listing, list_copies
 from extractor.erase.notices import withdraw_notices
 from extractor.erase.reports import amend_reports
-from extractor.erase.subject import Finder, Subject
+from extractor.erase.subject import Subject, SubjectFinder
 from extractor.erase.tables import datasets_of, publish_without, publisher_for
-from extractor.erase.warehouse import deliver_without
+from extractor.erase.warehouse import update_bigquery
 from extractor.store.catalog import Catalog
 from extractor.store.erasures import ErasedFile, Erasure
 
 
 def look(cloud: Cloud, target: str, path: str | None) -> Listing:
     """List what `erase` would destroy."""
-    return list_copies(cloud, Finder(cloud, target, path).find(), Catalog.read(cloud.pipeline))
+    return list_copies(cloud, SubjectFinder(cloud, target, path).find(), Catalog.read(cloud.pipeline))
 
 
 def erase(
     cloud: Cloud, target: str, path: str | None, on_waiting: Callable[[timedelta], None] = lambda _: None
 ) -> Listing:
     """Destroy every copy, unless the listing says `refused`. After an error or a crash, call it again."""
-    finder = Finder(cloud, target, path)
+    finder = SubjectFinder(cloud, target, path)
     subject = finder.find()
     if subject.refusal:
         return list_copies(cloud, subject, Catalog.read(cloud.pipeline))
-    batches = {folder: Batch(cloud, folder) for folder in subject.folders}
+    batches = {folder: ErasingBatch(cloud, folder) for folder in subject.folders}
     with ExitStack() as leases:
         for batch in batches.values():
             leases.enter_context(batch.lease)
@@ -60,7 +60,7 @@ def erase(
 
 
 def _begin(subject: Subject, catalog: Catalog) -> Erasure:
-    """The audit record. A run that follows a crash goes on with the one that it finds."""
+    """Make the audit record. A run that follows a crash goes on with the one that it finds."""
     unfinished = (
         erasure
         for erasure in subject.earlier
@@ -100,6 +100,7 @@ def _destroy(cloud: Cloud, copy: Copy) -> None:
 def _erase_derived(
     cloud: Cloud, subject: Subject, record: Erasure, on_waiting: Callable[[timedelta], None]
 ) -> None:
+    """Take the files' rows and column names out of the tables and BigQuery, and destroy the leftovers."""
     JobsUnderWay(cloud, subject.folders).wait(on_waiting)
     # One of those jobs may have published the files, to datasets that the record does not know of yet.
     if more := datasets_of(subject, Catalog.read(cloud.pipeline)) - {*record.datasets}:
@@ -110,6 +111,6 @@ def _erase_derived(
         amend_reports(cloud.pipeline, publisher.catalog, record.datasets)
         withdraw_notices(cloud.pipeline, publisher.catalog, subject, record.datasets)
     try:
-        deliver_without(cloud, subject.folders, record.datasets)
+        update_bigquery(cloud, subject.folders, record.datasets)
     finally:  # Trouble with BigQuery must not leave the rows in the bucket as well.
         in_parallel(cloud.pipeline.destroy, find_leftovers(cloud.pipeline, subject.folders))

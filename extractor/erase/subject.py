@@ -7,8 +7,8 @@ from extractor.base.errors import ConflictError
 from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.erase.holdings import Copy, Holdings, Trace
+from extractor.erase.in_drive import folders_holding
 from extractor.erase.names import describe, files_meant, stored_folder
-from extractor.erase.whereabouts import holders
 from extractor.source.scope import Scope
 from extractor.store import layout
 from extractor.store.catalog import Catalog, Entry
@@ -18,12 +18,14 @@ from extractor.store.erasures import Erasure
 
 @dataclass(frozen=True)
 class Subject:
+    """The files that one request means, wherever they have been stored."""
+
     folder: str
     path: str | None
     traces: list[Trace]
     copies: list[Copy]
     alike: list[Copy]
-    """Copies that stay, though they hold the same bytes or the same file: they are another delivery's."""
+    """Copies that stay, though they hold the same bytes or the same file: they are another upload's."""
     earlier: list[Erasure]
     """The erasures that have dealt with some of these files before."""
     refusal: ConflictError | None
@@ -54,7 +56,7 @@ class Subject:
         ]
 
 
-class Finder:
+class SubjectFinder:
     """Finds the subject of one request, as often as it is asked."""
 
     def __init__(self, cloud: Cloud, target: str, path: str | None) -> None:
@@ -64,20 +66,25 @@ class Finder:
         self._folder = stored_folder(cloud.archive, self._scope, target)
 
     def find(self) -> Subject:
+        """Look at the buckets and at Drive afresh, and work out which files and copies are meant."""
         folder, holdings = self._folder, self._holdings
         holdings.look()
-        at_home = holdings.traces(folder)
-        every = {trace.drive_id for trace in at_home}
-        drive_ids = every if self._path is None else files_meant(folder, self._path, at_home)
-        in_drive = holders(self._cloud.drive, self._scope, drive_ids)
+        in_folder = holdings.traces(folder)
+        every = {trace.drive_id for trace in in_folder}
+        drive_ids = every if self._path is None else files_meant(folder, self._path, in_folder)
+        in_drive = folders_holding(self._cloud.drive, self._scope, drive_ids)
         others = holdings.folders_with(drive_ids) - {folder}
-        traces = [trace for trace in at_home if trace.drive_id in drive_ids]
-        following = drive_ids
+        traces = [trace for trace in in_folder if trace.drive_id in drive_ids]
+        also_elsewhere = drive_ids
         if self._path is None:  # A file that has moved on belongs to its new folder, and stays there.
-            following = drive_ids - in_drive.keys() - {each for name in others for each in self._live(name)}
+            also_elsewhere = (
+                drive_ids - in_drive.keys() - {each for name in others for each in self._live(name)}
+            )
             own = {each for each in set(in_drive.values()) if self._is_stored_here(each)}
             in_drive = {drive_id: holder for drive_id, holder in in_drive.items() if holder in own}
-        traces += [trace for name in others for trace in holdings.traces(name) if trace.drive_id in following]
+        traces += [
+            trace for name in others for trace in holdings.traces(name) if trace.drive_id in also_elsewhere
+        ]
         files = {(trace.folder, trace.drive_id) for trace in traces}
         copies = self._copies(traces)
         return Subject(
@@ -106,7 +113,7 @@ class Finder:
         return any(each.id == folder_id for each in self._scope.named(self._folder))
 
     def _copies(self, traces: list[Trace]) -> list[Copy]:
-        """An object that was written by hand has no Drive ID, and goes by its place."""
+        """Pick these files' copies. One that was written by hand has no Drive ID, and goes by path."""
         files = {(trace.folder, trace.drive_id) for trace in traces}
         places = {(trace.folder, trace.path) for trace in traces}
 
@@ -141,6 +148,7 @@ class Finder:
         return [*{(copy.folder, copy.drive_id or copy.path): copy for copy in alike}.values()]
 
     def _refusal(self, in_drive: set[str], drive_ids: set[str], traces: list[Trace]) -> ConflictError:
+        """The error for files that are still in Drive, which names each and says what to do."""
         files = "This file is" if len(in_drive) == 1 else f"These {len(in_drive):,} files are"
         message = (
             f"{files} still in Drive, where the next refresh would find the data again:\n"

@@ -46,9 +46,10 @@ def datasets_of(subject: Subject, catalog: Catalog) -> set[str]:
 
 
 def publisher_for(cloud: Cloud, folders: Collection[str]) -> Publisher | None:
-    """One that reads files here, under the rules in force. None if these folders never had tables.
+    """Make a publisher that reads files on this machine. None if these folders never had tables.
 
-    The local extractor.toml counts only where no rules are recorded, so that erasing rolls out no edit.
+    It uses the recorded rules. The local extractor.toml counts only where there are none, so that erasing
+    rolls out no edit.
     """
     cloud = replace(cloud, settings=cloud.settings.model_copy(update={"parse_topic": None}))
     committed = Committed.read(cloud)
@@ -90,7 +91,10 @@ def publish_without(publisher: Publisher, subject: Subject, datasets: Collection
 
 
 def names_a_lost_column(event: Event, catalog: Catalog, datasets: Collection[str]) -> bool:
-    """A file's column names are content too: in a file without a header, they are its first row."""
+    """Whether an event names a column that one of these datasets no longer has.
+
+    A file's column names are content too: in a file without a header, they are its first row.
+    """
     if event.kind == "rows_dropped" or event.dataset not in datasets:
         return False
     columns = catalog.datasets[event.dataset].columns if event.dataset in catalog.datasets else ()

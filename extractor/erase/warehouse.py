@@ -14,7 +14,7 @@ from extractor.warehouse.sync import TABLES_AT_ONCE, catch_up
 
 
 def unreachable_table(cloud: Cloud, datasets: Collection[str]) -> ExtractorError | None:
-    """Why not to begin, if the deployment delivers these datasets to a BigQuery that is not set up here."""
+    """Why not to begin, if the deployment keeps these datasets in a BigQuery that is not set up here."""
     settings = cloud.settings
     for dataset, progress in sorted(read_progress(cloud).items()):
         if dataset in datasets and not (
@@ -29,7 +29,7 @@ def unreachable_table(cloud: Cloud, datasets: Collection[str]) -> ExtractorError
     return None
 
 
-def deliver_without(cloud: Cloud, folders: Collection[str], datasets: Collection[str]) -> None:
+def update_bigquery(cloud: Cloud, folders: Collection[str], datasets: Collection[str]) -> None:
     """Bring these datasets' tables up to their views, and any other with outdated rows of these folders.
 
     BigQuery's own ledgers say which those are, since a catalog that was lost has forgotten it.
@@ -54,7 +54,10 @@ def deliver_without(cloud: Cloud, folders: Collection[str], datasets: Collection
 
 
 def _datasets_with_ledgers(destination: Destination) -> list[str]:
-    """A ledger is the first thing that is made for a table, and is named `<dataset>_<owner>_ledger`."""
+    """List the datasets that BigQuery holds anything of.
+
+    A ledger is the first thing that is made for a table, and is named `<dataset>_<owner>_ledger`.
+    """
     working = destination.working_tables()
     candidates = {name.rpartition(".")[2].rsplit("_", 2)[0] for name in working}
     return sorted(dataset for dataset in candidates if destination.names(dataset).ledger in working)
@@ -67,6 +70,7 @@ def _has_outdated_rows(ledger: Ledger | None, view: View | None, folders: Collec
 
 
 def _catch_up(destination: Destination, view: View, folders: Collection[str]) -> None:
+    """Bring a table up to its view. Raises if it may still hold the erased rows."""
     cloud, names = destination.cloud, destination.names(view.dataset)
     failure = catch_up(cloud, {view.dataset: view.version}).get(view.dataset)
     if failure or _has_outdated_rows(
@@ -80,7 +84,10 @@ def _catch_up(destination: Destination, view: View, folders: Collection[str]) ->
 
 
 def _drop(destination: Destination, dataset: str, ledger: Ledger | None) -> None:
-    """An empty table would keep its column names. It is made again when a file gives it rows."""
+    """Drop a table and its working tables, since an empty table would keep its column names.
+
+    It is made again when a file gives it rows.
+    """
     bigquery, names = destination.bigquery, destination.names(dataset)
     if (table := bigquery.table(names.table)) and names.owns(table):
         bigquery.delete_table(names.table)

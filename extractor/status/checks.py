@@ -10,12 +10,12 @@ from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
 from extractor.status.advice import FOR_UPLOADER
 from extractor.status.dataset_checks import renamed_columns, resent_files
-from extractor.status.deliveries import missing_deliveries
-from extractor.status.folder_checks import PATIENCE, FolderChecks
+from extractor.status.expectations import missing_files
+from extractor.status.folder_checks import STUCK_AFTER, FolderChecks
 from extractor.status.ledger import Criteria, Ledger
 from extractor.status.overview import Overview
 from extractor.status.problems import Problem
-from extractor.status.states import Standing, standings
+from extractor.status.states import FolderFacts, facts_of_folders
 from extractor.status.table_objects import is_exposed
 from extractor.store import layout
 from extractor.store.catalog import Catalog
@@ -31,8 +31,10 @@ CATALOG_WARNING_SHARE = 2 / 3
 
 @dataclass(frozen=True)
 class Findings:
+    """The result of one check: the problems, and the facts that they were found in."""
+
     overview: Overview
-    folders: list[Standing]
+    folders: list[FolderFacts]
     problems: list[Problem]
     criteria: Criteria
     """What they were found by."""
@@ -40,19 +42,19 @@ class Findings:
 
 
 def has_own_criteria(cloud: Cloud) -> bool:
-    """Whether a command has been given settings to go by. If not, it goes by those on record."""
+    """Whether a command has its own settings to go by. If not, it uses those that the last check recorded."""
     settings = cloud.settings
     return settings.has_rules_source or bool(settings.model_fields_set & Criteria.model_fields.keys())
 
 
 def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
-    """All problems but those that `TableObjects` finds, which a sweep mends unasked."""
+    """Find every problem but lost and stray objects, which `TableObjects` finds and a sweep mends."""
     progress = in_background(lambda: read_progress(cloud))
     exposed = in_background(lambda: cloud.pipeline.stat(layout.EXPOSED))
     committed = in_background(lambda: cloud.pipeline.stat(layout.CATALOG))
     erasures = in_background(lambda: read_erasures(cloud.archive, only_unfinished=True))
     overview = Overview.read(cloud)
-    folders = standings(overview)
+    folders = facts_of_folders(overview)
     criteria = ledger.criteria if by_command and not has_own_criteria(cloud) else Criteria.of(cloud.settings)
     differ_since = ledger.rules_differ_since
     if cloud.settings.has_rules_source or not by_command:
@@ -60,7 +62,7 @@ def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
     of_folders = in_parallel(lambda each: [*FolderChecks(overview, each, criteria).problems()], folders)
     problems = [
         *(problem for found in of_folders for problem in found),
-        *missing_deliveries(overview, folders, criteria.expect),
+        *missing_files(overview, folders, criteria.expect),
         *resent_files(overview.catalog, {each.shown.folder for each in folders if each.shown.left_at}),
         *renamed_columns(overview.catalog),
         *_of_monitor(overview),
@@ -69,7 +71,7 @@ def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
         *_unexposed_commit(overview, committed.result(), exposed.result()),
         *_of_bigquery(overview, progress.result()),
     ]
-    if differ_since and overview.time - differ_since > PATIENCE:
+    if differ_since and overview.time - differ_since > STUCK_AFTER:
         problems.append(other_rules(differ_since))
     if ledger.failure:
         fix = f"{ledger.failure.message} {len(ledger.unsent):,} notice(s) wait, and each run tries again."
@@ -89,6 +91,7 @@ def has_other_rules(overview: Overview) -> bool:
 
 
 def other_rules(since: datetime | None) -> Problem:
+    """The problem that the rules at hand have not taken effect."""
     return Problem(
         kind="stuck",
         code="rules_not_applied",
@@ -99,6 +102,7 @@ def other_rules(since: datetime | None) -> Problem:
 
 
 def _of_monitor(overview: Overview) -> Iterator[Problem]:
+    """Find what the monitor has met: a tick that failed, and loose files that nothing takes."""
     memory, stop = overview.memory, overview.stops.get(layout.STOPPED_TICK)
     if stop and not (memory.ticked_at and memory.ticked_at > stop.time):
         detail = "The monitor's last tick failed, so new files may go unnoticed."
@@ -155,7 +159,8 @@ def _filling_catalog(catalog: Catalog, capacity: int) -> Iterator[Problem]:
 def _unexposed_commit(
     overview: Overview, committed: StoredObject | None, exposed: StoredObject | None
 ) -> Iterator[Problem]:
-    if committed and not is_exposed(committed, exposed) and overview.time - committed.updated > PATIENCE:
+    """Find a commit that has waited too long to reach `parsed/` and the views."""
+    if committed and not is_exposed(committed, exposed) and overview.time - committed.updated > STUCK_AFTER:
         fix = "The last commit has not reached parsed/ and the views. Run `drive-extractor process`."
         yield Problem(kind="stuck", code="commit_unfinished", since=committed.updated, for_operator=fix)
 
@@ -177,7 +182,7 @@ def _of_bigquery(overview: Overview, progress: dict[str, Progress]) -> Iterator[
         table = noted.table if noted else settings.bigquery_table(name)
         if noted and noted.failure:
             code, since, fix = noted.failure.code, noted.changed_at, noted.failure.message
-        elif overview.time - dataset.changed_at > PATIENCE:
+        elif overview.time - dataset.changed_at > STUCK_AFTER:
             code, since = "table_behind", dataset.changed_at
             fix = "It lacks the last change. With BIGQUERY_DATASET set, run `drive-extractor process`."
         else:

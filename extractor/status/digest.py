@@ -13,7 +13,7 @@ _REST = "`drive-extractor status --all` lists the open problems and the changes.
 
 
 def digest(notices: Sequence[Notice], bucket: str) -> str:
-    """Every notice is either shown or counted."""
+    """Return the fullest message that fits. Each notice that it does not show is counted."""
     for most in _MOST_SHOWN:
         text = _Digest(notices, most).text(bucket)
         if len(text) <= MAX_CHARACTERS:
@@ -22,6 +22,8 @@ def digest(notices: Sequence[Notice], bucket: str) -> str:
 
 
 class _Digest:
+    """One try at the message, which shows at most `most` items of each group."""
+
     def __init__(self, notices: Sequence[Notice], most: int) -> None:
         self._most, self._is_cut = most, False
         self._began = [each.began for each in notices if each.began]

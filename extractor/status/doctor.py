@@ -33,12 +33,15 @@ Check = tuple[str, Callable[[], Verdict]]
 
 @dataclass(frozen=True)
 class Finding:
+    """The outcome of one check of the set-up."""
+
     check: str
     status: Status
     message: str
 
 
 def examine() -> Iterator[Finding]:
+    """Check the settings, the credentials, Drive and the cloud resources, and yield each outcome."""
     try:
         settings = load_settings(Settings)
         patience = min(settings.retry_seconds, RETRY_SECONDS)
@@ -69,7 +72,7 @@ def _skipped(name: str, cause: Finding) -> Finding:
 
 
 def _in_turn(checks: list[Check]) -> Iterator[Finding]:
-    """Each check needs those before it."""
+    """Run the checks in order, and skip those after a failure, since each needs the ones before it."""
     failure = None
     for name, check in checks:
         finding = _skipped(name, failure) if failure else _run(name, check)
@@ -112,7 +115,7 @@ class _DriveChecks:
         return "ok", found
 
     def _downloads(self) -> Verdict:
-        """A scope that allows only metadata passes every other check."""
+        """Try a download, since a scope that allows only metadata passes every other check."""
         sample = next(self._recent_files(), None)
         if sample is None:
             return "warning", "Not tried. Upload a file to a child folder, and run this again."
@@ -169,7 +172,10 @@ def _bucket(bucket: Bucket, *, may_probe: bool) -> Verdict:
 
 
 def _probe(bucket: Bucket) -> bool:
-    """A grant that is limited to some prefixes, as Terraform's is, does not show in a test of the bucket."""
+    """Try a real write to the bucket.
+
+    A grant that is limited to some prefixes, as Terraform's is, does not show in a test of permissions.
+    """
     name = layout.probe(uuid.uuid4().hex)
     with suppress(ServiceError):
         stored = bucket.write(name, if_generation=0)

@@ -13,39 +13,45 @@ from extractor.status.advice import FOR_UPLOADER, NOTHING_TO_DO
 from extractor.status.ledger import Criteria
 from extractor.status.overview import Overview
 from extractor.status.problems import Kind, Problem, folder_link
-from extractor.status.states import Standing
+from extractor.status.states import FolderFacts
 from extractor.store import layout
 from extractor.store.catalog import Entry, File
 from extractor.store.manifest import DamagedObjectError
 
-PATIENCE = timedelta(hours=1)
+STUCK_AFTER = timedelta(hours=1)
 """How long work may wait before it counts as stuck. A deployment has swept four times by then."""
 
 _PLACE = re.compile(r"\b(?:line|row) \d+(?:,\d{3})*", re.IGNORECASE)
 
 
 class FolderChecks:
-    def __init__(self, overview: Overview, standing: Standing, criteria: Criteria) -> None:
-        self._overview, self._standing, self._criteria = overview, standing, criteria
-        self._shown, self._name = standing.shown, standing.shown.folder
-        self._catalogued = overview.catalog.folders.get(self._name) if standing.marker else None
+    """The checks of one folder. Each private method finds one kind of problem."""
+
+    def __init__(self, overview: Overview, facts: FolderFacts, criteria: Criteria) -> None:
+        self._overview, self._facts, self._criteria = overview, facts, criteria
+        self._shown, self._name = facts.shown, facts.shown.folder
+        self._catalogued = overview.catalog.folders.get(self._name) if facts.marker else None
 
     def problems(self) -> Iterator[Problem]:
-        """Nobody can correct a folder that has left the parent, so only its unfinished work counts."""
+        """Find the folder's problems.
+
+        Nobody can correct a departed folder, so of such a folder only unfinished work counts.
+        """
         yield from self._unparsed_batch()
         if self._shown.left_at:
             return
         yield from self._mirror_failures()
         yield from self._unfinished_run()
         yield from self._late_files()
-        yield from map(self._failed_file, self._standing.failed_files)
-        for each in self._standing.batch_problems:
+        yield from map(self._failed_file, self._facts.failed_files)
+        for each in self._facts.batch_problems:
             yield self._of_folder("batch_incomplete", each.code, each.message, dataset=each.dataset)
-        yield from self._doubtful_files()
+        yield from self._twins_and_unread_files()
         yield from self._shortcuts()
 
     def _mirror_failures(self) -> Iterator[Problem]:
-        if not (failure := self._standing.failure):
+        """Name each file that keeps the folder from getting a batch, or else the folder itself."""
+        if not (failure := self._facts.failure):
             return
         if not failure.files:
             yield self._of_folder(
@@ -68,11 +74,11 @@ class FolderChecks:
             )
 
     def _unfinished_run(self) -> Iterator[Problem]:
-        """A run that is overdue. One that holds its lease is at work, however long that takes."""
+        """Find a run that is overdue. One that holds its lease is at work, however long that takes."""
         shown = self._shown
-        since = shown.due_at if shown.state == "settling" else self._standing.behind_since
-        is_idle = shown.state in ("settling", "queued", "waiting") and not self._standing.failure
-        if since and is_idle and self._overview.time - since > PATIENCE:
+        since = shown.due_at if shown.state == "settling" else self._facts.behind_since
+        is_idle = shown.state in ("settling", "queued", "waiting") and not self._facts.failure
+        if since and is_idle and self._overview.time - since > STUCK_AFTER:
             fix = (
                 "No run is taking its files from Drive. Check that the monitor is scheduled and that "
                 "`extract` gets its messages, or run `drive-extractor extract FOLDER --refresh`."
@@ -80,7 +86,8 @@ class FolderChecks:
             yield self._of_folder("stuck", "mirror_stuck", fix, since=since)
 
     def _unparsed_batch(self) -> Iterator[Problem]:
-        overview, marker = self._overview, self._standing.marker
+        """Find a batch that has waited too long to reach the tables."""
+        overview, marker = self._overview, self._facts.marker
         if not marker or overview.catalogued(self._name):
             return
         has_verdict = overview.parsed.get(self._name) == marker.execution_id or self._shown.state == "failed"
@@ -88,7 +95,7 @@ class FolderChecks:
             return
         if (
             overview.time - (since := self._unparsed_since(marker.execution_id, marker.committed_at))
-            > PATIENCE
+            > STUCK_AFTER
         ):
             fix = (
                 "Its batch has not reached the tables. Run `drive-extractor process`, and look at the "
@@ -97,11 +104,14 @@ class FolderChecks:
             yield self._of_folder("stuck", "parse_stuck", fix, since=since)
 
     def _unparsed_since(self, execution_id: str, since: datetime) -> datetime:
-        """Looks back past the last batch, or a folder with a batch every hour would never count as stuck."""
+        """Return since when the folder has had a batch that the tables lack.
+
+        It looks back past the last batch, or a folder with a batch every hour would never count as stuck.
+        """
         overview = self._overview
         taken = self._catalogued.execution_id if self._catalogued else overview.parsed.get(self._name)
         with suppress(DamagedObjectError):
-            while overview.time - since <= PATIENCE:
+            while overview.time - since <= STUCK_AFTER:
                 previous = overview.manifest(self._name, execution_id).previous_execution_id
                 if not previous or previous == taken:
                     break
@@ -110,7 +120,7 @@ class FolderChecks:
 
     def _late_files(self) -> Iterator[Problem]:
         shown = self._shown
-        if self._standing.has_late_files:
+        if self._facts.has_late_files:
             fix = "MONITOR_REFRESH is off. Run `drive-extractor extract FOLDER --refresh` to take them."
             detail = (
                 f"{shown.changes:,} file(s) have changed since its batch, such as {shown.changed_paths[0]}."
@@ -118,6 +128,7 @@ class FolderChecks:
             yield self._of_folder("not_taken", "late_files", fix, detail=detail)
 
     def _failed_file(self, entry: Entry) -> Problem:
+        """Describe a file that did not parse, with the column or row for its uploader to look at."""
         assert entry.error
         columns = [conflict.path for each in entry.objections.values() for conflict in each.conflicts]
         place = _PLACE.search(entry.error.message)
@@ -132,7 +143,8 @@ class FolderChecks:
             report=self._overview.cloud.pipeline.uri(layout.report(self._name, entry.file.path)),
         )
 
-    def _doubtful_files(self) -> Iterator[Problem]:
+    def _twins_and_unread_files(self) -> Iterator[Problem]:
+        """Find the files that are named like a copy of another, and those that no reader knows."""
         for entry in self._catalogued.files if self._catalogued else ():
             if entry.twin:
                 fix = "If both hold rows of their own, rename one in Drive."
@@ -145,7 +157,7 @@ class FolderChecks:
                 yield self._of_file("no_reader", "no_reader", entry.file, fix)
 
     def _shortcuts(self) -> Iterator[Problem]:
-        for each in self._standing.shortcuts:
+        for each in self._facts.shortcuts:
             if self._is_wanted(each.drive_path):
                 yield Problem(
                     kind="shortcut",
@@ -158,7 +170,10 @@ class FolderChecks:
                 )
 
     def _is_wanted(self, path: str) -> bool:
-        """A filter removes nothing that is committed, but it does say that nobody wants the file's rows."""
+        """Whether the filters let a path through.
+
+        A filter removes nothing that is committed, but it does say that nobody wants the file's rows.
+        """
 
         def matches(patterns: list[str]) -> bool:
             names = path, layout.split_extensions(path)[0]  # In Drive, a Doc has no extension.

@@ -42,7 +42,7 @@ class OpenProblem(Model):
 
 
 class Notice(Model):
-    """Exactly one of its last three fields is set."""
+    """One thing to tell: a problem that began or cleared, or a table's change. Exactly one is set."""
 
     number: int
     began: Problem | None = None
@@ -51,6 +51,8 @@ class Notice(Model):
 
 
 class Ledger(Versioned):
+    """The problems that people have been told of, and the notices that are still to be sent."""
+
     criteria: Criteria = Field(default_factory=Criteria)
     rules_differ_since: datetime | None = None
     """Since when the checks have found other rules in the catalog than in their settings."""
@@ -74,6 +76,7 @@ class Ledger(Versioned):
 
     @classmethod
     def read(cls, pipeline: Bucket) -> Self:
+        """Read the ledger. One that is missing or damaged counts as empty."""
         if not (found := pipeline.read(layout.NOTICES)):
             return cls()
         try:

@@ -54,7 +54,7 @@ def notify(cloud: Cloud, occasion: Occasion) -> None:
             f"The check for problems failed. {unexpected(error)}",
             not isinstance(error, ExtractorError),
         )
-        if occasion == "sweep":  # Without the scheduled check, nobody would hear of a missing delivery.
+        if occasion == "sweep":  # Without the scheduled check, nobody would hear of a missing file.
             log.error(
                 "%s", text, exc_info=has_trace, extra={"fields": {"status": "failed", "code": "check_failed"}}
             )
@@ -63,6 +63,7 @@ def notify(cloud: Cloud, occasion: Occasion) -> None:
 
 
 def _until_written(cloud: Cloud, change: Callable[[], Ledger | None]) -> Ledger | None:
+    """Repeat a change of the ledger until no other run's write has come between its read and its own."""
     while True:
         with suppress(PreconditionError):
             return change()
@@ -106,6 +107,7 @@ def _raise_alerts(ledger: Ledger, findings: Findings) -> None:
 
 
 def _note_problems(ledger: Ledger, findings: Findings) -> None:
+    """Add a notice for each problem that has begun, changed its code or cleared since the last check."""
     found = {each.key: each for each in findings.problems if each.kind != "notices_failing"}
     # A catalog that has been lost says nothing of a folder's files until they have been read again.
     unread = findings.overview.markers.keys() - findings.overview.catalog.folders.keys()
@@ -119,6 +121,7 @@ def _note_problems(ledger: Ledger, findings: Findings) -> None:
 
 
 def _note_events(ledger: Ledger, findings: Findings) -> None:
+    """Add a notice for each change to a table that the ledger has not seen."""
     catalog, seen = findings.overview.catalog, ledger.catalog_version
     if not catalog.generation:
         return
@@ -137,17 +140,21 @@ def _add(ledger: Ledger, **what: Any) -> None:
 
 
 def _is_due(ledger: Ledger, findings: Findings, occasion: Occasion) -> bool:
-    """In a burst, a function leaves the sending to the last one that finishes, or else to the sweep."""
+    """Whether this run is to send the waiting notices.
+
+    In a burst, a function leaves that to the last one that finishes, or else to the sweep.
+    """
     now = findings.overview.time
     if not ledger.unsent or (ledger.claimed_until and now < ledger.claimed_until <= now + 2 * CLAIM):
         return False
-    is_hasty = sum(now - each < BURST_TIME for each in ledger.tried_at) >= BURST_MESSAGES
+    has_sent_many = sum(now - each < BURST_TIME for each in ledger.tried_at) >= BURST_MESSAGES
     troubled = {problem.folder for problem in findings.problems if problem.kind == "stuck"}
     is_busy = any(each.is_on_its_way and each.shown.folder not in troubled for each in findings.folders)
-    return occasion != "function" or not (is_hasty or is_busy)
+    return occasion != "function" or not (has_sent_many or is_busy)
 
 
 def _claim(ledger: Ledger, now: datetime) -> None:
+    """Reserve the sending for this run, so that others do not send the same notices."""
     ledger.claimed_until, ledger.tried_at = now + CLAIM, [*ledger.tried_at, now][-BURST_MESSAGES:]
 
 

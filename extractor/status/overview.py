@@ -19,7 +19,7 @@ from extractor.store.manifest import Manifest
 
 @dataclass(frozen=True)
 class Overview:
-    """Its mappings are by stored folder name, but for `stops`."""
+    """What the buckets say of all folders at one moment. Mappings but `stops` are by stored name."""
 
     cloud: Cloud
     time: datetime
@@ -67,7 +67,7 @@ class Overview:
         return found
 
     def manifest(self, folder: str, execution_id: str) -> Manifest:
-        """Read at most once."""
+        """Return a run's manifest, which is read at most once."""
         if (folder, execution_id) not in self._manifests:
             self._manifests[folder, execution_id] = read_manifest(self.cloud.archive, folder, execution_id)
         return self._manifests[folder, execution_id]

@@ -53,7 +53,7 @@ class Problem(Model):
     code: str
     folder: str | None = None
     path: str | None = None
-    """As it is called in Drive. For a missing delivery, the pattern."""
+    """As it is called in Drive. For a missing file, the pattern."""
     dataset: str | None = None
     link: str | None = None
     uploader: str | None = None
@@ -70,11 +70,12 @@ class Problem(Model):
 
     @property
     def subject(self) -> str:
+        """What the problem is about, as a screen or a notice names it."""
         return "/".join(filter(None, [self.folder, self.path])) or self.dataset or "The deployment"
 
     @property
     def key(self) -> str:
-        """The same for as long as the problem lasts, though a file may go from one failure to another."""
+        """Identifies the problem for as long as it lasts, even if a file goes from one failure to another."""
         is_about_a_file = self.kind in ("mirror_failed", "file_failed")
         place = self.folder, self.path, self.dataset
         return layout.digest(ascii((self.kind, None if is_about_a_file else self.code, place)))

@@ -35,6 +35,8 @@ _DEPARTURES = {
 
 
 class FolderState(Model):
+    """A folder's state, as `batches` and `status` show it."""
+
     folder: str
     """As it is stored, or will be."""
     name: str
@@ -53,7 +55,7 @@ class FolderState(Model):
 
 
 @dataclass
-class Standing:
+class FolderFacts:
     """A folder's state, and the facts behind it."""
 
     shown: FolderState
@@ -78,7 +80,9 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class _Row:
+class _Place:
+    """A folder's stored name, with what is known of it in Drive."""
+
     folder: str
     folder_id: str | None
     record: FolderRecord | None
@@ -92,58 +96,62 @@ class _Row:
         return key in map(name_key, names) or bool(reference and reference.id == self.folder_id)
 
 
-def standings(overview: Overview, target: str | None = None) -> list[Standing]:
-    """Of every folder, or of those that `target` names by stored name, name in Drive, ID or link."""
-    rows = [row for row in _rows(overview) if not target or row.answers_to(target)]
-    if target and not rows:
+def facts_of_folders(overview: Overview, target: str | None = None) -> list[FolderFacts]:
+    """Work out the state of every folder, or of those that `target` names by either name, ID or link."""
+    places = [place for place in _places(overview) if not target or place.answers_to(target)]
+    if target and not places:
         raise NotFoundError(
             "folder_not_found",
             f'No run or tick has seen a folder "{target}". `drive-extractor batches` lists those that have '
             "been seen, and `drive-extractor monitor` looks in Drive.",
         )
-    rows.sort(key=lambda row: row.folder)
-    return in_parallel(lambda row: _standing(overview, row), rows)
+    places.sort(key=lambda place: place.folder)
+    return in_parallel(lambda place: _facts_of(overview, place), places)
 
 
-def _rows(overview: Overview) -> list[_Row]:
-    """A row for each folder that the monitor knows, and for each other that the buckets know."""
+def _places(overview: Overview) -> list[_Place]:
+    """List each folder that the monitor knows, and each other that the buckets know."""
     ids: dict[str, str | None] = {
         **overview.bound_ids,
         **{folder: lease.metadata.get("folder_id") for folder, lease in overview.leases.items()},
         **{folder: marker.folder_id for folder, marker in overview.markers.items()},
     }
-    rows = []
+    places = []
     for folder_id, record in overview.memory.folders.items():
         folder = record.folder or layout.folder_name(record.name)
         # A folder that the monitor has not placed yet may have had a run since.
-        rows.append(_Row(folder, folder_id, record, bool(record.folder) or ids.get(folder) == folder_id))
-    placed = {row.folder for row in rows if row.is_stored}
-    return rows + [_Row(folder, ids[folder], None) for folder in ids if folder not in placed]
+        places.append(_Place(folder, folder_id, record, bool(record.folder) or ids.get(folder) == folder_id))
+    placed = {place.folder for place in places if place.is_stored}
+    return places + [_Place(folder, ids[folder], None) for folder in ids if folder not in placed]
 
 
-def _standing(overview: Overview, row: _Row) -> Standing:
-    name = row.record.name if row.record else row.folder
-    marker = overview.markers.get(row.folder) if row.is_stored else None
-    standing = Standing(FolderState(folder=row.folder, name=name, folder_id=row.folder_id), marker)
+def _facts_of(overview: Overview, place: _Place) -> FolderFacts:
+    """Work out one folder's state: first how its mirror stands, and then how its tables do."""
+    name = place.record.name if place.record else place.folder
+    marker = overview.markers.get(place.folder) if place.is_stored else None
+    facts = FolderFacts(FolderState(folder=place.folder, name=name, folder_id=place.folder_id), marker)
     try:
-        _take_from_mirror(overview, standing, row)
+        _take_from_mirror(overview, facts, place)
         if marker:
-            _take_from_tables(overview, standing, marker)
-        elif standing.shown.state == "mirrored":
-            standing.shown.state, standing.shown.note = "waiting", "No batch of it has been committed."
+            _take_from_tables(overview, facts, marker)
+        elif facts.shown.state == "mirrored":
+            facts.shown.state, facts.shown.note = "waiting", "No batch of it has been committed."
     except DamagedObjectError as error:  # One damaged manifest must not hide the other folders.
-        _fail(standing, Failure.of(error), marker.committed_at if marker else overview.time)
-    if row.record and row.record.shortcuts is not None and standing.shown.listed_at:
-        standing.shortcuts = row.record.shortcuts  # The monitor has looked since the batch.
-    if departed := overview.memory.departed.get(row.folder_id or ""):
-        standing.shown.left_at = departed.noticed_at
-        standing.shown.note = f"{_DEPARTURES[departed.reason]} Its rows stay in the tables."
-    return standing
+        _fail(facts, Failure.of(error), marker.committed_at if marker else overview.time)
+    if place.record and place.record.shortcuts is not None and facts.shown.listed_at:
+        facts.shortcuts = place.record.shortcuts  # The monitor has looked since the batch.
+    if departed := overview.memory.departed.get(place.folder_id or ""):
+        facts.shown.left_at = departed.noticed_at
+        facts.shown.note = f"{_DEPARTURES[departed.reason]} Its rows stay in the tables."
+    return facts
 
 
-def _take_from_mirror(overview: Overview, standing: Standing, row: _Row) -> None:
-    """The monitor's record is overruled by a run that has stopped since, and that by a lease."""
-    shown, marker, record = standing.shown, standing.marker, row.record
+def _take_from_mirror(overview: Overview, facts: FolderFacts, place: _Place) -> None:
+    """Set the state from the monitor's record, a run that has stopped since, and the folder's lease.
+
+    Each of these overrules the one before it.
+    """
+    shown, marker, record = facts.shown, facts.marker, place.record
     if record and marker and record.batch != marker.execution_id:
         # It is of the time before this batch, unless the listing has failed since.
         record = record if record.error and record.listed_at > marker.committed_at else None
@@ -152,88 +160,96 @@ def _take_from_mirror(overview: Overview, standing: Standing, row: _Row) -> None
         shown.note, shown.error, shown.due_at = record.note, record.error, record.due_at
         shown.listed_at, shown.changes = record.listed_at, record.changes
         shown.changed_paths = record.changed_paths
-        standing.failure, standing.behind_since = record.failure, record.behind_since
-        standing.has_late_files = record.state == "mirrored" and record.changes > 0
-    if not row.is_stored:
+        facts.failure, facts.behind_since = record.failure, record.behind_since
+        facts.has_late_files = record.state == "mirrored" and record.changes > 0
+    if not place.is_stored:
         return
-    stop = overview.stops.get(layout.stopped_run(row.folder))
-    if stop and not (marker and marker.committed_at > stop.time) and _is_news(overview, stop, row, record):
-        _take_from_stop(overview, standing, stop)
-    if lease := overview.leases.get(row.folder):
+    stop = overview.stops.get(layout.stopped_run(place.folder))
+    if (
+        stop
+        and not (marker and marker.committed_at > stop.time)
+        and _is_unknown_to_monitor(overview, stop, place, record)
+    ):
+        _take_from_stop(overview, facts, stop)
+    if lease := overview.leases.get(place.folder):
         shown.due_at = None
         if is_live(lease):
             shown.state, shown.error = "running", None
         else:
-            _fail(standing, DIED, lease.updated)
+            _fail(facts, DIED, lease.updated)
 
 
-def _is_news(overview: Overview, stop: Stop, row: _Row, record: FolderRecord | None) -> bool:
+def _is_unknown_to_monitor(
+    overview: Overview, stop: Stop, place: _Place, record: FolderRecord | None
+) -> bool:
     """Whether the monitor has yet to take the stopped run into account."""
     if record and record.attempt and record.state in ("queued", "running"):
-        return layout.manifest(row.folder, stop.execution_id or "") != record.attempt.last_manifest
+        return layout.manifest(place.folder, stop.execution_id or "") != record.attempt.last_manifest
     if record:
         return stop.time > record.listed_at
     # If a tick has come since and does not know the folder, then it has left the parent.
     ticked_at = overview.memory.ticked_at
-    return bool(row.record) or not ticked_at or stop.time > ticked_at
+    return bool(place.record) or not ticked_at or stop.time > ticked_at
 
 
-def _take_from_stop(overview: Overview, standing: Standing, stop: Stop) -> None:
-    shown = standing.shown
+def _take_from_stop(overview: Overview, facts: FolderFacts, stop: Stop) -> None:
+    """Set the state of a folder whose last run failed, ran out of time or found it not ready."""
+    shown = facts.shown
     if stop.status == "failed":
         blamed = FolderRecord(
-            name=shown.name, listed_at=stop.time, quiet_since=stop.time, failure=standing.failure
+            name=shown.name, listed_at=stop.time, quiet_since=stop.time, failure=facts.failure
         )
         blamed.note_failure(stop.error, overview.manifest(shown.folder, stop.execution_id or ""))
-        shown.state, shown.error, standing.failure = "failed", stop.error, blamed.failure
+        shown.state, shown.error, facts.failure = "failed", stop.error, blamed.failure
         return
     if stop.status == "incomplete":
-        standing.behind_since = stop.time
+        facts.behind_since = stop.time
     if stop.status == "not_ready" or shown.state != "queued":
         shown.state, shown.error, shown.note = "waiting", None, stop.error.message
 
 
-def _take_from_tables(overview: Overview, standing: Standing, marker: Marker) -> None:
-    shown, folder = standing.shown, marker.folder
+def _take_from_tables(overview: Overview, facts: FolderFacts, marker: Marker) -> None:
+    """Add the last batch's files and failures, and turn `mirrored` into `parsed` or `failed`."""
+    shown, folder = facts.shown, marker.folder
     is_parsed = overview.parsed.get(folder) == marker.execution_id
     current = overview.catalogued(folder)
     if known := overview.catalog.folders.get(folder):
-        standing.failed_files = [entry for entry in known.entries if entry.needs_attention]
-        standing.batch_problems = [*known.problems]
+        facts.failed_files = [entry for entry in known.entries if entry.needs_attention]
+        facts.batch_problems = [*known.problems]
     if current:
-        standing.files = [entry.file for entry in current.files]
-        standing.shortcuts = [*current.receipts.shortcuts]
+        facts.files = [entry.file for entry in current.files]
+        facts.shortcuts = [*current.receipts.shortcuts]
     else:
         manifest = overview.manifest(folder, marker.execution_id)
-        standing.files = [file_of(entry) for entry in manifest.files if entry.status != "removed"]
-        standing.shortcuts = [each for each in manifest.skipped if each.reason == SHORTCUT]
+        facts.files = [file_of(entry) for entry in manifest.files if entry.status != "removed"]
+        facts.shortcuts = [each for each in manifest.skipped if each.reason == SHORTCUT]
         if not (overview.catalog.generation or is_parsed):
             pipeline = overview.cloud.pipeline
-            standing.failed_files = [
+            facts.failed_files = [
                 Entry(file=file_of(entry), reading=Reading(key="", md5=entry.md5 or ""), error=error)
                 for entry, error in uncatalogued.failed_files(pipeline, manifest)
             ]
-            standing.batch_problems = uncatalogued.batch_problems(pipeline, manifest)
+            facts.batch_problems = uncatalogued.batch_problems(pipeline, manifest)
     if shown.state != "mirrored" or (known and not current):
         return
-    if error := _parse_failure(standing):
+    if error := _parse_failure(facts):
         shown.state, shown.error = "failed", error
     elif is_parsed:
         shown.state = "parsed"
 
 
-def _parse_failure(standing: Standing) -> Failure | None:
-    for entry in standing.failed_files:
+def _parse_failure(facts: FolderFacts) -> Failure | None:
+    for entry in facts.failed_files:
         assert entry.error
-        more = len(standing.failed_files) - 1
+        more = len(facts.failed_files) - 1
         message = f'"{entry.file.drive_path}" did not parse. {entry.error.message}'
         return Failure(code=entry.error.code, message=message + f" {more:,} more failed." * bool(more))
-    if problems := standing.batch_problems:
+    if problems := facts.batch_problems:
         message = " ".join(f"{problem.dataset}: {problem.message}" for problem in problems)
         return Failure(code=problems[0].code, message=message)
     return None
 
 
-def _fail(standing: Standing, error: Failure, since: datetime) -> None:
-    standing.shown.state, standing.shown.error = "failed", error
-    standing.failure = FolderFailure(error=error, since=since)
+def _fail(facts: FolderFacts, error: Failure, since: datetime) -> None:
+    facts.shown.state, facts.shown.error = "failed", error
+    facts.failure = FolderFailure(error=error, since=since)

@@ -26,6 +26,8 @@ _LONGEST_MESSAGE = 1500  # An object's metadata holds 8 KiB.
 
 
 class Stop(Model):
+    """Why and when a run or a tick stopped short."""
+
     status: RunStatus
     error: Failure
     execution_id: str | None = None
@@ -34,7 +36,7 @@ class Stop(Model):
 
 
 def list_stops(pipeline: Bucket) -> dict[str, Stop]:
-    """By object name."""
+    """Read all notes with one listing. They are returned by object name."""
     return {
         each.name: Stop.model_validate({**each.metadata, "error": each.metadata, "time": each.updated})
         for each in pipeline.list(layout.STOPS, need_md5=False)
@@ -66,7 +68,10 @@ def noting_failed_tick(cloud: Cloud) -> Iterator[None]:
 
 @contextmanager
 def _briefly(cloud: Cloud) -> Iterator[Bucket]:
-    """The bucket may be the very cause. The failure is logged in any case, so a note gets little time."""
+    """Give the pipeline bucket with a short deadline, and ignore its errors.
+
+    The bucket may be the very cause of the failure, which is logged in any case.
+    """
     with suppress(ExtractorError):
         yield cloud.until(Deadline(NOTING_SECONDS)).pipeline
 

@@ -15,7 +15,7 @@ from extractor.store.catalog import Event
 
 
 class Summary(Model):
-    """It holds no cell value."""
+    """All that `status` shows. It holds no cell value."""
 
     ok: bool
     time: datetime
@@ -31,6 +31,7 @@ class Summary(Model):
 
 
 def summarise(cloud: Cloud) -> Summary:
+    """Run every check, and change nothing."""
     objects = in_background(lambda: TableObjects.find(cloud))
     findings = check(cloud, Ledger.read(cloud.pipeline), by_command=True)
     overview, problems = findings.overview, findings.problems

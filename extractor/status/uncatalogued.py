@@ -60,6 +60,7 @@ def failed_files(pipeline: Bucket, manifest: Manifest) -> list[tuple[FileEntry, 
 
 
 def batch_problems(pipeline: Bucket, manifest: Manifest) -> list[DatasetProblem]:
+    """Read what the batch's report says is wrong with it as a whole, without quoting its messages."""
     name = layout.batch_report(manifest.folder)
     found = pipeline.read(name)
     report = found and BatchReport.from_bytes(found.data, found.uri)

@@ -19,6 +19,7 @@ def quote(name: str) -> str:
 
 
 def type_name(column: Column) -> str:
+    """A column's type in BigQuery's SQL."""
     name = (
         f"STRUCT<{definitions(column.fields)}>" if column.fields else _SQL_NAMES.get(column.type, column.type)
     )
@@ -26,6 +27,7 @@ def type_name(column: Column) -> str:
 
 
 def definitions(columns: Schema) -> str:
+    """The names and types of columns, as CREATE TABLE and STRUCT list them."""
     return ", ".join(f"{quote(column.name)} {type_name(column)}" for column in columns)
 
 
@@ -67,7 +69,7 @@ def widenings(held: Schema, wanted: Schema) -> list[Column] | None:
 
 
 def _can_grow_into(old: Column, new: Column) -> bool:
-    """By gaining fields alone."""
+    """Whether a column can become another by gaining fields alone."""
     fields = {field.name: field for field in new.fields}
     return _kind(old) == _kind(new) and all(
         field.name in fields and _can_grow_into(field, fields[field.name]) for field in old.fields
@@ -95,6 +97,7 @@ def grown(fields: list[Json], wanted: Schema) -> list[Json]:
 
 
 def has_column_policies(fields: list[Json]) -> bool:
+    """Whether any column or field has a policy tag or a data policy."""
     return any(
         (field.get("policyTags") or {}).get("names")
         or field.get("dataPolicies")
@@ -117,6 +120,7 @@ def converted(parent: str, held: Schema, wanted: Schema, depth: int = 0) -> str:
 
 
 def _value(sql: str, old: Column | None, new: Column, depth: int) -> str:
+    """The SQL that turns the value `sql` from the type of `old` into that of `new`."""
     if old and type_name(old) == type_name(new):
         return sql
     if old is None or _kind(old) != _kind(as_staged((new,))[0]):

@@ -48,6 +48,7 @@ class Names:
         return f"drive_extractor_{self.owner}_{turn}_{step}"
 
     def owns(self, table: Table) -> bool:
+        """Whether this deployment made the table."""
         return table.kind == "TABLE" and table.labels.get(OWNER_LABEL) == self.owner
 
     def turn_of(self, working_table: str) -> int | None:
@@ -56,7 +57,7 @@ class Names:
         return int(found[1]) if found else None
 
     def has_leftovers(self, working_tables: Iterable[str]) -> bool:
-        """At rest there is at most one table beside the ledger, that of `all_rows`."""
+        """Whether a turn has left tables behind. At rest, only one of `all_rows` lies beside the ledger."""
         turns = {table: turn for table in working_tables if (turn := self.turn_of(table)) is not None}
         return len(turns) > 1 or any(table != self.all_rows(turn) for table, turn in turns.items())
 
@@ -66,6 +67,8 @@ class Names:
 
 
 class Destination:
+    """The two BigQuery datasets, and the client that reaches them."""
+
     def __init__(self, cloud: Cloud) -> None:
         self.cloud = cloud
         self.dataset = cloud.settings.bigquery_dataset_path
@@ -100,7 +103,10 @@ class Destination:
         return [dataset for dataset in versions if is_behind(dataset)]
 
     def working_tables(self) -> set[str]:
-        """Makes the working dataset if there is none, in the same place and under the same key."""
+        """List the working tables' full names.
+
+        If there is no working dataset, it is made, with the location and key of the analysts' one.
+        """
         try:
             names = self.bigquery.table_names(self.working_dataset)
         except MissingError:
@@ -145,6 +151,7 @@ class Destination:
 
 
 def not_ours(table: Table) -> ConflictError:
+    """The error for a table that has a dataset's name, and that this deployment did not make."""
     advice = (
         "If it is the external table of release 0.1.0, `terraform apply` removes it; otherwise drop it"
         if table.kind == "EXTERNAL"

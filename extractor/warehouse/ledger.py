@@ -29,6 +29,7 @@ class Ledger:
 
 
 def read_ledger(destination: Destination, names: Names) -> Ledger | None:
+    """Read a table's ledger with one query. None if it has none."""
     sql = f"SELECT {FACTS}, turn, version, is_merged FROM {quote(names.ledger)}"
     try:
         rows = destination.bigquery.rows(sql, destination.jobs.location)
@@ -42,6 +43,7 @@ def read_ledger(destination: Destination, names: Names) -> Ledger | None:
 
 
 def create_ledger(destination: Destination, names: Names) -> None:
+    """Make a ledger with only its head row, unless another run has made one."""
     sql = (
         f"CREATE TABLE IF NOT EXISTS {quote(names.ledger)} AS SELECT CAST(NULL AS STRING) AS source, "
         "CAST(NULL AS STRING) AS batch, CAST(NULL AS STRING) AS newness, "

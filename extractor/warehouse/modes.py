@@ -86,6 +86,7 @@ def fact_columns(view: View) -> Schema:
 
 
 def is_merged(view: View) -> bool:
+    """Whether the table shows only each key's newest row. A history never does."""
     return view.shape.mode == "merge" and not view.history_of and bool(view.columns)
 
 
@@ -181,6 +182,7 @@ def _equals(view: View, column: Column, value: bool | str, dialect: Dialect) -> 
 
 
 def _plain_column(view: View, known: dict[str, Column], name: str, option: str) -> Column:
+    """Find the column that an option names. Raises if there is none, or it is a record or a list."""
     column = BATCH if name == BATCH.name else known.get(name)
     if column is None or column.fields or column.mode == "REPEATED":
         problem = "is a record or a list" if column else "none of its files has"
@@ -193,12 +195,15 @@ def _plain_column(view: View, known: dict[str, Column], name: str, option: str) 
 
 
 def _file(source: ViewSource) -> tuple[str, str]:
-    """Equal for the tabs of one workbook."""
+    """Identifies the file or member that a source is from. It is equal for the tabs of one workbook."""
     return source.drive_id, source.path
 
 
 def _newness(source: ViewSource) -> str:
-    """Both engines sort text by code point, as Python does, and the separator sorts before all of a name."""
+    """A text by which the newest source sorts last.
+
+    Both engines sort text by code point, as Python does, and the separator sorts before all of a name.
+    """
     modified = source.modified_time.astimezone(UTC).strftime("%Y-%m-%dT%H%M%S%f")  # Spelled as a stamp is.
     parts = (
         source.stamp or modified,

@@ -13,6 +13,8 @@ from extractor.warehouse.modes import SOURCE, Facts, data_columns, fact_columns,
 
 @dataclass(frozen=True)
 class Plan:
+    """The difference between a view and what BigQuery holds."""
+
     view: View
     ledger: Ledger
     table: Table | None
@@ -21,33 +23,37 @@ class Plan:
 
     @cached_property
     def data(self) -> Schema:
+        """The columns that come from the files."""
         return data_columns(self.view)
 
     @cached_property
     def wanted(self) -> Schema:
+        """All columns that the table is to have."""
         return (*self.data, *fact_columns(self.view), SOURCE)
 
     @cached_property
     def held(self) -> Schema:
+        """The columns that the table has now."""
         return columns_of(self.table.fields) if self.table else ()
 
     @cached_property
     def widened(self) -> list[Column] | None:
-        """None if the table has to be made anew."""
+        """The columns that ALTER must widen, or None if the table has to be made anew."""
         return widenings(self.held, self.wanted) if self.table else None
 
     @property
     def must_build(self) -> bool:
+        """Whether the table has to be created or replaced."""
         return self.widened is None
 
     @cached_property
     def fields(self) -> list[Json]:
-        """The table's, once it has gained what it lacks."""
+        """The table's fields, once it has gained those that it lacks."""
         return grown(self.table.fields if self.table and not self.must_build else [], self.wanted)
 
     @property
     def starts_over(self) -> bool:
-        """None of the rows that BigQuery holds can be built on, so all are loaded."""
+        """Whether all rows must be loaded, since none that BigQuery holds can be built on."""
         has_rows = self.all_rows is not None if is_merged(self.view) else not self.ledger.is_merged
         return self.must_build or self.ledger.version == UNKNOWN or not has_rows
 
@@ -65,6 +71,7 @@ class Plan:
 
     @property
     def added(self) -> set[str]:
+        """The sources whose rows must be loaded."""
         return self.changes.keys() - self.kept.keys()
 
     @property

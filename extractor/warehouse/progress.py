@@ -17,6 +17,8 @@ from extractor.store import layout
 
 
 class Progress(Model):
+    """The note of one table."""
+
     table: str
     """`project.dataset.table`."""
     version: int = 0
@@ -29,6 +31,7 @@ class Progress(Model):
     """When the table reached its version, or when this failure first came."""
 
     def has(self, version: int) -> bool:
+        """Whether the table has reached this version, and its last update did not fail."""
         return self.version >= version and not self.failure
 
     @classmethod

@@ -113,6 +113,7 @@ class _Definer:
         self._variables = 0
 
     def define(self) -> None:
+        """Create the SQL view, which shows the rows that the dataset's mode picks."""
         view, columns = self._view, (*self._data, *fact_columns(self._view))
         names = [column.name for column in columns]
         objects = [

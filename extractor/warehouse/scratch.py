@@ -83,7 +83,10 @@ class Scratch:
                 )
 
     def _loadable(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """A load makes a TIMESTAMP of every Parquet timestamp, so a DATETIME travels as if it were in UTC."""
+        """Change a batch so that BigQuery can load it: drop nulls from lists, and give times a zone.
+
+        A load makes a TIMESTAMP of every Parquet timestamp, so a DATETIME travels as if it were in UTC.
+        """
         arrays = []
         for name, array in zip(batch.schema.names, batch.columns, strict=True):
             storable, dropped = _without_null_items(array)
@@ -106,6 +109,7 @@ class Scratch:
 
 
 def _parts(view: View, sources: Collection[str]) -> list[Part]:
+    """Share these sources' rows out among scratch objects of a limited size."""
     parts: list[Part] = []
     size = 0
     for stored, runs in runs_of(view):

@@ -24,7 +24,10 @@ _STALE = "'Another run has changed the table meanwhile'"
 
 
 class Script:
-    """`changes` and `rows` name the staging tables, which a turn has only if it needs them."""
+    """One turn's `sql` and `parameters`.
+
+    `changes` and `rows` name the staging tables, which a turn has only if it needs them.
+    """
 
     def __init__(self, names: Names, plan: Plan, changes: str | None, rows: str | None) -> None:
         self._names, self._plan = names, plan
@@ -75,13 +78,14 @@ class Script:
         )
 
     def _alter(self) -> list[str]:
-        """One statement for all columns, since a table takes only five changes in ten seconds."""
+        """Widen and drop columns in one statement, since a table takes only five changes in ten seconds."""
         widened = self._plan.widened or ()
         actions = [f"ALTER COLUMN {quote(each.name)} SET DATA TYPE {type_name(each)}" for each in widened]
         actions += [f"DROP COLUMN IF EXISTS {quote(name)}" for name in self._plan.dropped]
         return [f"ALTER TABLE {self._table} {', '.join(actions)}"] if actions else []
 
     def _change_rows(self) -> list[str]:
+        """Delete the rows that leave, and insert those that come. A merged table is refilled whole."""
         plan, statements = self._plan, []
         if plan.starts_over or self._is_merged:
             statements.append(f"DELETE FROM {self._table} WHERE TRUE")
@@ -96,7 +100,7 @@ class Script:
         return statements
 
     def _update_facts(self) -> list[str]:
-        """For the sources that stay, but have moved to another folder or been superseded."""
+        """Update the rows of the sources that stay, but have moved to another folder or been superseded."""
         kept, changes = self._plan.kept, self._plan.changes
         if not any(
             new and source in kept and kept[source]._replace(newness=new.newness) != new
@@ -110,6 +114,7 @@ class Script:
         ]
 
     def _change_ledger(self) -> list[str]:
+        """Make the ledger list the sources that the table holds after this turn."""
         plan, statements = self._plan, []
         if plan.starts_over:
             statements.append(f"DELETE FROM {self._ledger} WHERE source IS NOT NULL")

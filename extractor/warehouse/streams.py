@@ -13,6 +13,7 @@ FETCH_WHOLE_BYTES = 2**20
 
 
 def open_object(pipeline: Bucket, stored: ViewObject) -> BinaryIO:
+    """Open an object. A small one is fetched whole, and a big one in the ranges that are read."""
     if stored.size > FETCH_WHOLE_BYTES:
         return cast(BinaryIO, RangeReader(pipeline, stored.name, stored.size))
     if found := pipeline.read(stored.name):

@@ -1,4 +1,4 @@
-"""Brings BigQuery up to the committed views. This module is cheap to import; the work is in `delivery`."""
+"""Brings BigQuery up to the committed views. This module is cheap to import; the work is in `update`."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -22,8 +22,8 @@ def catch_up(cloud: Cloud, versions: Mapping[str, int]) -> dict[str, Failure]:
     """
     if not (cloud.settings.bigquery_dataset and versions):
         return {}
-    from extractor.warehouse.delivery import deliver
     from extractor.warehouse.destination import Destination
+    from extractor.warehouse.update import update_table
 
     try:
         destination = Destination(cloud)
@@ -35,7 +35,7 @@ def catch_up(cloud: Cloud, versions: Mapping[str, int]) -> dict[str, Failure]:
     def bring(dataset: str) -> Failure | None:
         with log_context(dataset=dataset):
             try:
-                if reached := deliver(destination, dataset):
+                if reached := update_table(destination, dataset):
                     record_progress(cloud, dataset, reached)
                 else:
                     forget_progress(cloud, dataset)

@@ -22,6 +22,8 @@ RECENT_ENTRIES = 5000
 
 
 class File(Model):
+    """A file as `batches` shows it."""
+
     path: str
     name: str
     drive_path: str
@@ -53,6 +55,8 @@ class ParsedFile(File):
 
 
 class Batch(Model):
+    """A batch as `batches` shows it."""
+
     execution_id: str
     previous_execution_id: str | None
     committed_at: datetime
@@ -80,7 +84,10 @@ def recent_batches(archive: Bucket, last: Manifest) -> list[Batch]:
 
 
 def all_batches(archive: Bucket, last: Manifest) -> list[Batch]:
-    """Oldest first. Each manifest names only the one before, so all of the folder's are read side by side."""
+    """Read all of a folder's batches, oldest first.
+
+    Each manifest names only the one before, so all are fetched side by side and then put in order.
+    """
 
     def read(stored: StoredObject) -> Batch | None:
         with suppress(DamagedObjectError):  # It matters only if the chain leads through it.
@@ -95,6 +102,7 @@ def all_batches(archive: Bucket, last: Manifest) -> list[Batch]:
 def _chain(
     archive: Bucket, last: Manifest, known: dict[str, Batch], wants_more: Callable[[int], bool]
 ) -> list[Batch]:
+    """Follow the batches back from `last` while `wants_more`, and read those that are not `known`."""
     chain = [Batch.of(last, archive)]
     while (previous := chain[-1].previous_execution_id) and wants_more(len(chain)):
         chain.append(known.get(previous) or Batch.of(read_manifest(archive, last.folder, previous), archive))

@@ -10,14 +10,16 @@ from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.config.patterns import match_path
 from extractor.monitor.memory import LooseFile
-from extractor.status.history import Batch, ParsedFile, all_batches, recent_batches
+from extractor.status.manifests import Batch, ParsedFile, all_batches, recent_batches
 from extractor.status.overview import Overview
-from extractor.status.states import FolderState, Standing, standings
+from extractor.status.states import FolderFacts, FolderState, facts_of_folders
 from extractor.store.catalog import Entry
 from extractor.store.manifest import DamagedObjectError, FileEntry, Manifest, SkippedEntry
 
 
 class Folder(FolderState):
+    """A folder as `batches` shows it."""
+
     committed_at: datetime | None = None
     file_count: int = 0
     size: int = 0
@@ -29,46 +31,51 @@ class Folder(FolderState):
     skipped: list[SkippedEntry] = Field(default_factory=list)
 
 
-class Register(Model):
+class BatchListing(Model):
+    """All that `batches` shows."""
+
     folders: list[Folder]
     ticked_at: datetime | None
     loose_files: list[LooseFile]
     loose_count: int
 
 
-def read_register(
-    cloud: Cloud, target: str | None, pattern: str | None, *, with_files: bool, with_history: bool
-) -> Register:
-    """`target` names a folder, and `pattern` the files to keep. Only `with_files` are manifests read."""
+def list_batches(
+    cloud: Cloud, target: str | None, pattern: str | None, *, with_files: bool, with_all_batches: bool
+) -> BatchListing:
+    """Describe every folder, or the one that `target` names, with the files that match `pattern`.
+
+    Manifests are read only `with_files`, and more than the latest only `with_all_batches`.
+    """
     overview = Overview.read(cloud)
 
-    def describe(standing: Standing) -> Folder | None:
-        folder = _summary(overview, standing)
-        if with_files and standing.marker:
+    def describe(facts: FolderFacts) -> Folder | None:
+        folder = _summary(overview, facts)
+        if with_files and facts.marker:
             try:
-                manifest = overview.manifest(folder.folder, standing.marker.execution_id)
-                _add_files(overview, standing, folder, manifest, pattern)
+                manifest = overview.manifest(folder.folder, facts.marker.execution_id)
+                _add_files(overview, facts, folder, manifest, pattern)
                 if folder.files or not pattern:
-                    _add_batches(overview, folder, manifest, with_history, is_narrowed=bool(pattern))
+                    _add_batches(overview, folder, manifest, with_all_batches, is_narrowed=bool(pattern))
             except DamagedObjectError as error:
                 folder.state, folder.error = "failed", Failure.of(error)
         is_coming = any(_matches(path, pattern) for path in folder.changed_paths)
         return folder if not pattern or folder.files or folder.skipped or is_coming else None
 
     memory = overview.memory
-    return Register(
-        folders=[each for each in in_parallel(describe, standings(overview, target)) if each],
+    return BatchListing(
+        folders=[each for each in in_parallel(describe, facts_of_folders(overview, target)) if each],
         ticked_at=memory.ticked_at,
         loose_files=memory.loose_files,
         loose_count=memory.loose_count,
     )
 
 
-def _summary(overview: Overview, standing: Standing) -> Folder:
-    folder = Folder(**dict(standing.shown))
-    if standing.marker:
-        live = [file for file in standing.files if not file.is_removed]
-        folder.committed_at = standing.marker.committed_at
+def _summary(overview: Overview, facts: FolderFacts) -> Folder:
+    folder = Folder(**dict(facts.shown))
+    if facts.marker:
+        live = [file for file in facts.files if not file.is_removed]
+        folder.committed_at = facts.marker.committed_at
         folder.file_count, folder.size = len(live), sum(file.size for file in live)
         if known := overview.catalog.folders.get(folder.folder):
             folder.rows = sum(table.rows for entry in known.files for table in entry.published)
@@ -76,10 +83,10 @@ def _summary(overview: Overview, standing: Standing) -> Folder:
 
 
 def _add_files(
-    overview: Overview, standing: Standing, folder: Folder, manifest: Manifest, pattern: str | None
+    overview: Overview, facts: FolderFacts, folder: Folder, manifest: Manifest, pattern: str | None
 ) -> None:
     known = overview.catalog.folders.get(folder.folder)
-    entries = {entry.file.path: entry for entry in (known.files if known else standing.failed_files)}
+    entries = {entry.file.path: entry for entry in (known.files if known else facts.failed_files)}
     was_parsed = not known and overview.parsed.get(folder.folder) == manifest.execution_id
     folder.files = [
         _parsed_file(file, entries.get(file.path), was_parsed)
@@ -90,7 +97,10 @@ def _add_files(
 
 
 def _parsed_file(mirrored: FileEntry, entry: Entry | None, was_parsed: bool) -> ParsedFile:
-    """`was_parsed` says that format version 1 has parsed it, which left no totals."""
+    """Join a file's entry in the manifest with its entry in the catalog.
+
+    `was_parsed` says that format version 1 has parsed it, which left no totals.
+    """
     file = ParsedFile.of(mirrored)
     if not entry or entry.file.md5 != mirrored.md5:
         if mirrored.status != "removed":
@@ -113,9 +123,9 @@ def _parsed_file(mirrored: FileEntry, entry: Entry | None, was_parsed: bool) -> 
 
 
 def _add_batches(
-    overview: Overview, folder: Folder, manifest: Manifest, with_history: bool, *, is_narrowed: bool
+    overview: Overview, folder: Folder, manifest: Manifest, with_all_batches: bool, *, is_narrowed: bool
 ) -> None:
-    folder.batches = (all_batches if with_history else recent_batches)(overview.cloud.archive, manifest)
+    folder.batches = (all_batches if with_all_batches else recent_batches)(overview.cloud.archive, manifest)
     folder.has_earlier_batches = folder.batches[0].previous_execution_id is not None
     paths = {file.path for file in folder.files}
     for batch in folder.batches if is_narrowed else ():

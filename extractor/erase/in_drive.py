@@ -8,7 +8,7 @@ from extractor.cloud.drive import Drive
 from extractor.source.scope import MAX_DEPTH, Scope
 
 
-def holders(drive: Drive, scope: Scope, drive_ids: Collection[str]) -> dict[str, str]:
+def folders_holding(drive: Drive, scope: Scope, drive_ids: Collection[str]) -> dict[str, str]:
     """For each file that is still below PARENT_FOLDER, the ID of its child folder, or else the parent's.
 
     A file that is trashed, deleted, unshared or moved out of the parent is left out.

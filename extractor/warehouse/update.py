@@ -33,12 +33,12 @@ TRIES_A_TURN = 4
 MOST_ROUNDS = 25
 
 
-def deliver(destination: Destination, dataset: str) -> Progress | None:
-    """Returns how far the table has come, or None if the dataset is not to have a table."""
-    return _Delivery(destination, dataset).run()
+def update_table(destination: Destination, dataset: str) -> Progress | None:
+    """Bring a dataset's table up to its view. Returns how far it has come, or None if it needs none."""
+    return _Update(destination, dataset).run()
 
 
-class _Delivery:
+class _Update:
     def __init__(self, destination: Destination, dataset: str) -> None:
         self._destination, self._names = destination, destination.names(dataset)
         self._cloud, self._bigquery = destination.cloud, destination.bigquery
@@ -56,6 +56,7 @@ class _Delivery:
             raise
 
     def _take_turns(self) -> Progress | None:
+        """Plan and take turns until nothing is left to change. A turn that fails is planned again."""
         failures: dict[int | None, int] = {}
         for _ in range(MOST_ROUNDS):
             try:
@@ -83,7 +84,10 @@ class _Delivery:
         raise TransientError("table_busy", f"{self._names.table} keeps changing. Try again later.")
 
     def _plan(self) -> Plan | None:
-        """The ledger is read first, so that it refuses the script if anything read later is out of date."""
+        """Plan the next turn. None if the dataset is not to have a table.
+
+        The ledger is read first, so that it refuses the script if anything read later is out of date.
+        """
         names = self._names
         ledger = self._ledger = read_ledger(self._destination, names)
         table = self._bigquery.table(names.table)
@@ -103,6 +107,7 @@ class _Delivery:
         return Plan(self._view, ledger, table, all_rows)
 
     def _take_turn(self, plan: Plan) -> None:
+        """Load the plan's new rows into staging tables, and run the script that applies them."""
         turn, jobs = plan.ledger.turn, self._destination.jobs
         self._refuse_to_open(plan)
         scratch = Scratch(self._cloud.pipeline, self._names.dataset, turn)
@@ -141,7 +146,10 @@ class _Delivery:
             self._bigquery.set_fields(plan.table, plan.fields)
 
     def _refuse_to_open(self, plan: Plan) -> None:
-        """Replacing a table drops its policies, which would show everyone what they hide."""
+        """Raise if the plan would replace a table that has access policies.
+
+        Replacing it drops them, which would show everyone what they hide.
+        """
         table = plan.table
         if not (table and plan.must_build):
             return

@@ -1,4 +1,4 @@
-"""Finds the deliveries that `[[expect]]` asks for and that have not come."""
+"""Finds the files that `[[expect]]` asks for and that have not come."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +12,7 @@ from extractor.publish.receipts import receipts_after
 from extractor.status.advice import FOR_UPLOADER
 from extractor.status.overview import Overview
 from extractor.status.problems import Problem, folder_link
-from extractor.status.states import Standing
+from extractor.status.states import FolderFacts
 from extractor.store.catalog import Receipts
 from extractor.store.layout import split_extensions
 from extractor.store.manifest import DamagedObjectError
@@ -23,28 +23,29 @@ from extractor.unwrap.by_rule import paths_of
 class _Received:
     """What one folder has received."""
 
-    standing: Standing
+    facts: FolderFacts
     receipts: Receipts
     first_batch_at: datetime
     members: dict[str, tuple[str, ...]]
     """For each archive that has been read, by its path in Drive, the paths inside it."""
 
     def is_called(self, drive_path: str, pattern: str) -> bool:
-        """A file answers to its name with and without its extensions, and to those of its members."""
+        """Whether a file matches by its name, with or without extensions, or by that of a member."""
         paths = {*paths_of(drive_path), split_extensions(drive_path)[0], *self.members.get(drive_path, ())}
         return any(match_path(path, pattern) is not None for path in paths)
 
     def holds(self, pattern: str) -> bool:
-        return any(self.is_called(file.drive_path, pattern) for file in self.standing.files)
+        return any(self.is_called(file.drive_path, pattern) for file in self.facts.files)
 
 
-def missing_deliveries(
-    overview: Overview, folders: Sequence[Standing], expectations: Sequence[Expectation]
+def missing_files(
+    overview: Overview, folders: Sequence[FolderFacts], expectations: Sequence[Expectation]
 ) -> Iterator[Problem]:
+    """Find a problem for each pattern of an expectation that is not met."""
     covered = [each for each in folders if any(_covers(rule, each) for rule in expectations)]
     received = [each for each in in_parallel(lambda each: _received(overview, each), covered) if each]
     for rule in expectations:
-        concerned = [each for each in received if _covers(rule, each.standing)]
+        concerned = [each for each in received if _covers(rule, each.facts)]
         for pattern in rule.files:
             if rule.within is not None:
                 yield from _not_arrived(overview, rule, pattern, concerned)
@@ -52,13 +53,16 @@ def missing_deliveries(
                 yield from _overdue(overview, rule, pattern, concerned)
 
 
-def _covers(rule: Expectation, standing: Standing) -> bool:
-    return any(name_matches(name, rule.folder) for name in (standing.shown.folder, standing.shown.name))
+def _covers(rule: Expectation, facts: FolderFacts) -> bool:
+    return any(name_matches(name, rule.folder) for name in (facts.shown.folder, facts.shown.name))
 
 
-def _received(overview: Overview, standing: Standing) -> _Received | None:
-    """A batch that the tables have not taken yet counts too: its files have arrived."""
-    if not (marker := standing.marker):
+def _received(overview: Overview, facts: FolderFacts) -> _Received | None:
+    """Gather what a folder has received, or None if it has no batch.
+
+    A batch that the tables have not taken yet counts too, since its files have arrived.
+    """
+    if not (marker := facts.marker):
         return None
     known = overview.catalog.folders.get(marker.folder)
     receipts = known.receipts if known else Receipts()
@@ -67,15 +71,16 @@ def _received(overview: Overview, standing: Standing) -> _Received | None:
             manifest = overview.manifest(marker.folder, marker.execution_id)
             receipts = receipts_after(overview.cloud.archive, manifest, marker.committed_at, known)
     members = {each.file.drive_path: each.reading.parts for each in known.files} if known else {}
-    return _Received(standing, receipts, receipts.first_batch_at or marker.committed_at, members)
+    return _Received(facts, receipts, receipts.first_batch_at or marker.committed_at, members)
 
 
 def _not_arrived(
     overview: Overview, rule: Expectation, pattern: str, folders: Sequence[_Received]
 ) -> Iterator[Problem]:
+    """For `within`: find the folders that still hold no match when their time is up."""
     assert rule.within is not None
     for folder in folders:
-        shown, age = folder.standing.shown, overview.time - folder.first_batch_at
+        shown, age = folder.facts.shown, overview.time - folder.first_batch_at
         is_excused = shown.left_at or (rule.ignore_after and age > rule.ignore_after)
         if age >= rule.within and not is_excused and not folder.holds(pattern):
             yield Problem(
@@ -95,15 +100,18 @@ def _not_arrived(
 def _overdue(
     overview: Overview, rule: Expectation, pattern: str, folders: Sequence[_Received]
 ) -> Iterator[Problem]:
-    """If no such file has ever come, the time counts from the first batch of the folders concerned."""
+    """For `every`: give a problem if the last match came too long ago.
+
+    If none has ever come, the time counts from the first batch of the folders concerned.
+    """
     assert rule.every is not None
     arrivals = [
-        (arrival, folder.standing)
+        (arrival, folder.facts)
         for folder in folders
         for arrival in folder.receipts.arrivals.values()
         if folder.is_called(arrival.drive_path, pattern)
     ]
-    last, standing = max(arrivals, key=lambda each: each[0].time, default=(None, None))
+    last, facts = max(arrivals, key=lambda each: each[0].time, default=(None, None))
     start = last.time if last else min((folder.first_batch_at for folder in folders), default=None)
     if start and overview.time - start <= rule.every:
         return
@@ -116,12 +124,12 @@ def _overdue(
         detail=f"One is due every {format_duration(rule.every)}, and none has come.",
         for_uploader=FOR_UPLOADER["overdue"],
         for_operator="`drive-extractor batches` shows what has come, and when the monitor last ran. "
-        "If the deliveries have changed, edit [[expect]].",
+        "If the schedule has changed, edit [[expect]].",
     )
-    if last and standing:
-        shown, when = standing.shown, last.time.astimezone(overview.cloud.settings.timezone)
+    if last and facts:
+        shown, when = facts.shown, last.time.astimezone(overview.cloud.settings.timezone)
         problem.link = folder_link(shown.folder_id)
-        problem.uploader = next((f.uploader for f in standing.files if f.drive_path == last.drive_path), None)
+        problem.uploader = next((f.uploader for f in facts.files if f.drive_path == last.drive_path), None)
         problem.detail = (
             f"One is due every {format_duration(rule.every)}. "
             f"The last was {shown.folder}/{last.drive_path}, at {when:%Y-%m-%d %H:%M}."
