@@ -39,7 +39,8 @@ _ALERTED_HERE = (
     "notices_failing",
 )
 """The kinds of problem for which no stage raises the alert as they begin."""
-_FROM_CATALOG = ("file_failed", "batch_incomplete", "duplicate", "no_reader")
+_FROM_CATALOG = ("file_failed", "batch_incomplete", "duplicate", "columns_differ", "no_reader")
+"""The kinds of problem that are found in the catalog, and so are unknown while it is lost."""
 
 
 def notify(cloud: Cloud, occasion: Occasion) -> None:

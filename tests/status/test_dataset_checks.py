@@ -60,6 +60,16 @@ def test_a_renamed_column_is_a_problem_until_a_rule_says_what_it_is(desk, world,
     assert desk.problems() == []
 
 
+def test_a_lost_catalog_does_not_announce_that_a_renamed_column_has_cleared(desk):
+    desk.run("day1", {"sales.csv": GOOD})
+    desk.run("day2", {"sales.csv": RENAMED})
+    assert "renamed_column" in "".join(desk.news())
+
+    desk.lose("catalog/")
+    desk.sweep()
+    assert desk.news() == []
+
+
 def test_columns_that_come_go_move_or_stand_side_by_side_are_no_problem(desk):
     others = [b"amount,n\n5,6\n", b"n\n7\n", b"n,amount,total\n8,1,2\n", RENAMED]
     for day, content in enumerate([GOOD, CORRECTED, *others]):
