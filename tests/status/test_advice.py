@@ -4,7 +4,7 @@ import ast
 import re
 from typing import get_args, get_type_hints
 
-from extractor.cloud.drive import _FILE_ADVICE
+from extractor.cloud.drive_errors import _FILE_ADVICE
 from extractor.status.advice import FOR_UPLOADER
 from extractor.tables.objection import Objection
 from tests.harness import ROOT
