@@ -41,7 +41,7 @@ def delivery(number: int) -> tuple[str, bytes]:
 
 
 def mirror(box: Sandbox, name: str, numbers: range, batches: int, *, has_subfolders: bool) -> Item:
-    """A child folder in Drive and in both buckets, whose files came in so many batches.
+    """A child folder in Drive and in both buckets, whose files came in so many daily batches.
 
     Only the last manifest lists the whole folder. Each earlier one lists just its own arrivals, because
     whole ones would take gigabytes.
@@ -56,7 +56,7 @@ def mirror(box: Sandbox, name: str, numbers: range, batches: int, *, has_subfold
     previous, size = None, len(entries) // batches
     for batch in range(batches - 1):
         arrived = entries[batch * size : (batch + 1) * size]
-        previous = _write_manifest(box, folder, arrived, [], previous)
+        previous = _write_manifest(box, folder, arrived, [], previous, days_ago=batches - 1 - batch)
         for entry in arrived:
             entry.status = "unchanged"
     latest = {"execution_id": _write_manifest(box, folder, entries, subfolders, previous)}
@@ -99,17 +99,22 @@ def _deliver(box: Sandbox, folder: Item, directory: Item, number: int) -> FileEn
 
 
 def _write_manifest(
-    box: Sandbox, folder: Item, files: list[FileEntry], subfolders: list[Item], previous: str | None
+    box: Sandbox,
+    folder: Item,
+    files: list[FileEntry],
+    subfolders: list[Item],
+    previous: str | None,
+    days_ago: int = 0,
 ) -> str:
-    now = datetime.now(UTC)
+    time = datetime.now(UTC) - timedelta(days_ago)
     manifest = Manifest(
         execution_id=str(uuid.uuid4()),
         previous_execution_id=previous,
         folder=folder.name,
         folder_id=folder.id,
         status="success",
-        started_at=now,
-        finished_at=now,
+        started_at=time,
+        finished_at=time,
         files=sorted(files, key=lambda entry: entry.path),
         subfolders=[
             SubfolderEntry(name=each.name, drive_path=each.name, drive_id=each.id) for each in subfolders
