@@ -6,7 +6,6 @@ process, so its time includes the imports. No network is modelled, and BigQuery 
 
 import argparse
 import json
-import sys
 import tempfile
 import tomllib
 from dataclasses import dataclass
@@ -24,6 +23,7 @@ from extractor.sandbox.functions import serve_function
 from extractor.store import layout
 from extractor.store.jobs import Job
 from tests.deploy.deployment import memory_mib
+from tests.flow.rig import notification
 from tests.harness import push
 
 RULES = '[[dataset]]\npattern = "sales_*"\nname = "sales"\n'
@@ -58,7 +58,6 @@ class Deployment:
             "EXTRACTOR_CONFIG": str(config),
             "DEADLINE_SECONDS": "3600",  # A busy machine must not cut a step short.
         }
-        self.peaks: list[tuple[str, float]] = []
 
     def call(self, target: str, step: str, body: dict[str, Any]) -> None:
         self._box.requests.clear()
@@ -67,15 +66,13 @@ class Deployment:
                 reply = requests.post(function.url, json=body)
             if reply.json()["status"] != "success":
                 raise RunFailedError(f"{target}: {reply.text[:2000]}{function.log.read_text()[-2000:]}")
-            # Such as that the sweep's check for problems ran out of time, which the reply does not show.
-            errors = [line for line in function.log.read_text().splitlines() if '"severity": "ERROR"' in line]
-            print(*errors, sep="\n", end="\n" * bool(errors), file=sys.stderr)
+            if "check_failed" in function.log.read_text():  # The reply does not show it.
+                step += "; its check for problems failed"
         calls = self._box.requests
         megabytes = sum(call.bytes_sent + call.bytes_received for call in calls) / 1e6
         memory = f"{used.peak_mib:,.0f} | {memory_mib(target):,}"
         cost = f"{used.wall:.1f} | {used.cpu:.1f} | {len(calls):,} | {megabytes:,.1f}"
         print(f"| {self._case} | `{target}` | {step} | {memory} | {cost} |", flush=True)
-        self.peaks.append((target, used.peak_mib))
 
     def new_jobs(self) -> list[Job]:
         messages = self._box.pubsub.messages(self._topic)[self._jobs_seen :]
@@ -83,8 +80,8 @@ class Deployment:
         return sorted((Job.model_validate_json(each.data) for each in messages), key=lambda job: job.number)
 
 
-def run(name: str, case: Case) -> list[tuple[str, float]]:
-    """Returns the function and the peak MiB of each step."""
+def run(name: str, case: Case) -> None:
+    """Build the case's deployment, and take it through every step."""
     with Sandbox() as box, tempfile.TemporaryDirectory() as directory:
         (config := Path(directory, "extractor.toml")).write_text(RULES)
         sample = Sample.take(box, config.parent)
@@ -107,8 +104,7 @@ def run(name: str, case: Case) -> list[tuple[str, float]]:
 
         box.drive.add_file(folder, *delivery(total))
         deployed.call("extract", "one more file", {"target_child_folder": folder.name, "refresh": True})
-        marker = {"bucketId": "archival", "objectId": layout.marker(folder.name)}
-        deployed.call("preprocess", "one more file", push({}, attributes=marker | _NEW_OBJECT))
+        deployed.call("preprocess", "one more file", notification(folder.name))
         (job,) = deployed.new_jobs()
         deployed.call("parse", "one more file", push(job.model_dump(mode="json")))
         _require_rows(box, total + 1)
@@ -119,10 +115,6 @@ def run(name: str, case: Case) -> list[tuple[str, float]]:
         if not case.has_subfolders:  # benchmarks.monitor has the full folders.
             deployed.call("monitor", "first tick", {})
             deployed.call("monitor", "idle tick", {})
-        return deployed.peaks
-
-
-_NEW_OBJECT = {"eventType": "OBJECT_FINALIZE"}
 
 
 def _require_rows(box: Sandbox, files: int) -> None:
