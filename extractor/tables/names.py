@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import get_args
 
 from anyascii import anyascii
@@ -87,9 +88,14 @@ def column_names(originals: Sequence[str], rule: DatasetRule, reserved: Collecti
 
 def clean_name(original: str, rule: DatasetRule) -> str:
     """Empty if nothing legal is left."""
+    return _clean_name(original, rule.name_pattern, rule.name_replacement)
+
+
+@lru_cache(maxsize=4096)
+def _clean_name(original: str, pattern: str, replacement: str) -> str:
     text = unicodedata.normalize("NFC", original).strip()
-    text = anyascii(text) if rule.name_pattern == _DEFAULT_PATTERN else text
-    replaced = rule.name_replacement.join(filter(None, _pieces(text, rule.name_pattern)))
+    text = anyascii(text) if pattern == _DEFAULT_PATTERN else text
+    replaced = replacement.join(filter(None, _pieces(text, pattern)))
     name = _ILLEGAL.sub("_", anyascii(replaced).lower())
     if len(name) > _LONGEST:
         name = f"{name[:_LONGEST]}_{_digest(original)}"

@@ -84,3 +84,10 @@ def test_one_answer_to_whether_a_cell_is_a_number(cell, value):
         value,
     )
     assert kinds.is_null(cell) == (not cell)
+
+
+def test_the_quick_check_of_decimals_lets_through_nothing_that_the_pattern_refuses():
+    point = next(form for form in numbers.INFERRED if form.type == "NUMERIC")
+    for text in ("".join(marks) for size in range(6) for marks in product("01.-", repeat=size)):
+        for others in (["1.5"], ["-0.5"] * 60):
+            assert (point.read(pa.array([*others, text])) is not None) == point.might_read(text), text

@@ -69,11 +69,13 @@ class Node(Part):
         self._shape: Shape | None = None
         self._inner: Part = self._leaf()
         self._is_whole = bool(place.declared and place.declared.type == "json")
+        self._evidence: ColumnEvidence | None = None
+        """Kept until it sees new values. Most windows of a sparse column show it none."""
 
     def observe(self, values: Values, row_of: RowOf) -> Render:
         if isinstance(values, Window) and values.whole.kinds != {dict}:
             return self._observe_window(values, row_of)
-        shape = shape_of(values)
+        self._evidence, shape = None, shape_of(values)
         if shape is None:
             return lambda column, faults: pa.nulls(len(values))
         if not self._is_whole and shape != self._shape:
@@ -127,8 +129,20 @@ class Node(Part):
             return TextLeaf(place, declared=True)
         return NativeLeaf(place) if place.context.typed else InferredLeaf(place)
 
+    def finish(self) -> None:
+        self._evidence = None
+
     def evidence(self) -> ColumnEvidence:
-        return self._inner.evidence()
+        self._evidence = self._evidence or self._inner.evidence()
+        return self._evidence
+
+    def named_evidence(self, name: str, original: str) -> ColumnEvidence:
+        """As a field of a record."""
+        if (evidence := self.evidence()).name != name:
+            self._evidence = evidence = replace(
+                evidence, name=name, original=original if original != name else None
+            )
+        return evidence
 
     def json_type(self, column: Column) -> pa.DataType:
         is_text = column.type == "STRING" and column.mode != "REPEATED"
@@ -228,12 +242,7 @@ class Record(Part):
         return True
 
     def fields(self) -> dict[Key, ColumnEvidence]:
-        return {
-            key: replace(
-                node.evidence(), name=self.names[key], original=key[0] if key[0] != self.names[key] else None
-            )
-            for key, node in self.nodes.items()
-        }
+        return {key: node.named_evidence(self.names[key], key[0]) for key, node in self.nodes.items()}
 
     def evidence(self) -> ColumnEvidence:
         fields = tuple(self.fields().values())

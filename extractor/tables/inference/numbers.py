@@ -1,5 +1,6 @@
 """How numbers are written. Inference takes only what cannot be a code: no `007`, `+4930…` or `12E3`."""
 
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cache, partial
@@ -13,6 +14,8 @@ from extractor.tables.schema import ColumnType
 DECIMAL = pa.decimal128(38, 9)
 FLOAT_DIGITS = 15
 _SAFE_LENGTH = 28
+_SHORT_LENGTH = 18
+_FEW_VALUES = 50
 _NINE_DECIMALS = r"[-+]?\d*(?:\.\d{0,9}0*)?"
 
 _PLAIN = r"(?:0|[1-9]\d*)"
@@ -54,10 +57,18 @@ def _is_plain_digits(text: pa.Array) -> bool:
 
 
 def _is_all_pointed(text: pa.Array) -> bool:
-    """One match over many values is quicker than one for each."""
-    if len(text) < 1000 or text.null_count == len(text) or b";" in text.buffers()[2].to_pybytes():
+    """Whether the cast to a decimal can be left to find any value that is not written like `-12.50`.
+
+    It takes too much only where a value has other characters, ends in a point, or starts with no digit from 1
+    to 9. Values of the last kind are matched: a few by Python, which spares compiling the pattern for Arrow,
+    and many in one piece.
+    """
+    if text.null_count == len(text) or text.buffers()[2].to_pybytes().translate(None, b"0123456789.-"):
         return False
-    values = text.drop_null()
+    if longest(text) > _SHORT_LENGTH or pc.ends_with(text, ".").true_count:
+        return False
+    if len(values := text.filter(pc.less(text, "1"))) < _FEW_VALUES:
+        return all(re.fullmatch(_POINTED, value) for value in values.to_pylist())
     joined = pc.binary_join(pa.ListArray.from_arrays([0, len(values)], values), ";")
     return bool(matches(joined, rf"(?:{_POINTED};)*{_POINTED}").true_count)
 
@@ -88,7 +99,7 @@ def _within_decimal(number: Decimal) -> str | None:
 
 
 def _to_inferred_decimal(text: pa.Array, convert: Convert = _to_decimal) -> pa.Array:
-    if longest(text) <= 18:
+    if longest(text) <= _SHORT_LENGTH:
         return convert(text)
     is_whole = matches(text, r"-?\d+")  # A whole number past 64 bits is an ID.
     return _to_decimal(only(text, pc.or_(pc.invert(is_whole), _to_integer(only(text, is_whole)).is_valid())))

@@ -1,6 +1,6 @@
 """Single rows as text, and the profile of a table's data that any other row is held against."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,10 +57,10 @@ class Profile:
     def __init__(self, rows: Sequence[TextRow], share: float) -> None:
         """A column is typed if more than `share` of its cells are values."""
         self.rows = rows
-        found: dict[int, Counter[Kind]] = {}
+        found: dict[int, Counter[Kind]] = defaultdict(Counter)
         for row in rows:
             for index, kind in row.kinds.items():
-                found.setdefault(index, Counter())[kind] += 1
+                found[index][kind] += 1
         self.typed: dict[int, Kind] = {}
         """The usual kind of each typed column, from left to right."""
         for index, kinds in sorted(found.items()):

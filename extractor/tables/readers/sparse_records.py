@@ -22,6 +22,9 @@ _WINDOW_CELLS = 40_000_000
 def are_sparse(records: Sequence[Any]) -> bool:
     if not all(isinstance(record, dict) for record in records):
         return False
+    is_flat = dict not in map(type, chain.from_iterable(map(dict.values, records)))
+    if is_flat and len(set(chain.from_iterable(records))) <= _MANY_FIELDS:
+        return False
     paths = [path for record in records for path in _paths(record, ())]
     fields = len(set(paths))
     return fields > _MANY_FIELDS and len(paths) < _SHARE_FILLED * fields * len(records)
