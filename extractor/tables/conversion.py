@@ -75,10 +75,10 @@ class Conversion:
                 for batch in batches:
                     self.context.trim = self.table.trim
                     attempt.take(self._observe([batch]))
-            changes = self.context.changes_of_mind
+            changes = self.context.hidden_changes
             for part in walk(self.row):
                 part.finish()
-            if changes != self.context.changes_of_mind:
+            if changes != self.context.hidden_changes:
                 attempt.take(self._observe([]))
             attempt.close()
         finally:
@@ -182,7 +182,7 @@ class _Pass:
         typed_keys = [
             bool(each.interpretations) for each in self._of.evidence.columns if each.name in context.keys
         ]
-        plan = (layout, typed_keys, context.changes_of_mind)
+        plan = (layout, typed_keys, context.hidden_changes)
         if self._plan is None:
             self._plan, self._schema = plan, arrow_schema(typing)
         self.is_spoilt |= plan != self._plan

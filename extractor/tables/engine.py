@@ -8,7 +8,7 @@ from extractor.tables import limits
 from extractor.tables.conversion import Conversion
 from extractor.tables.failures import ParseError
 from extractor.tables.names import dataset_name
-from extractor.tables.readers import read_tables, reader_name
+from extractor.tables.readers import FileTables, reader_name
 from extractor.tables.results import ENGINE_VERSION, FileResult
 from extractor.tables.schema import Schema
 from extractor.tables.source import Sink, Source, Target
@@ -59,7 +59,7 @@ def _check_content_type(source: Source, rule: DatasetRule) -> None:
 
 def _convert(reader: str, source: Source, rule: DatasetRule, wanted: Wanted, outputs: Outputs) -> FileResult:
     result = FileResult(reader=reader)
-    tables = read_tables(reader, source, rule, result.notes)
+    tables = FileTables(reader, source, rule, result.notes)
     for table in tables:
         dataset = dataset_name(source.path, rule, table.tab, [earlier.dataset for earlier in result.tables])
         converted = Conversion(table, dataset, wanted(dataset, table.tab), outputs).run()

@@ -31,8 +31,8 @@ class Context:
     """How often this pass has read each null spelling, by column path."""
     paths: set[object] = field(default_factory=set)
     """One for each column, at any depth."""
-    changes_of_mind: int = 0
-    """How often a column has changed its mind in a way that its type does not show."""
+    hidden_changes: int = 0
+    """Counts changes to how a column is read that its type does not show. Each calls for a second pass."""
     examples: dict[str, list[Example]] = field(default_factory=dict)
     keys: set[str] = field(default_factory=set)
     """The columns of the primary key that the table has."""

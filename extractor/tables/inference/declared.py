@@ -82,7 +82,7 @@ class DeclaredLeaf(FormLeaf):
         self._forms = [form for form in self._forms if misfits[form] <= hopeless]
         earlier, self._best = self._best[0], [form for form in forms if misfits[form] == fewest]
         if self.has_values and earlier.format != self._best[0].format:
-            self.place.context.changes_of_mind += 1
+            self.place.context.hidden_changes += 1
 
     def _telling(self, cells: Cells, first: int) -> int:
         """Where the rivals first differ, if they do."""

@@ -100,7 +100,7 @@ class InferredLeaf(FormLeaf):
     def finish(self) -> None:
         if self._forms and (pair := self._twins.pair) and self._twins.are_codes():
             self._forms = []
-            self.place.context.changes_of_mind += 1
+            self.place.context.hidden_changes += 1
             example = Example(row=pair.row, value=pair.value, type="STRING", twin=pair.earlier)
             self.place.context.examples[self.place.path][1:] = [example]
 

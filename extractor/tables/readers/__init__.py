@@ -46,6 +46,7 @@ class FileTables:
     """A file's tables, each valid until the next is asked for."""
 
     def __init__(self, reader: str, source: Source, rule: DatasetRule, notes: list[str]) -> None:
+        """`reader` is what `reader_name` gave. What concerns none of the tables goes to `notes`."""
         self._source, self._rule, self._notes = source, rule, notes
         self.reader: str | None = reader
         """Once the tables are read, the reader that was really used. None if the file is passed through."""
@@ -62,11 +63,6 @@ class FileTables:
             if self.reader:
                 module = "custom" if ":" in self.reader else _MODULES.get(self.reader, self.reader)
                 yield from import_module(f"{__name__}.{module}").tables(source, rule, self._notes)
-
-
-def read_tables(reader: str, source: Source, rule: DatasetRule, notes: list[str]) -> FileTables:
-    """`reader` is what `reader_name` gave. What concerns none of the tables goes to `notes`."""
-    return FileTables(reader, source, rule, notes)
 
 
 def _named_by(rule: DatasetRule) -> str | None:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from extractor.tables.readers.cells import FIGURES
 from extractor.tables.readers.header import Header
 from extractor.tables.readers.rows import Profile, TextRow
-from extractor.tables.readers.totals import label_of
+from extractor.tables.readers.suspects import label_of
 
 # Words, as opposed to a code such as `A103` or a date that was cut off.
 _PROSE = re.compile(
@@ -20,7 +20,7 @@ _ROWS_OF_A_TABLE = 3
 
 
 def starts_a_breakdown(row: TextRow) -> bool:
-    """For a heading below a total. The rows under it count the same things again."""
+    """Whether it is a heading such as `Of which:`. The rows under that count the same things again."""
     return bool(re.fullmatch(r"(?:of which|thereof|davon|dont|waarvan|di cui)\W*", row.text, re.IGNORECASE))
 
 
@@ -64,7 +64,7 @@ def _is_thin(row: TextRow, width: int) -> bool:
 
 
 def is_heading(row: TextRow, profile: Profile) -> bool:
-    """For a row of one cell."""
+    """Whether a row of one cell is a heading, and not a row of data whose other cells are empty."""
     return row.is_detail or (bool(row.filled) and _has_prose_for_a_value(row, profile))
 
 
@@ -130,7 +130,7 @@ def _may_be_a_note(row: TextRow, width: int, profile: Profile) -> bool:
 
 
 def _reads_like_a_note(row: TextRow, profile: Profile) -> bool:
-    """Its first cell is unlike its column: prose for a value, a mark such as `Source:`, or a sentence."""
+    """Whether its first cell is prose in place of a value, a mark such as `Source:`, or a sentence."""
     if not row.filled:
         return False
     column = row.filled[0]

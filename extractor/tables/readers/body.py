@@ -20,8 +20,9 @@ from extractor.tables.readers.blocks import Cells, joined
 from extractor.tables.readers.header import Header
 from extractor.tables.readers.left_out import MOST_LISTED, notes_on, record
 from extractor.tables.readers.rows import Profile, TextRow
+from extractor.tables.readers.suspects import Suspect, label_of
 from extractor.tables.readers.table import RowBlock, Table
-from extractor.tables.readers.totals import Suspect, Totals, label_of
+from extractor.tables.readers.totals import Totals
 from extractor.tables.results import LeftOut, Reason
 
 _MOST_NOTES = 100
@@ -65,7 +66,13 @@ def _holds_the_end(later: Sequence[Cells], footer_rows: int) -> bool:
     )
 
 
+def _last_row(cells: Cells) -> TextRow | None:
+    return next(iter(cells.rows(cells.last(1))), None)
+
+
 class _Body:
+    """What one pass over the rows below a header remembers from block to block."""
+
     def __init__(self, table: Table, header: Header, formulas: Collection[int]) -> None:
         self._table, self._rule, self._header, self._formulas = table, table.rule, header, formulas
         self._after_gaps: set[int] = set()
@@ -147,13 +154,10 @@ class _Body:
         if footer_rows == 0:
             yield cells.block
             return
-        last = next(iter(cells.rows(cells.last(1))), None) if is_last else None
+        last = _last_row(cells) if is_last else None
         if last and footer_rows is None and (asides.may_end_notes(last, cells.width) or last.number in gaps):
-            notes = asides.notes_among(cells.rows(cells.last(_MOST_NOTES)), gaps, cells.width, self._profile)
-            if asides.hold_a_table(notes):
-                raise unclear.table_among_notes(self._table, notes, cells.block.line_of(notes[0].number))
-            cells = self._leave_out(cells, self._unless_kept(notes), "note")
-            last = next(iter(cells.rows(cells.last(1))), None)
+            cells = self._without_notes(cells, gaps)
+            last = _last_row(cells)
         self._check_panels(cells, gaps)
         if lone:
             headings = (row for row in cells.rows(lone) if asides.is_heading(row, self._profile))
@@ -165,6 +169,13 @@ class _Body:
             yield from self._without_totals(cells, self._suspects(cells, marked, last), breaks, is_last)
         else:
             yield cells.block
+
+    def _without_notes(self, cells: Cells, gaps: set[int]) -> Cells:
+        """Leave out the notes at the table's end, and fail if they hold a table."""
+        notes = asides.notes_among(cells.rows(cells.last(_MOST_NOTES)), gaps, cells.width, self._profile)
+        if asides.hold_a_table(notes):
+            raise unclear.table_among_notes(self._table, notes, cells.block.line_of(notes[0].number))
+        return self._leave_out(cells, self._unless_kept(notes), "note")
 
     def _check_panels(self, cells: Cells, gaps: set[int]) -> None:
         """Fail at a dashboard: below a blank row near the top, a table starts in other columns."""
@@ -183,7 +194,7 @@ class _Body:
     def _without_headers(
         self, cells: Cells, named: list[int], gaps: set[int], lone: list[int], labelled: list[int]
     ) -> Cells:
-        """Files that were put end to end repeat their header. Any other header starts a second table."""
+        """Leave out repeats of the header, as files put end to end have, and fail at any other header."""
         apart = gaps | {number + 1 for number in labelled}
         titles = sorted([*lone, *(row.number for row in cells.misfits if len(row.filled) == 1)])
         for title in titles:
@@ -219,6 +230,7 @@ class _Body:
     def _without_totals(
         self, cells: Cells, suspects: list[Suspect], breaks: set[int], is_last: bool
     ) -> Iterator[RowBlock]:
+        """The block without its totals. A suspect whose verdict needs later blocks is withheld until then."""
         has_totals = any(each.is_marked and each.may_stand_above for each in suspects)
         self._totals = self._totals or Totals(self._profile, is_large=not (is_last or has_totals))
         verdicts = dict(self._totals.judge(cells, suspects, breaks, is_last=is_last))

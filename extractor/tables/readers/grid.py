@@ -1,14 +1,13 @@
 """Finds the table in a grid of cells: a workbook's tab, an HTML table, or lines cut at fixed widths."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
 
-from extractor.config.rules import DatasetRule
 from extractor.tables import limits
 from extractor.tables.inference.values import Text
 from extractor.tables.readers import unclear
@@ -16,7 +15,6 @@ from extractor.tables.readers.body import data_rows
 from extractor.tables.readers.header import Header, find_header
 from extractor.tables.readers.rows import SAMPLE_ROWS, TextRow
 from extractor.tables.readers.table import Expected, Rejected, RowBlock, RowBlocks, Table
-from extractor.tables.source import Source
 
 Row = list[Any]
 Spans = dict[int, list[tuple[int, int]]]
@@ -106,23 +104,6 @@ class GridTable(Table):
                 rejected.append(Rejected(misfit.number, reason, misfit.text))
                 rows[index] = [None] * width
         return rejected
-
-
-class TextGrid(GridTable):
-    """A grid of text. `read_rows` gives its rows from the first, and may be called more than once."""
-
-    def __init__(
-        self,
-        source: Source,
-        rule: DatasetRule,
-        read_rows: Callable[[], Iterable[Row]],
-        tab: str | None = None,
-    ) -> None:
-        super().__init__(source, rule, tab)
-        self._read_rows = read_rows
-
-    def rows(self) -> Iterator[Row]:
-        return iter(self._read_rows())
 
 
 def _next_group(rows: Iterator[Row], width: int) -> list[Row]:

@@ -13,7 +13,7 @@ from extractor.tables.readers.cells import FIGURES, kind_of
 from extractor.tables.readers.decoding import occurs
 from extractor.tables.readers.header import Header
 from extractor.tables.readers.rows import Profile, TextRow
-from extractor.tables.readers.totals import ALL, STEMS, label_of
+from extractor.tables.readers.suspects import ALL, STEMS, label_of
 
 _STEM = f"(?i:{'|'.join(STEMS)})"
 _AT_AN_END = rf"^\W*(?:(?i:sub|grand|zwischen).?)?{_STEM}|{_STEM}\pL{{0,8}}\W*$"
@@ -27,7 +27,7 @@ _LABEL_BYTES = 32
 
 
 def if_rare(numbers: list[int], cells: Cells) -> list[int]:
-    """What many rows of a large block have is the table's habit, and makes none of them stand out."""
+    """These row numbers, or none if they are many: what many rows have is the table's habit."""
     return numbers if len(numbers) <= max(200, cells.block.size // 100) else []
 
 
@@ -107,7 +107,7 @@ def _is_terse(column: pa.Array) -> bool:
 
 
 def _has_a_stem(columns: Sequence[pa.Array]) -> bool:
-    """For a little text, Python has searched it before RE2 has compiled its pattern."""
+    """Whether any cell may be a label. Python searches a little text faster than RE2 compiles a pattern."""
     texts = [column.buffers()[2] for column in columns]
     if sum(map(len, texts)) > _SMALL_COLUMN_BYTES:
         return any(occurs(_STEM, text) for text in texts if not _has_no_letters(text))
@@ -116,7 +116,7 @@ def _has_a_stem(columns: Sequence[pa.Array]) -> bool:
 
 
 def _has_no_letters(text: pa.Buffer) -> bool:
-    """Numbers and dates are most of a table, and their greatest byte is quicker to find than a word."""
+    """Whether all bytes come before `A`, as in numbers and dates. That is quicker than a search."""
     return (
         bool(pc.max(pa.Array.from_buffers(pa.uint8(), len(text), [None, text])).as_py() < ord("A"))
         if text
@@ -130,7 +130,10 @@ def _matching(columns: Sequence[pa.Array], pattern: str) -> pa.BooleanArray:
 
 
 def _likely_totals(cells: Cells, columns: Sequence[pa.Array], profile: Profile) -> pa.BooleanArray:
-    """Where the word is common, a row that describes a thing in full is data unless the word stands alone."""
+    """Narrow down the rows with a word for a total, where many have one.
+
+    The word must start or end its cell, and stand alone if the row is otherwise complete.
+    """
     likely = _matching(columns, _AT_AN_END)
     if len(profile.always_filled - profile.figures) > 2:
         is_sparse = reduce(pc.or_, (cells.columns[index].is_null() for index in profile.always_filled))

@@ -80,7 +80,7 @@ def is_xml_workbook(head: bytes, rule: DatasetRule) -> bool:
 
 
 def _is_a_table(text: str, rule: DatasetRule) -> bool:
-    """A report may have a few titles above its table and notes below, and an empty day's only a header."""
+    """Whether the text is a delimited table. It may have a few titles and notes, or be only a header."""
     if text.lstrip().startswith(("<", "{", '["')) or len(_BINARY.findall(text)) > 1 + len(text) // 1000:
         return False
     lines = [line for line in io.StringIO(text, newline="").readlines() if _cells(line)]

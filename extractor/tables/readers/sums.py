@@ -67,7 +67,7 @@ def lanes_of(profile: Profile, *, are_few: bool) -> list[Lane]:
 
 
 def _marks(cells: list[str], are_few: bool) -> list[DecimalMark]:
-    """Those under which the most cells are numbers. Whole numbers may yet have a total of `1.234`."""
+    """The decimal marks under which most cells are numbers. Whole numbers may have a total of `1.234`."""
     if are_few and not re.search("[.,]", "".join(cells)):
         return ["."]
     marks: list[DecimalMark] = [".", ","]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from extractor.tables.failures import ParseError
 from extractor.tables.readers.header import Header
 from extractor.tables.readers.rows import TextRow
+from extractor.tables.readers.suspects import Suspect
 from extractor.tables.readers.table import Table
-from extractor.tables.readers.totals import Suspect
 
 _MOST_SHOWN = 10
 
