@@ -27,6 +27,7 @@ from extractor.store.manifest import DamagedObjectError
 from extractor.store.reports import Report
 from extractor.tables.schema import Schema, from_bigquery
 from extractor.tables.series import series_of
+from extractor.warehouse.progress import Progress
 
 _NO_RULES = layout.digest("")
 """The `rule_set` of a report that was written under no rule."""
@@ -42,13 +43,20 @@ class Leftovers:
     @classmethod
     def find(cls, bucket: Bucket) -> Self:
         prefixes = layout.REPORTS, layout.PARSED, layout.VIEWS, layout.SCHEMAS, layout.EXPOSED
-        listings = in_parallel(lambda prefix: list(bucket.list(prefix, need_md5=False)), prefixes)
+        listings = in_parallel(
+            lambda prefix: list(bucket.list(prefix, need_md5=False)), (*prefixes, layout.warehouse_progress())
+        )
         return cls(bucket, {stored.name: stored for listing in listings for stored in listing})
 
     @property
     def version(self) -> int:
-        """The latest version that a lost catalog is known to have had."""
-        return max(map(version_of, self.objects.values()), default=0)
+        """The latest version that a lost catalog is known to have had.
+
+        BigQuery's progress counts, or its tables would seem to be ahead of the new catalog, and stay behind.
+        """
+        notes = (each for each in self.objects.values() if each.name.startswith(layout.warehouse_progress()))
+        in_bigquery = [Progress.of(each).version for each in notes]
+        return max([*map(version_of, self.objects.values()), *in_bigquery], default=0)
 
     @property
     def folders(self) -> set[str]:

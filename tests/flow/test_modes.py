@@ -102,3 +102,14 @@ def test_a_failure_in_bigquery_holds_nothing_up_and_the_sweep_catches_up(world):
     world.box.bigquery.denied.clear()
     flow.sweep()
     assert shown(flow, "orders", "n") == [(1,)]
+
+
+def test_bigquery_goes_on_following_when_the_catalog_and_all_that_came_of_it_are_lost(world):
+    flow = Flow(world, **WITH_BIGQUERY)
+    for n in (1, 2):
+        flow.run("march", {"orders.csv": csv(n)})
+    for prefix in ("catalog/", "tables/", "schemas/", "parsed/", "outputs/", "reports/", "status/"):
+        flow.lose(prefix)
+
+    flow.run("march", {"orders.csv": csv(3)})
+    assert shown(flow, "orders", "n") == [(3,)]
