@@ -11,6 +11,7 @@ from extractor.base.errors import DataError, ExtractorError, SettingsError
 from extractor.base.models import Failure
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import MissingObjectError, StoredObject
+from extractor.config.patterns import captured_names
 from extractor.config.rules import DatasetRule
 from extractor.parse.outputs import JobOutputs, PartSink
 from extractor.parse.parts import Opener, Part, Unwrapper, copies_of, source_gone
@@ -21,6 +22,7 @@ from extractor.store.rulebook import DEFAULT_METADATA_COLUMNS, Rulebook, facts_o
 from extractor.tables import results
 from extractor.tables.engine import parse_file
 from extractor.tables.failures import ParseError, detail_of
+from extractor.tables.names import dataset_name
 from extractor.tables.readers import reader_name
 from extractor.tables.schema import Schema, to_bigquery
 from extractor.tables.series import series_of
@@ -30,6 +32,7 @@ from extractor.unwrap.by_rule import options_by_rule, paths_of
 
 # The bytes may be sound, and a change of secret or of bucket can cure these with no change of rule.
 _CURABLE = {"wrong_key", "wrong_passphrase", "no_key", "bad_private_key", "gpg_missing", "source_gone"}
+_ALWAYS_A_TABLE = ("delimited", "json", "jsonl")
 
 SMALL_PART_BYTES = 256 * 2**10
 _SMALL_PARTS = threading.Lock()
@@ -149,7 +152,17 @@ class FileReader:
         if parsed.dump:
             dataset, slices = parsed.dump.dataset + self._suffix, (sink.whole(parsed.dump),)
             self._tables.append(Table(dataset=dataset, path=part.path, member=part.member, slices=slices))
+        elif not parsed.tables and parsed.reader in _ALWAYS_A_TABLE:  # As a snapshot, it says "no rows".
+            dataset = dataset_name(part.path, rule, None, ()) + self._suffix
+            series = self._series(part, rule)
+            self._tables.append(
+                Table(dataset=dataset, path=part.path, member=part.member, series=series, slices=())
+            )
         self._details.parts.append(_part_report(part, parsed))
+
+    def _series(self, part: Part, rule: DatasetRule) -> str:
+        """If the rule takes a column such as the shop from the folder's name, that name counts too."""
+        return series_of(f"{self._job.folder}/{part.path}" if captured_names(rule.folder) else part.path)
 
     def _table(self, part: Part, table: results.TableResult, rule: DatasetRule, sink: PartSink) -> Table:
         dataset = table.dataset + self._suffix
@@ -166,7 +179,7 @@ class FileReader:
             path=part.path,
             member=part.member,
             tab=table.tab,
-            series=series_of(part.path),
+            series=self._series(part, rule),
             rows=table.rows_written,
             rows_rejected=table.rows_rejected,
             evidence=evidence,

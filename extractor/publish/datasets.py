@@ -98,7 +98,7 @@ def _view(catalog: Catalog, name: str, tables: Published) -> View:
     dataset, sources = catalog.datasets[name], []
     slices: dict[tuple[str, str], list[tuple[Slice, str]]] = defaultdict(list)
     for folder, entry, table in tables:
-        if table.typing:
+        if table.typing or not table.slices:  # All but dumps.
             sources.append(_source(folder, entry, table))
             for each in table.slices or ():
                 slices[folder, each.output].append((each, sources[-1].id))

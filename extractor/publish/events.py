@@ -20,7 +20,7 @@ def drop_events(folder: str, before: Catalog, after: Catalog) -> Iterator[Event]
         for table in entry.published:
             rows[table.dataset] += table.rows
         kept = {table.dataset for table in successor.published} if successor else set()
-        for dataset in sorted(rows.keys() - kept):
+        for dataset in sorted((+rows).keys() - kept):
             yield drop_event(
                 after.version, folder, entry.file.drive_path, dataset, rows[dataset], _why(successor)
             )

@@ -96,9 +96,9 @@ class Table:
     rows: int = 0
     rows_rejected: int = 0
     evidence: str | None = None
-    """The ID of what it says about its types. None for a dump, and for a table of format version 1."""
+    """The ID of what it says about its types. None if it has no vote, as a dump or an empty file."""
     typing: str | None = None
-    """The ID of its columns as they were written. None for a dump."""
+    """The ID of its columns as they were written. None for a dump, and for an empty file."""
     slices: tuple[Slice, ...] | None = None
     """Where its rows are. In the catalog, None means that they are not published."""
     page: PageFacts | None = None

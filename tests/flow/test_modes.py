@@ -113,3 +113,14 @@ def test_bigquery_goes_on_following_when_the_catalog_and_all_that_came_of_it_are
 
     flow.run("march", {"orders.csv": csv(3)})
     assert shown(flow, "orders", "n") == [(3,)]
+
+
+def test_a_snapshot_keeps_each_shop_s_folder_and_an_empty_file_empties_its_series(world):
+    flow = Flow(world, '[[dataset]]\nfolder = "shop_{shop}_*"\nmode = "snapshot"', **WITH_BIGQUERY)
+    for folder, content in (("shop_1_2026-03-01", 1), ("shop_2_2026-03-01", 2), ("shop_1_2026-03-02", 3)):
+        flow.run(folder, {"stock.json": b'[{"n": %d}]' % content})
+    assert shown(flow, "stock", "shop", "n") == [("1", 3), ("2", 2)]
+
+    flow.run("shop_2_2026-03-02", {"stock.json": b"[]", "unheard_of.csv": b""})
+    assert shown(flow, "stock", "shop", "n") == [("1", 3)] and flow.is_parsed("shop_2_2026-03-02")
+    assert flow.names("tables/") == ["tables/stock.json"]

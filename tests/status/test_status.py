@@ -230,9 +230,7 @@ def test_bigquery_is_behind_if_it_has_failed_or_is_late(desk, world):
     note(version=0, failure={"code": "bigquery_denied", "message": "No."})
     assert desk.problems() == [("bigquery_denied", "sales")]
     assert desk.problems(BIGQUERY_DATASET="sandbox.drive", BIGQUERY_TABLES="other") == desk.problems()
-    assert (
-        "delete gs://pipeline/state/warehouse/progress/sales" in desk.status()["problems"][0]["for_operator"]
-    )
+    assert "delete gs://pipeline/warehouse/progress/sales" in desk.status()["problems"][0]["for_operator"]
     note(version=0)
     assert desk.problems() == []
     desk.edit_catalog(lambda catalog: catalog["datasets"]["sales"].update(changed_at="2026-01-01T00:00:00Z"))
