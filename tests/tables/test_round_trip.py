@@ -76,7 +76,15 @@ def test_csv(rows, delimiter, quoting):
     writer = csv.DictWriter(text := io.StringIO(), list(rows[0]), delimiter=delimiter, quoting=quoting)
     writer.writeheader()
     writer.writerows(rows)
-    assert_same(rows, run(text.getvalue()))
+    # In a TSV, a cell of tabs and line breaks can be taken for rows after a stray quote, until a rule says.
+    cells = (cell for row in rows for cell in row.values() if isinstance(cell, str))
+    is_ambiguous = delimiter == "\t" and any("\t" in cell and {*cell} & {*"\r\n"} for cell in cells)
+    assert_same(rows, run(text.getvalue(), **{"quoting": True} if is_ambiguous else {}))
+
+
+def test_a_cell_with_a_tab_and_a_line_break_is_whole_if_its_lines_do_not_fit_the_table():
+    text = 'n\ta\tv\tb\n0\t\t\t\n1\t\t\t\n2\t\t"q\n\t"\t\n'
+    assert run(text).values["v"] == [None, None, "q\n\t"]
 
 
 @quick

@@ -85,6 +85,7 @@ DATA = {
     "a name that starts with all": "school,n\nAll Saints,310\nHill,120\nPark,150\n",
     "an empty cell now and then": "area,item,n\nE,a,100\nE,,250\nE,b,200\nW,a,150\nW,b,250\nW,,410\n",
     "a repeated amount with an empty cell": "area,item,n\nE,a,100\nE,,100\nE,b,200\nW,a,150\nW,,70\n",
+    "nearly empty rows": "n,a,b,c,d\n0,,,,\n1,,,,\n2,,,1000,\n3,,,,\n4,,,,\n5,,False,1000,False\n",
     "a word that holds the word": "item,n\na,10\nb,20\nSummer,30\n",
 }
 UNCLEAR = {

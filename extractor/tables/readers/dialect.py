@@ -60,7 +60,11 @@ class Dialect:
             try:
                 for cells in reader:
                     end = base + reader.line_num
-                    if end > start + 1 and self.doubts_quotes and self._are_rows(lines[start:end]):
+                    if (
+                        end > start + 1
+                        and self.doubts_quotes
+                        and self._are_rows(lines[start:end], cells, lines)
+                    ):
                         fault = _SWALLOWING_QUOTE
                         break
                     yield SplitRow(start, end, cells)
@@ -73,11 +77,17 @@ class Dialect:
             yield SplitRow(start, start + 1, lines[start].rstrip("\r\n").split(self.delimiter), fault)
             start += 1
 
-    def _are_rows(self, lines: Sequence[str]) -> bool:
-        """Whether the lines of one record all have the same number of fields, and so look like rows."""
-        counts = {line.count(self.delimiter) for line in lines if line.strip()}
-        quoted = "".join("".join(lines).split(self.quote)[1::2])
-        return len(counts) == 1 and self.delimiter in quoted
+    def _are_rows(self, own: Sequence[str], cells: Sequence[str], lines: Sequence[str]) -> bool:
+        """Whether a record's `own` lines look like rows, by all having one number of fields.
+
+        They do not if the record as a whole has the width of most `lines`, and they have another.
+        """
+        widths = {line.count(self.delimiter) + 1 for line in own if line.strip()}
+        quoted = "".join("".join(own).split(self.quote)[1::2])
+        if len(widths) != 1 or self.delimiter not in quoted:
+            return False
+        ((usual, _),) = Counter(line.count(self.delimiter) + 1 for line in lines[:SAMPLE_ROWS]).most_common(1)
+        return len(cells) != usual or usual in widths
 
     def prepared(self, text: str) -> str:
         """The text with each escape character doubled that is to stay."""

@@ -136,7 +136,8 @@ class Totals:
                 self._add_start(self._place(above.plus(own)))
                 return
         below = self._place(above.plus(own))
-        may_head_a_group = not place.unmarked.rows or (suspect.is_sparse and self._totals.rows > 0)
+        follows_totals = not place.unmarked.rows or self._totals.rows > 0
+        may_head_a_group = above.rows == 0 or (suspect.is_sparse and follows_totals)
         if not suspect.may_stand_above or not (suspect.is_marked or may_head_a_group):
             yield suspect, suspect.verdict_without_match(is_suggestive=False)
             return
