@@ -49,9 +49,9 @@ def tables(draw, kinds):
         f"c{at}": draw(st.lists(st.none() | kind, min_size=size, max_size=size))
         for at, kind in enumerate(chosen)
     }
+    numbers = range(10, 10 + size)  # None is the sum of others, which would be a sign of a total.
     return [
-        dict(zip(["n", *columns], row, strict=True))
-        for row in zip(range(size), *columns.values(), strict=True)
+        dict(zip(["n", *columns], row, strict=True)) for row in zip(numbers, *columns.values(), strict=True)
     ]
 
 

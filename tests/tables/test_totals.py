@@ -86,6 +86,7 @@ DATA = {
     "an empty cell now and then": "area,item,n\nE,a,100\nE,,250\nE,b,200\nW,a,150\nW,b,250\nW,,410\n",
     "a repeated amount with an empty cell": "area,item,n\nE,a,100\nE,,100\nE,b,200\nW,a,150\nW,,70\n",
     "nearly empty rows": "n,a,b,c,d\n0,,,,\n1,,,,\n2,,,1000,\n3,,,,\n4,,,,\n5,,False,1000,False\n",
+    "an amount again, below an empty one": "who,n\nAnn,1000\nBo,\n,1000\nCy,70\nDi,80\n",
     "a word that holds the word": "item,n\na,10\nb,20\nSummer,30\n",
 }
 UNCLEAR = {

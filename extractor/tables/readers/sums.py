@@ -1,8 +1,9 @@
 """Running sums of a table's columns, and how closely a row's figures restate the sums of some rows."""
 
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from operator import add, sub
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,14 +33,22 @@ class Sums(NamedTuple):
 
     rows: int
     figures: Figures
+    counts: list[int]
+    """How many figures each lane has had, other than 0."""
+
+    @classmethod
+    def of_row(cls, figures: Figures) -> "Sums":
+        return cls(1, figures, [figure != 0 for figure in figures])
 
     def __sub__(self, other: "Sums") -> "Sums":
-        pairs = zip(self.figures, other.figures, strict=True)
-        return Sums(self.rows - other.rows, [own - theirs for own, theirs in pairs])
+        return self._combined(other, sub)
 
     def plus(self, other: "Sums") -> "Sums":
-        pairs = zip(self.figures, other.figures, strict=True)
-        return Sums(self.rows + other.rows, [own + theirs for own, theirs in pairs])
+        return self._combined(other, add)
+
+    def _combined(self, other: "Sums", how: Callable[[Any, Any], Any]) -> "Sums":
+        figures, counts = map(how, self.figures, other.figures), map(how, self.counts, other.counts)
+        return Sums(how(self.rows, other.rows), list(figures), list(counts))
 
 
 class Match(NamedTuple):
@@ -50,6 +59,8 @@ class Match(NamedTuple):
     share: float
     """Of the figures that agree. The others may be averages and rates."""
     rows: int
+    addends: int = 0
+    """How many of the run's figures went into those that agree. With one, the row merely repeats it."""
 
 
 def lanes_of(profile: Profile, *, are_few: bool) -> list[Lane]:
@@ -78,19 +89,24 @@ def _marks(cells: list[str], are_few: bool) -> list[DecimalMark]:
 class RunningSums:
     def __init__(self, lanes: list[Lane]) -> None:
         self.lanes = lanes
-        self.zero = self.total = Sums(0, [0.0] * len(lanes))
+        self.zero = self.total = Sums(0, [0.0] * len(lanes), [0] * len(lanes))
 
     def add(self, columns: Sequence[pa.Array], positions: Sequence[int]) -> list[Sums]:
         """Add a block. Gives the sums of all rows above each of these positions in it."""
         before, size = self.total, len(columns[0])
         arrays = [figures_of(columns[lane.column], lane.mark) for lane in self.lanes]
-        self.total = before.plus(Sums(size, [pc.sum(array).as_py() or 0.0 for array in arrays]))
+        filled = [pc.not_equal(array, 0.0) for array in arrays]
+        sums = [pc.sum(array).as_py() or 0.0 for array in arrays]
+        self.total = before.plus(Sums(size, sums, [each.true_count for each in filled]))
         if not positions:
             return []
         indices = pa.array(positions, pa.int64())
-        padded = (pa.concat_arrays([pa.array([0.0]), array.fill_null(0.0)]) for array in arrays)
-        above = [pc.cumulative_sum(array).take(indices).to_pylist() for array in padded]
-        return [before.plus(Sums(at, figures)) for at, *figures in zip(positions, *above, strict=True)]
+        figures = [_sums_above(array, indices) for array in arrays]
+        counts = [_sums_above(each.cast(pa.int64()), indices) for each in filled]
+        return [
+            before.plus(Sums(position, [lane[at] for lane in figures], [lane[at] for lane in counts]))
+            for at, position in enumerate(positions)
+        ]
 
     def figures(self, rows: Sequence[TextRow]) -> list[Figures]:
         """Of each row. A cell that holds none counts as 0."""
@@ -114,7 +130,14 @@ class RunningSums:
                 )
                 digits[column] = max(digits.get(column, 0), agreeing)
         share = sum(map(bool, digits.values())) / len(digits) if digits else 0
-        return Match(sum(digits.values()), share, run.rows)
+        addends = {lane.column: count for lane, count in zip(self.lanes, run.counts, strict=True) if count}
+        agreeing_addends = sum(count for column, count in addends.items() if digits.get(column))
+        return Match(sum(digits.values()), share, run.rows, agreeing_addends)
+
+
+def _sums_above(values: pa.Array, positions: pa.Array) -> list[Any]:
+    padded = pa.concat_arrays([pa.array([0], values.type), values.fill_null(0)])
+    return list(pc.cumulative_sum(padded).take(positions).to_pylist())
 
 
 def _agreeing_digits(text: str, mark: DecimalMark, miss: float, rows: int) -> int:

@@ -136,7 +136,7 @@ class Suspect:
         if self.label is None:
             if self.is_rolled_up and match.share > 0.5:
                 return "total"
-            return self._verdict_without_label(match) if match.rows > 1 else None
+            return self._verdict_without_label(match) if min(match.rows, match.addends) > 1 else None
         if not self.has_particulars:
             is_backed = self.is_bare or self.is_sparse or self.is_last or has_company
             return "total" if is_telling or is_backed else None

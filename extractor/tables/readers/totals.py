@@ -96,7 +96,7 @@ class Totals:
 
     def _own(self, suspect: Suspect) -> Sums:
         """What the row adds to the running sums. A misfit is not among the columns."""
-        return self._sums.zero if suspect.row.is_misfit else Sums(1, suspect.figures)
+        return self._sums.zero if suspect.row.is_misfit else Sums.of_row(suspect.figures)
 
     def _verdict(self, suspect: Suspect, run: Sums, *, is_below: bool = False) -> Verdict | None:
         """What the suspect is, if its figures are the sums of this run. None if they are not."""
