@@ -72,7 +72,7 @@ class Flow:
             replies.append(self.parse.post(json=waiting.pop(0).envelope()))
             assert replies[-1]["http"] == 200, replies[-1]
             waiting += self.take_messages()
-            assert len(replies) < 500, "The jobs never end."
+            assert len(replies) < len(messages) + 500, "The jobs never end."
         return replies
 
     def run(self, name, files=None):
