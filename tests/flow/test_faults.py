@@ -16,8 +16,8 @@ import pytest
 from extractor.sandbox.functions import serve_function
 from extractor.store.views import list_views
 from extractor.warehouse.sync import catch_up
-from tests.flow.rig import PARSE_TOPIC, Flow, csv, notification
-from tests.flow.warehouse import WITH_BIGQUERY, check_tables, in_bigquery
+from tests.flow.rig import PARSE_TOPIC, Flow, csv, notification, without_nulls
+from tests.flow.warehouse import WITH_BIGQUERY, check_tables
 from tests.harness import MAIN, on
 from tests.unwrap.wrapping import PASSPHRASE, encrypted, key, zipped
 from tests.warehouse.rig import connect
@@ -145,7 +145,14 @@ class CrashesWithBigQuery(Crashes):
         self.new_rows = self.rows()
 
     def rows(self):
-        return {name: in_bigquery(self.flow, name) for name in ("orders", "stock")}
+        """Each table's rows by value: 1 stays equal to itself when its column is widened to NUMERIC."""
+        return {
+            name: Counter(
+                frozenset(without_nulls(row | {"_extractor_source": None}).items())
+                for row in self.world.box.bigquery.rows(name)
+            )
+            for name in ("orders", "stock")
+        }
 
     def rewind(self):
         super().rewind()
@@ -157,7 +164,10 @@ class CrashesWithBigQuery(Crashes):
 
     def check_midway(self):
         super().check_midway()
-        assert all(rows in (self.old_rows[name], self.new_rows[name]) for name, rows in self.rows().items())
+        assert self.are_old_or_new(self.rows())
+
+    def are_old_or_new(self, tables):
+        return all(rows in (self.old_rows[name], self.new_rows[name]) for name, rows in tables.items())
 
     def kill_at(self, target, number):
         is_killed = super().kill_at(target, number)
@@ -174,6 +184,16 @@ def test_a_crash_at_some_requests(world, glob_reader, target, numbers):
 
 def test_a_crash_while_bigquery_catches_up(world, glob_reader):
     assert CrashesWithBigQuery(world, glob_reader).kill_at("parse", 100)
+
+
+def test_bigquery_holds_the_old_rows_or_the_new_between_any_two_statements(world, glob_reader):
+    """A job outlives the process that started it, so a reader can meet each of these moments."""
+    crashes, seen = CrashesWithBigQuery(world, glob_reader), []
+    crashes.rewind()
+    world.box.bigquery.before_statement = lambda sql: seen.append((sql, crashes.rows()))
+    crashes.flow.deliver(*crashes.flow.queue("day"))
+    assert any(sql.startswith("ALTER") for sql, _ in seen)
+    assert [(sql, rows) for sql, rows in seen if not crashes.are_old_or_new(rows)] == []
 
 
 @soak
