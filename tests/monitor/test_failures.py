@@ -201,14 +201,17 @@ def test_a_tick_that_is_killed_during_its_run_is_made_good(world):
     assert (commits(world, "day"), world.mirrored("day")) == (1, FILES)
 
 
-def test_a_tick_that_runs_out_of_time_keeps_its_progress(world):
+def test_a_tick_that_runs_out_of_time_keeps_its_progress(world, pass_time):
+    world.storage.awkward_pages = False  # So one look for manifests ends the quick folder's examination.
     stuck = world.folder("stuck", FILES)
     world.folder("quick", FILES)
-    monitor = Monitor(world, queued=True, SETTLE_SECONDS=0, DEADLINE_SECONDS=3)
-    released = Event()
-    world.faults.before(on("list", stuck.id), lambda _: released.wait(20))
+    monitor = Monitor(world, queued=True, SETTLE_SECONDS=0)
+    examined = Event()
+    world.faults.after(on("list", "manifests/quick"), lambda _: examined.set())
+    world.faults.before(on("list", stuck.id), lambda _: examined.wait(20))
+    outlast_the_deadline(world, pass_time, on("list", stuck.id))
     reply = monitor.tick(after=1)
-    released.set()
+    world.faults.clear()
 
     assert (reply["status"], reply["http"], reply["counts"]) == ("incomplete", 202, {"queued": 1})
     assert monitor.states(after=1) == {"quick": "queued", "stuck": "queued"}
