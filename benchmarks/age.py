@@ -17,7 +17,7 @@ import requests
 from benchmarks.age_state import ROWS, SHOPS, Sample, delivery, mirror
 from benchmarks.measure import RunFailedError, watch
 from extractor.config.matching import Rules
-from extractor.preprocess.packs import FILES_PER_PACK
+from extractor.preprocess.packs import FILES_PER_JOB
 from extractor.sandbox import Sandbox
 from extractor.sandbox.functions import serve_function
 from extractor.store import layout
@@ -96,7 +96,7 @@ def run(name: str, case: Case) -> None:
         # An upgrade and an edit to a rule can have every file read again, and commit them all at once.
         deployed.call("preprocess", "queues every file", {"sweep": True})
         *others, last = deployed.new_jobs()
-        files_per_output = min(case.files // case.batches, FILES_PER_PACK)
+        files_per_output = min(case.files // case.batches, FILES_PER_JOB)
         sample.finish(box, others, Rules.model_validate(tomllib.loads(RULES)), files_per_output)
         del others
         deployed.call("parse", "publishes every file", push(last.model_dump(mode="json")))

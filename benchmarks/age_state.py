@@ -1,6 +1,6 @@
 """Writes years of deliveries straight into a sandbox, since running every batch would take hours.
 
-The mirror is written as `extract` leaves it. What `parse` makes of each file is copied from one pack that
+The mirror is written as `extract` leaves it. What `parse` makes of each file is copied from one job that
 the real code has read. The catalog and the views are left to the real functions.
 """
 

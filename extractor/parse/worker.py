@@ -58,7 +58,7 @@ class Worker:
     def preview(self, job: Job) -> None:
         """Read the files, and store nothing."""
         with JobOutputs(None, job.folder) as outputs, Pool(DOWNLOADS_AT_ONCE) as pool:
-            self.results[self._name(job)] = self._read_pack(job, outputs, self._start(pool, job))
+            self.results[self._name(job)] = self._read_files(job, outputs, self._start(pool, job))
 
     def _name(self, job: Job) -> str:
         """The name of the job's result. Workers with other rules or code give other results."""
@@ -113,13 +113,13 @@ class Worker:
                 if len(job.tasks) == 1:
                     result = self._read_one(job, name, outputs, start, is_resumed)
                 else:
-                    result = self._read_pack(job, outputs, start)
+                    result = self._read_files(job, outputs, start)
             self._store(job, name, result)
         except _PausedError:  # Its first mark stays, so that the next try looks for what was saved.
             if mark.name != layout.attempt(name, 1):
                 self._unmark(mark)
             raise
-        except DeadlineError:  # The mark stays: a pack is split, and a file is not tried for ever.
+        except DeadlineError:  # The mark stays: a job is split, and a file is not tried for ever.
             raise
         except (ExtractorError, KeyboardInterrupt):
             self._unmark(mark)
@@ -130,7 +130,7 @@ class Worker:
         with suppress(ExtractorError):
             self.cloud.closing().pipeline.delete(mark.name, if_generation=mark.generation)
 
-    def _read_pack(self, job: Job, outputs: JobOutputs, start: _Start) -> Result:
+    def _read_files(self, job: Job, outputs: JobOutputs, start: _Start) -> Result:
         result = Result()
 
         def read(task: Task, download: Future[bytes | None]) -> FileResult:

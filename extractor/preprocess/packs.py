@@ -12,8 +12,8 @@ from extractor.tables.schema import Schema
 from extractor.tables.series import series_of
 from extractor.unwrap.by_rule import paths_of
 
-FILES_PER_PACK = 128
-BYTES_PER_PACK = 8 * 2**20
+FILES_PER_JOB = 128
+BYTES_PER_JOB = 8 * 2**20
 MAX_FOLDERS_NAMED = 100
 MAX_TYPES = 20_000
 """The most columns and tables that a job gives types for, which keeps it far below Pub/Sub's 10 MB."""
@@ -27,8 +27,8 @@ def pack(
     scope: Collection[str],
 ) -> list[Job]:
     """One round of jobs. The same tasks always give the same jobs, so a repeat finds their results."""
-    packs = [(folder, each) for folder in sorted(tasks) for each in _packs(tasks[folder], typings)]
-    names = [(folder, catalog.revision_of(folder), tasks_id(each)) for folder, each in packs]
+    groups = [(folder, each) for folder in sorted(tasks) for each in _grouped(tasks[folder], typings)]
+    names = [(folder, catalog.revision_of(folder), tasks_id(each)) for folder, each in groups]
     round_id = layout.digest(ascii((names, rulebook.fingerprint, sorted(scope))))
     hints = _Hints(catalog, rulebook)
     return [
@@ -40,25 +40,25 @@ def pack(
             hints=hints.for_tasks(folder, each),
             round=round_id,
             number=number,
-            jobs_in_round=len(packs),
+            jobs_in_round=len(groups),
             scope=tuple(sorted(scope)) if len(scope) <= MAX_FOLDERS_NAMED else None,
         )
-        for number, (folder, each) in enumerate(packs)
+        for number, (folder, each) in enumerate(groups)
     ]
 
 
-def _packs(tasks: Sequence[Task], typings: Mapping[str, Schema]) -> Iterator[tuple[Task, ...]]:
+def _grouped(tasks: Sequence[Task], typings: Mapping[str, Schema]) -> Iterator[tuple[Task, ...]]:
     """Files of like names go together, since they are the likeliest to share an output."""
     files: list[Task] = []
     size = types = 0
     for task in sorted(tasks, key=lambda task: (task.file.drive_path.rpartition("/")[2], task.file.id)):
-        if task.file.size > BYTES_PER_PACK:
+        if task.file.size > BYTES_PER_JOB:
             yield (task,)
             continue
         own_types = len(task.wanted) + sum(
             len(typings[name]) for name in {each.typing for each in task.wanted}
         )
-        is_full = len(files) == FILES_PER_PACK or size + task.file.size > BYTES_PER_PACK
+        is_full = len(files) == FILES_PER_JOB or size + task.file.size > BYTES_PER_JOB
         if files and (is_full or types + own_types > MAX_TYPES):
             yield tuple(files)
             files, size, types = [], 0, 0

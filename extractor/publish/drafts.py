@@ -90,7 +90,7 @@ class Drafter:
         entries = {entry.file.id: entry for entry in self.committed.entries} if self.committed else {}
         outputs = dict(self.committed.outputs) if self.committed else {}
         fresh: dict[str, list[Reading]] = defaultdict(list)
-        # Big packs come first, so that where deliveries have overlapped, whole objects are chosen.
+        # Big jobs come first, so that where deliveries have overlapped, whole objects are chosen.
         for _, result in sorted(self.results.items(), key=lambda each: (-len(each[1].files), each[0])):
             outputs |= result.outputs
             for read in result.files:

@@ -35,7 +35,7 @@ class Task:
 
 
 class Job(Parameters):
-    """A pack of files of one folder. It carries all that `parse` needs, but for the rules."""
+    """Some files of one folder, for one call of `parse`. It carries all that is needed but the rules."""
 
     folder: str
     revision: int

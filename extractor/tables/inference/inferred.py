@@ -14,8 +14,8 @@ from extractor.tables.inference.cells import Cells, FormLeaf
 from extractor.tables.inference.context import Place
 from extractor.tables.inference.forms import BOOLEAN, Form
 from extractor.tables.inference.leaves import CODE, Faults, Render, RowOf, holds_codes, to_text
+from extractor.tables.inference.look_alikes import LookAlikes
 from extractor.tables.inference.remarks import Remarks
-from extractor.tables.inference.twins import Twins
 from extractor.tables.inference.values import Text, Values
 from extractor.tables.objection import Example
 from extractor.tables.schema import NUMBER_TYPES, Column
@@ -57,8 +57,8 @@ class InferredLeaf(FormLeaf):
         self._forms: Sequence[Form] = all_forms(place.date_format)
         self._holds: Holds = "nothing"
         self._has_literals = False
-        self._twins = Twins()
-        self._remarks = Remarks(place.path, self._twins)
+        self._look_alikes = LookAlikes()
+        self._remarks = Remarks(place.path, self._look_alikes)
 
     def observe(self, values: Values, row_of: RowOf) -> Render:
         if self._is_decoded(values):
@@ -94,11 +94,11 @@ class InferredLeaf(FormLeaf):
         if rivals:
             self._remarks.see_typed(cells.read(rivals[0]))
         if rivals and rivals[0].type in ("NUMERIC", "FLOAT") and not self.has_point:
-            self._twins.see(cells.values, rivals[0].format or ".", row_of)
+            self._look_alikes.see(cells.values, rivals[0].format or ".", row_of)
         return cells
 
     def finish(self) -> None:
-        if self._forms and (pair := self._twins.pair) and self._twins.are_codes():
+        if self._forms and (pair := self._look_alikes.pair) and self._look_alikes.are_codes():
             self._forms = []
             self.place.context.hidden_changes += 1
             example = Example(row=pair.row, value=pair.value, type="STRING", twin=pair.earlier)

@@ -12,7 +12,7 @@ from extractor.tables.failures import quoted
 from extractor.tables.inference import dates, numbers
 from extractor.tables.inference.forms import extremes
 from extractor.tables.inference.leaves import CODE
-from extractor.tables.inference.twins import Twins
+from extractor.tables.inference.look_alikes import LookAlikes
 from extractor.tables.schema import Column
 
 _NEARLY_TYPED = re.compile(r"[^\w\s]{0,2} ?\d[\d\s.,:/'’TZE+-]*[^\w\s]?|(?i:true|false)")
@@ -22,10 +22,10 @@ _SAMPLE = 15
 
 
 class Remarks:
-    def __init__(self, path: str, twins: Twins) -> None:
+    def __init__(self, path: str, look_alikes: LookAlikes) -> None:
         self.obstacle: str | None = None
         """The value that made the column text, or left its format open."""
-        self._path, self._twins = path, twins
+        self._path, self._look_alikes = path, look_alikes
         self._first = ""
         self._sample: pa.Array | None = None
         self._is_padded: bool | None = None
@@ -60,7 +60,7 @@ class Remarks:
                 f"{path} is read as integers. If they are spreadsheet dates, set "
                 f'types = {{ "{path}" = {{ type = "date", date_format = "excel" }} }}.'
             ]
-        if value := self._twins.needless_zero():
+        if value := self._look_alikes.needless_zero():
             return [
                 f"{path} is read as numbers, so {quoted(value)} loses its last zero. If they are codes or "
                 f'versions, set types = {{ "{path}" = "string" }}.'
@@ -77,7 +77,7 @@ class Remarks:
             return [f"{start}: values such as {quoted(value)} can be read in two ways. Set {settings}."]
         if interpretations:
             return [f"{self._path} is text, as it is in the dataset."]
-        if (pair := self._twins.pair) and not self.obstacle:
+        if (pair := self._look_alikes.pair) and not self.obstacle:
             both = f"{quoted(pair.earlier)} and {quoted(pair.value)}"
             cure = f'If they are amounts, set types = {{ "{self._path}" = "decimal" }}.'
             return [f"{start}: {both} would become one number. {cure}"]

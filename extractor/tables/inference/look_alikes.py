@@ -22,7 +22,7 @@ class Pair(NamedTuple):
     earlier: str
 
 
-class Twins:
+class LookAlikes:
     """Watches a column of fractions for two spellings that differ only in their last zeros."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Twins:
                     self.pair = Pair(row_of(max(0, pc.index(values, value).as_py())), value, earlier)
 
     def are_codes(self) -> bool:
-        """Whether there are twins, in a column that does not show itself to hold amounts typed by hand.
+        """Whether there are look-alikes, in a column that does not show itself to hold amounts typed by hand.
 
         Accounts and tariff codes have one length before the mark. Sections and versions count after it, so
         that `2.10` or `2.50` follows `2.9` or `2.49`, and none is `2.05`. Amounts do neither.
@@ -67,8 +67,10 @@ class Twins:
             _CENTS.fullmatch(each) for _, each in parts
         ):
             return True
-        twins = [(whole, each) for whole, each in parts if each[1:] == "0" and (whole, each[0]) in parts]
-        may_count = any(each == "10" or (whole, str(int(each) - 1)) in parts for whole, each in twins)
+        look_alikes = [
+            (whole, each) for whole, each in parts if each[1:] == "0" and (whole, each[0]) in parts
+        ]
+        may_count = any(each == "10" or (whole, str(int(each) - 1)) in parts for whole, each in look_alikes)
         return may_count and not any(len(each) == 2 and each[0] == "0" for _, each in parts)
 
     def needless_zero(self) -> str | None:
