@@ -149,7 +149,7 @@ class Worker:
         reader = FileReader(self.cloud, self.rulebook, job, job.tasks[0], outputs, result)
         if saved:
             reader.resume(result.files[0])
-        parts_before, time_left = reader.parts_done, self.cloud.deadline.remaining
+        parts_before = reader.parts_done
         try:
             result.files = [self._in_turn(reader, start.downloads[0].result())]
         except DeadlineError as error:
@@ -158,7 +158,7 @@ class Worker:
                 result.outputs |= outputs.finish()
                 self._write(layout.progress(name), result, saved.generation if saved else 0)
                 raise _PausedError(error.code, error.message) from None
-            if time_left < (seconds := self.cloud.settings.deadline_seconds) / 2:
+            if start.seconds_left < (seconds := self.cloud.settings.deadline_seconds) / 2:
                 raise _PausedError(error.code, error.message) from None
             result = Result(files=[reader.failure(_too_slow(seconds), "on_request")])
         result.outputs |= outputs.finish()
