@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+from benchmarks.entries import new_entry
 from benchmarks.measure import measure
 from extractor.config.matching import Rules
 from extractor.publish.reporting import report_state
@@ -78,19 +79,11 @@ def _deliver(box: Sandbox, folder: Item, directory: Item, number: int) -> FileEn
         "drive_modified_time": file.modified_time.isoformat(),
     }
     properties = {"metadata": metadata, "contentType": file.mime_type}
-    return FileEntry(
-        name=name,
-        path=path,
-        drive_path=path,
-        drive_id=file.id,
-        mime_type=file.mime_type,
+    return new_entry(
+        file,
+        path,
         size=len(data),
-        md5=file.md5,
-        version=str(file.version),
-        created_time=file.created_time,
-        modified_time=file.modified_time,
         uploader=f"{file.modifier_name} <{file.modifier_email}>",
-        status="new",
         archival_uri=f"gs://archival/{stored}",
         archival_generation=box.storage.write("archival", stored, file.content, properties).generation,
         pipeline_uri=f"gs://pipeline/{stored}",

@@ -11,6 +11,7 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
+from benchmarks.entries import new_entry
 from benchmarks.measure import measure
 from extractor.sandbox import Sandbox
 from extractor.sandbox.drive.items import Item
@@ -51,19 +52,11 @@ def commit_many(box: Sandbox, count: int, subfolders: int, files_each: int = 1) 
 
 
 def _entry(folder: str, path: str, file: Item) -> FileEntry:
-    return FileEntry(
-        name=file.name,
-        path=path,
-        drive_path=path,
-        drive_id=file.id,
-        mime_type=file.mime_type,
+    return new_entry(
+        file,
+        path,
         size=1,
-        md5=file.md5,
-        version=str(file.version),
-        created_time=file.created_time,
-        modified_time=file.modified_time,
         uploader=f"{file.modifier_name} <{file.modifier_email}>",
-        status="new",
         archival_uri=f"gs://archival/{layout.raw(folder, path)}",
         archival_generation=GENERATION,
         pipeline_uri=f"gs://pipeline/{layout.raw(folder, path)}",

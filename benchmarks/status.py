@@ -12,6 +12,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 
+from benchmarks.entries import new_entry
 from benchmarks.measure import measure
 from extractor.sandbox import Sandbox
 from extractor.sandbox.drive.items import Item
@@ -55,18 +56,10 @@ def many_batches(box: Sandbox, count: int, _files: int) -> None:
 def _deliver(box: Sandbox, folder: Item, shop: int, day: int) -> FileEntry:
     name, content = f"sales_{shop}_{day}.csv", f"day,amount\n{day},{shop}.50\n".encode()
     file, stored = box.drive.add_file(folder, name, content), layout.raw(folder.name, name)
-    return FileEntry(
-        name=name,
-        path=name,
-        drive_path=name,
-        drive_id=file.id,
-        mime_type=file.mime_type,
+    return new_entry(
+        file,
+        name,
         size=len(content),
-        md5=file.md5,
-        version=str(file.version),
-        created_time=file.created_time,
-        modified_time=file.modified_time,
-        status="new",
         archival_generation=box.storage.put("archival", stored, content).generation,
         pipeline_generation=box.storage.put("pipeline", stored, content).generation,
     )
