@@ -117,6 +117,10 @@ class _Screen:
         summary = self._summary
         changes = [(each.kind == "rows_dropped", each.time, each.message) for each in summary.changes]
         changes += [(True, it.left_at, f"{it.name}: {it.note}") for it in summary.departed if it.left_at]
+        for each in summary.left_behind:
+            names, rows = states.first_names(iter(each.paths), len(each.paths)), counted(each.rows, "row")
+            note = f"{each.folder} was made again without {names}. The tables keep those {rows}."
+            changes.append((True, each.committed_at, note))
         recent = sorted(each for each in changes if self._show_all or summary.time - each[1] < RECENT)
         shown = sorted(each[1:] for each in (recent if self._show_all else recent[-most:]))
         if shown:

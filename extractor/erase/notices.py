@@ -7,7 +7,7 @@ from extractor.base.errors import PreconditionError
 from extractor.cloud.storage import Bucket
 from extractor.erase.subject import Subject
 from extractor.erase.tables import names_a_lost_column
-from extractor.status.ledger import Ledger, Notice
+from extractor.status.logbook import Logbook, Notice
 from extractor.store.catalog import Catalog
 
 
@@ -30,7 +30,7 @@ def withdraw_notices(pipeline: Bucket, catalog: Catalog, subject: Subject, datas
             return notice.began.dataset in datasets
         return notice.began is not None and (notice.began.folder, notice.began.path) in names
 
-    while any(map(quotes_it, (ledger := Ledger.read(pipeline)).unsent)):
-        ledger.unsent = [notice for notice in ledger.unsent if not quotes_it(notice)]
+    while any(map(quotes_it, (logbook := Logbook.read(pipeline)).unsent)):
+        logbook.unsent = [notice for notice in logbook.unsent if not quotes_it(notice)]
         with suppress(PreconditionError):
-            ledger.write(pipeline)
+            logbook.write(pipeline)

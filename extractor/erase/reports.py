@@ -1,6 +1,10 @@
-"""Takes erased column names out of other files' reports, which note the columns that a file lacks."""
+"""Takes erased column names out of other files' reports.
+
+A report that release 0.2.0 wrote can have a note that lists the columns which its file lacks.
+"""
 
 import hashlib
+import re
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -10,7 +14,8 @@ from extractor.cloud.storage import JSON, Bucket
 from extractor.store import layout
 from extractor.store.catalog import Catalog
 from extractor.store.reports import Report, TableReport
-from extractor.tables.drift import lacking_in
+
+_LACKING = re.compile(r"Columns that the file lacks, which are null: (.*?)( and [\d,]+ more)?\.", re.DOTALL)
 
 
 def amend_reports(pipeline: Bucket, catalog: Catalog, datasets: Collection[str]) -> None:
@@ -45,7 +50,12 @@ def _drop_notes(table: TableReport, catalog: Catalog) -> int:
     dataset = catalog.datasets.get(table.dataset)
     columns = {column.name for column in dataset.columns} if dataset else set()
     notes: list[str] = getattr(table, "notes", [])
-    outdated = [note for note in notes if not columns.issuperset(lacking_in(note))]
+    outdated = [note for note in notes if not columns.issuperset(_lacking_in(note))]
     for note in outdated:
         notes.remove(note)
     return len(outdated)
+
+
+def _lacking_in(note: str) -> list[str]:
+    found = _LACKING.fullmatch(note)
+    return found[1].split(", ") if found else []

@@ -14,8 +14,10 @@ from extractor.mirror.planner import Planner
 from extractor.mirror.record import Recorder
 from extractor.mirror.transfers import Transfers
 from extractor.mirror.watching import match_watches
+from extractor.source.absences import Absences
 from extractor.source.listing import Lister, Listing
 from extractor.source.plan import Plan, PlannedFile, make_plan
+from extractor.source.returns import note_moved_out
 from extractor.store.commits import Marker, write_manifest, write_marker
 from extractor.store.manifest import FileEntry, Manifest
 
@@ -47,6 +49,9 @@ class Committer:
             return None
         self._require_no_failure(plan)
         self._swap_and_tidy(plan)
+        note_moved_out(
+            self._closing.archive, (each for each, fate in plan.fates.items() if fate == "moved_out")
+        )
         return self._commit(marker)
 
     def _transfer_until_unchanged(self, lister: Lister, transfers: Transfers) -> Plan:
@@ -87,7 +92,9 @@ class Committer:
             nonlocal ready
             ready = ready or self._planner.is_ready(directory)  # The root comes first.
             if ready:
-                transfers.start(map(Job.of, make_plan(directory, None, self._inventory.folder).files))
+                transfers.start(
+                    map(Job.of, make_plan(directory, None, self._inventory.folder, Absences()).files)
+                )
 
         return start
 

@@ -145,8 +145,16 @@ class Recorder:
 def _departures(previous: Manifest, files: list[FileEntry], plan: Plan) -> dict[str, Departure]:
     """The earlier departures and this batch's, without the files that have come back."""
     live = {file.drive_id for file in files if file.status != "removed"}
+
+    def departure(file: FileEntry) -> Departure:
+        last_held = file.left_behind.last_held if file.left_behind else previous.finished_at
+        fate = plan.fates.get(file.drive_id)
+        return Departure(
+            last_held, is_trashed=fate not in ("moved", "moved_out"), is_moved_out=fate == "moved_out"
+        )
+
     departures = previous.departures | {
-        file.drive_id: Departure(previous.finished_at, file.drive_id in plan.trashed)
+        file.drive_id: departure(file)
         for file in previous.files
         if file.status != "removed" and file.drive_id not in live
     }

@@ -108,7 +108,7 @@ class _Run:
             )
             with log_context(folder=stored.name):
                 if self._request.dry_run:
-                    return self._dry_run(lister, recorder, stored.marker)
+                    return self._dry_run(lister, recorder, scope, stored.marker)
                 return self._run_under_lease(lister, recorder, scope, stored)
 
     def _target(self) -> str | None:
@@ -141,11 +141,12 @@ class _Run:
                 ) from None
             raise
 
-    def _planner(self, recorder: Recorder, marker: Marker | None) -> Planner:
+    def _planner(self, recorder: Recorder, scope: Scope, marker: Marker | None) -> Planner:
         if marker:
             recorder.previous = read_manifest(self._cloud.archive, marker.folder, marker.execution_id)
         return Planner(
-            self._cloud.drive,
+            self._cloud,
+            scope.folders,
             recorder.drive_folder,
             recorder.folder,
             recorder.previous,
@@ -155,8 +156,8 @@ class _Run:
             self._is_dated,
         )
 
-    def _dry_run(self, lister: Lister, recorder: Recorder, marker: Marker | None) -> None:
-        planner = self._planner(recorder, marker)
+    def _dry_run(self, lister: Lister, recorder: Recorder, scope: Scope, marker: Marker | None) -> None:
+        planner = self._planner(recorder, scope, marker)
         recorder.plan = planner.plan(lister.walk())
         planner.require_committable(recorder.plan)
         if marker and not recorder.plan.differences:
@@ -180,7 +181,7 @@ class _Run:
                 return self._skip(marker, "Another run has just mirrored it.")
             try:
                 bound.result()
-                planner, recorder.inventory = self._planner(recorder, marker), inventory.result()
+                planner, recorder.inventory = self._planner(recorder, scope, marker), inventory.result()
                 mover = Mover(self._cloud, recorder.inventory, self.tally, lease.check)
                 manifest = Committer(mover, self.closing, lease, planner, recorder).run(lister, marker)
             except BaseException as error:

@@ -19,6 +19,7 @@ from extractor.source.absences import check_absences
 from extractor.source.exports import ExportChecker, TickLimits
 from extractor.source.listing import ListedItem, Lister, Listing
 from extractor.source.plan import make_plan
+from extractor.source.returns import with_returns
 from extractor.source.selection import SHORTCUT, UNFINISHED, Selection
 from extractor.source.stored_folder import find_stored_folder, require_free_name
 from extractor.store import layout
@@ -126,11 +127,10 @@ class Examiner:
             else None
         )
         record.items = max(len(listing.found), len(manifest.files) if manifest else 0)
-        absences = check_absences(self.cloud.drive, folder, listing, manifest)
+        absences = check_absences(self.cloud.drive, folder, listing, manifest, self.survey.scope.folders)
         exports = ExportChecker(self.cloud, stored_name, record.listed_at, self.export_limits)
-        paths = exports.mark_changed(
-            make_plan(listing, manifest, stored_name, absences.still_held)
-        ).differences
+        plan = exports.mark_changed(make_plan(listing, manifest, stored_name, absences))
+        paths = with_returns(self.cloud.archive, plan).differences
         record.changes, record.changed_paths = len(paths), sorted(paths)[:MAX_NAMES]
         pause = PAUSE_PER_LOOKUP * absences.unlisted_count
         lookup_times = [record.listed_at + pause] if pause else []

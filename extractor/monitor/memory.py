@@ -7,12 +7,12 @@ from typing import Literal
 from pydantic import Field
 
 from extractor.base.errors import PreconditionError
-from extractor.base.logs import log
 from extractor.base.models import Failure, Model
 from extractor.cloud.drive_items import file_link
-from extractor.cloud.storage import JSON, Bucket
+from extractor.cloud.storage import Bucket
 from extractor.store import layout
-from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Manifest, SkippedEntry, Versioned
+from extractor.store.manifest import FORMAT_VERSION, Manifest, SkippedEntry
+from extractor.store.state import StateObject
 
 State = Literal["waiting", "settling", "queued", "running", "failed", "mirrored"]
 """What each means is in docs/watching.md."""
@@ -181,8 +181,11 @@ class LooseFile(Model):
     link: str
 
 
-class Memory(Versioned):
+class Memory(StateObject):
     """The object `state/monitor/memory.json`."""
+
+    object_name = layout.MONITOR
+    if_lost = "the monitor looks at every folder afresh"
 
     ticked_at: datetime | None = None
     folders: dict[str, FolderRecord] = Field(default_factory=dict)
@@ -192,20 +195,11 @@ class Memory(Versioned):
     feed: FeedPosition | None = None
     loose_files: list[LooseFile] = Field(default_factory=list)
     loose_count: int = 0
-    generation: int = Field(0, exclude=True)
-    """Of the object as it was read, so that a write can tell that another tick has written since."""
 
 
 def read_memory(pipeline: Bucket) -> Memory:
-    """Read the memory. A missing or damaged one is as good as an empty one."""
-    if not (found := pipeline.read(layout.MONITOR)):
-        return Memory()
-    try:
-        memory = Memory.from_bytes(found.data, found.uri)
-    except DamagedObjectError:
-        log.warning("%s is damaged, so the monitor looks at every folder afresh.", found.uri)
-        memory = Memory()
-    memory.generation = found.generation
+    """Read the memory, in the present format."""
+    memory = Memory.read(pipeline)
     if memory.format_version == 1:
         _upgrade(memory)
     return memory
@@ -223,12 +217,8 @@ def _upgrade(memory: Memory) -> None:
 def write_memory(pipeline: Bucket, memory: Memory) -> None:
     """Write the memory. If another tick has written meanwhile, keep the newer record of each folder."""
     while True:
-        data = memory.model_dump_json(exclude_none=True).encode()
         with suppress(PreconditionError):
-            memory.generation = pipeline.write(
-                layout.MONITOR, data, if_generation=memory.generation, content_type=JSON
-            ).generation
-            return
+            return memory.write(pipeline)
         _merge(memory, read_memory(pipeline))
 
 

@@ -77,8 +77,8 @@ def _folder(pipeline: Bucket, name: str, before: Catalog, plan: Plan, version: i
 
 
 def _with_twins(entries: list[Entry]) -> list[Entry]:
-    counted = [each.file for each in entries if each.published and not each.file.valid_from]
-    twins = twins_among([file for file in counted if not file.is_removed])
+    counted = [each.file for each in entries if each.published and each.file.is_in_drive]
+    twins = twins_among(counted)
     return [
         entry if entry.twin == twins.get(entry.file.id) else replace(entry, twin=twins.get(entry.file.id))
         for entry in entries

@@ -32,19 +32,22 @@ def _homes(drafts: Mapping[str, Draft]) -> dict[str, str]:
     """For each Drive ID, the folder that held it last.
 
     A moved file is in two manifests until its old folder has a new batch, which one that has left the parent
-    never has. So the latest word counts, be it that a folder holds the file or that it was trashed there.
-    A folder from which it was moved away comes last, since it may have been moved back.
+    never has. So the latest word counts: that a folder holds the file, or that it was trashed there or left
+    the parent from there. A folder that passed it on to another comes last, since it may have gone back.
     """
     claims: dict[str, tuple[bool, datetime, str]] = {}
     for folder, draft in drafts.items():
         own = {
             file.drive_id: (
                 not file.is_removed,
-                file.modified_time if file.is_removed else draft.committed_at,
+                file.modified_time if file.is_removed else file.left_behind_at or draft.committed_at,
             )
             for file in _files(draft)
         }
-        own |= {file_id: (each.is_trashed, each.last_held) for file_id, each in draft.departures.items()}
+        own |= {
+            file_id: (each.is_trashed or each.is_moved_out, each.last_held)
+            for file_id, each in draft.departures.items()
+        }
         for file_id, (is_final, time) in own.items():
             claim = is_final, time, folder
             claims[file_id] = max(claim, claims.get(file_id, claim))

@@ -33,6 +33,7 @@ def file_of(entry: FileEntry) -> File:
         modified_time=entry.modified_time,
         uploader=entry.uploader,
         is_removed=entry.status == "removed",
+        left_behind_at=entry.left_behind.last_held if entry.left_behind else None,
     )
 
 

@@ -105,10 +105,10 @@ class Survey:
         lock = Lock()
 
         @cache
-        def index() -> dict[tuple[str, str, str, bool], FileResult]:
+        def index() -> dict[object, FileResult]:
             found = zip(results, in_parallel(self._result, results), strict=True)
             return {
-                (name.split("/")[1], each.file_id, each.reading.key, bool(each.reading.error)): each
+                _identity(name.split("/")[1], each.file_id, each.reading): each
                 for name, result in found
                 if result
                 for each in result.files
@@ -116,7 +116,7 @@ class Survey:
 
         def find(folder: str, entry: Entry) -> Details | None:
             with lock:
-                found = index().get((folder, entry.file.id, entry.reading.key, bool(entry.reading.error)))
+                found = index().get(_identity(folder, entry.file.id, entry.reading))
             return found.details if found else None
 
         return find
@@ -192,3 +192,8 @@ class Survey:
             except DamagedObjectError:
                 return None
         return self.results.get(name)
+
+
+def _identity(folder: str, file_id: str, reading: Reading) -> object:
+    """Tells a reading from the file's others, such as a first one in types that the vote did not choose."""
+    return folder, file_id, reading.key, bool(reading.error), tuple(each.typing for each in reading.tables)

@@ -5,8 +5,10 @@ dropped items from listings without saying so (https://github.com/tidyverse/goog
 A file's rows leave the tables with it, so each is looked up by its ID.
 """
 
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Literal
 
 from extractor.base.errors import ConflictError, NotFoundError
 from extractor.base.threads import in_parallel
@@ -15,6 +17,10 @@ from extractor.cloud.drive_items import DriveItem
 from extractor.source.listing import THREADS, Listing
 from extractor.source.scope import MAX_DEPTH
 from extractor.store.manifest import FileEntry, Manifest
+
+Fate = Literal["trashed", "moved", "moved_out", "left_behind"]
+"""How a file has gone: trashed, deleted or unshared by itself; moved to another child folder; moved out of
+the parent folder; or gone with its whole folder, whose name another folder has now."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +37,8 @@ class Absences:
 
     still_held: dict[str, Place] = field(default_factory=dict)
     """By Drive ID, the files that the folder holds although the listing lacks them. The others have left."""
+    fates: Mapping[str, Fate] = field(default_factory=dict)
+    """By Drive ID, the files that have left since the last batch."""
     unlisted_count: int = 0
     """How many files no listing shows, so that they could leave or come back unnoticed."""
 
@@ -40,12 +48,13 @@ def check_absences(
     folder: DriveItem,
     listing: Listing,
     committed: Manifest | None,
-    known_gone: dict[str, bool] | None = None,
+    child_folders: Container[str],
+    known_gone: dict[str, Fate] | None = None,
 ) -> Absences:
     """Find out which of the committed files that `listing` lacks are still in `folder`.
 
-    `known_gone` holds IDs that need no asking, and gains those found gone, each with whether it is trashed
-    or deleted rather than moved. A run lists its folder several times, and passes the same one each time.
+    `child_folders` are the IDs of all folders in scope. `known_gone` holds the files that need no asking, and
+    gains those found gone. A run lists its folder several times, and passes the same one each time.
     """
     gone = {} if known_gone is None else known_gone
     if not committed:
@@ -54,33 +63,44 @@ def check_absences(
     unentered = tuple(f"{each.drive_path}/" for each in listing.skipped if each.item.is_folder)
 
     def is_in_doubt(entry: FileEntry) -> bool:
+        if entry.left_behind and entry.left_behind.folder_id != folder.id:
+            return False
         # Format version 1 wrote `removed` for any file that a listing lacked, without asking.
         was_confirmed = entry.status == "removed" and committed.format_version > 1
         return entry.drive_id not in gone and (not was_confirmed or entry.drive_path.startswith(unentered))
 
     doubtful = [entry for entry in committed.files if entry.drive_id not in listed and is_in_doubt(entry)]
     if not doubtful:
-        return Absences()
+        return Absences(fates=gone)
     locator = _Locator(drive, folder, listing)
     is_other_folder = committed.folder_id != folder.id
+    has_folder_gone = is_other_folder and _is_gone(drive.item(committed.folder_id))
 
-    def look_up(entry: FileEntry) -> Place | None:
-        """Where the file is in the folder, or None if it has left."""
-        item = drive.item(entry.drive_id)
+    def look_up(entry: FileEntry) -> Place | Fate:
+        """Where the file is in the folder, or how it has left."""
+        item, is_live = drive.item(entry.drive_id), entry.status != "removed"
         if not item or item.trashed:
-            gone[entry.drive_id] = True
-            return None
-        place = locator.place_of(item)
-        if not place and is_other_folder and listing.files and entry.status != "removed":
+            return "left_behind" if has_folder_gone and is_live and not entry.left_behind else "trashed"
+        if place := locator.place_of(item):
+            return place
+        if is_other_folder and is_live and listing.files and locator.lies_in(item, {committed.folder_id}):
             raise _would_replace_moved_folder(folder, item)
-        return place
+        return "moved" if locator.lies_in(item, child_folders) else "moved_out"
 
-    places = in_parallel(look_up, doubtful, THREADS)
-    held = {entry.drive_id: place for entry, place in zip(doubtful, places, strict=True) if place}
+    found = dict(
+        zip((each.drive_id for each in doubtful), in_parallel(look_up, doubtful, THREADS), strict=True)
+    )
+    held = {file_id: place for file_id, place in found.items() if isinstance(place, Place)}
     if len(held) < len(doubtful):
         _require_still_there(drive, folder)
-    gone |= {each.drive_id: gone.get(each.drive_id, False) for each in doubtful if each.drive_id not in held}
-    return Absences(held, sum(e.drive_id in held or e.drive_path.startswith(unentered) for e in doubtful))
+    gone |= {file_id: fate for file_id, fate in found.items() if not isinstance(fate, Place)}
+    return Absences(
+        held, gone, sum(e.drive_id in held or e.drive_path.startswith(unentered) for e in doubtful)
+    )
+
+
+def _is_gone(folder: DriveItem | None) -> bool:
+    return not folder or folder.trashed or not folder.can_list
 
 
 class _Locator:
@@ -103,24 +123,34 @@ class _Locator:
             item = None if self._folder.files_only else self._ancestor(item.parents[0])
         return None
 
+    def lies_in(self, file: DriveItem, folder_ids: Container[str]) -> bool:
+        """Whether the file lies in one of these folders, at any depth."""
+        return any(each in folder_ids for each in self._parents(file))
+
+    def _parents(self, item: DriveItem | None) -> Iterator[str]:
+        for _ in range(MAX_DEPTH):
+            if not (item and item.parents):
+                return
+            yield item.parents[0]
+            item = self._ancestor(item.parents[0])
+
 
 def _would_replace_moved_folder(folder: DriveItem, file: DriveItem) -> ConflictError:
     """The error for a new folder that has the name of a mirrored one that was moved away.
 
-    Last year's "January" keeps its rows when it is filed away. This year's must not remove them unasked.
+    Last year's "January" keeps its rows when it is filed away. This year's must not replace them unasked.
     """
     return ConflictError(
         "duplicate_folder",
         f'"{folder.name}" ({folder.link}) has the name of a mirrored folder that was moved away, and would '
         f'replace its files, such as "{file.name}" ({file.link}). To keep both, rename the new folder. '
-        "To replace the old files, put them in the trash.",
+        "To go on under this name, put the old folder in the trash.",
     )
 
 
 def _require_still_there(drive: Drive, folder: DriveItem) -> None:
     """Refuse a folder that was trashed or unshared during the run, which makes all its files look removed."""
-    current = drive.item(folder.id, folder.resource_key)
-    if not current or current.trashed or not current.can_list:
+    if _is_gone(drive.item(folder.id, folder.resource_key)):
         raise NotFoundError(
             "folder_not_found",
             f'The folder "{folder.name}" ({folder.link}) was trashed or unshared while it was being listed. '

@@ -1,16 +1,17 @@
 """Compares a listing with the last batch, to find each file's stored path and what must be fetched."""
 
 from collections import defaultdict, deque
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from extractor.cloud.drive_items import DriveItem
 from extractor.config import formats
-from extractor.source.absences import Place
+from extractor.source.absences import Absences, Fate, Place
 from extractor.source.listing import ListedItem, Listing, with_extension
 from extractor.store import layout
-from extractor.store.manifest import FileEntry, Manifest
+from extractor.store.manifest import FileEntry, LeftBehind, Manifest
+from extractor.tables.series import original_of
 
 Status = Literal["new", "replaced", "unchanged"]
 
@@ -51,14 +52,14 @@ class Plan:
     listing: Listing
     files: list[PlannedFile]
     carried: list[FileEntry]
-    """Committed files that have left the folder (`removed`), or that the filters now pass over."""
+    """Committed files that are `removed`, are left behind, or are passed over by a filter."""
     amended: list[str] = field(default_factory=list)
     """The Drive paths of committed files that have left, come back, moved or been renamed.
 
     They keep their bytes, so a batch has only to write them down.
     """
-    trashed: Container[str] = ()
-    """The Drive IDs of the files that have left for the trash or for good, and not for another folder."""
+    fates: Mapping[str, Fate] = field(default_factory=dict)
+    """By Drive ID, how the files have gone that have left since the last batch."""
 
     @property
     def to_fetch(self) -> list[PlannedFile]:
@@ -90,21 +91,15 @@ class Plan:
         }
 
 
-def make_plan(
-    listing: Listing, committed: Manifest | None, folder: str, still_held: Mapping[str, Place] = {}
-) -> Plan:
-    """Plan the next batch.
-
-    `still_held` comes from `check_absences`: the committed files that are in the folder although the listing
-    lacks them.
-    """
+def make_plan(listing: Listing, committed: Manifest | None, folder: str, absences: Absences) -> Plan:
+    """Plan the next batch. `absences` tells of the committed files that the listing lacks."""
     entries = {entry.drive_id: entry for entry in committed.files} if committed else {}
     # Where each committed file is now. One that is not among these has left the folder.
     places = {
         each.item.id: Place(each.item.name, each.drive_path)
         for each in listing.found
         if each.item.id in entries
-    } | dict(still_held)
+    } | absences.still_held
     removed = _RemovedFiles([entry for entry in entries.values() if entry.drive_id not in places])
 
     files, new_files = [], []
@@ -119,7 +114,15 @@ def make_plan(
     files += _assign_paths(new_files, {entry.path for entry in entries.values()}, layout.path_limit(folder))
 
     statuses = {file.path: file.status for file in files}
-    carried = [_carried(e, places.get(e.drive_id)) for e in entries.values() if e.path not in statuses]
+    absent = [
+        entry for entry in entries.values() if entry.path not in statuses and entry.drive_id not in places
+    ]
+    left_behind = _left_behind(committed, absent, absences.fates, new_files) if committed else {}
+    carried = [
+        _carried(entry, places.get(entry.drive_id), left_behind.get(entry.drive_id))
+        for entry in entries.values()
+        if entry.path not in statuses
+    ]
     # A folder that was made again has to commit once, so that the marker names it.
     is_other_folder = committed is not None and committed.folder_id != listing.folder_id
     amended = [
@@ -128,7 +131,33 @@ def make_plan(
         if statuses.get(entry.path) != "replaced"
         and (is_other_folder or places.get(entry.drive_id) != _committed_place(entry))
     ]
-    return Plan(listing, files, carried, amended)
+    return Plan(listing, files, carried, amended, absences.fates)
+
+
+def _left_behind(
+    committed: Manifest, absent: list[FileEntry], fates: Mapping[str, Fate], new_files: list[ListedItem]
+) -> dict[str, LeftBehind]:
+    """By Drive ID, the files that went with an earlier folder of this name, and that stay live.
+
+    Trashing a whole folder is housekeeping, so it removes no file. But people also do it to send a day again.
+    So a new file removes the old one that has its name, but for copy marks and extensions.
+    """
+    newly = LeftBehind(committed.folder_id, committed.finished_at)
+    staying = [
+        entry
+        for entry in absent
+        if fates.get(entry.drive_id) == "left_behind" or (entry.left_behind and entry.drive_id not in fates)
+    ]
+    sent_again = {_bare_name(found.drive_path) for found in new_files if staying}
+    return {
+        entry.drive_id: entry.left_behind or newly
+        for entry in staying
+        if _bare_name(entry.drive_path) not in sent_again
+    }
+
+
+def _bare_name(drive_path: str) -> str:
+    return layout.split_extensions(original_of(drive_path))[0]
 
 
 def _has_same_content(item: DriveItem, entry: FileEntry) -> bool:
@@ -139,12 +168,13 @@ def _has_same_content(item: DriveItem, entry: FileEntry) -> bool:
 
 
 def _committed_place(entry: FileEntry) -> Place | None:
-    return None if entry.status == "removed" else Place(entry.name, entry.drive_path)
+    return None if entry.status == "removed" or entry.left_behind else Place(entry.name, entry.drive_path)
 
 
-def _carried(entry: FileEntry, place: Place | None) -> FileEntry:
+def _carried(entry: FileEntry, place: Place | None, left_behind: LeftBehind | None) -> FileEntry:
     """The next manifest's entry for a committed file that is not taken this time."""
-    update = {"status": "unchanged", **asdict(place)} if place else {"status": "removed"}
+    status = "unchanged" if place or left_behind else "removed"
+    update = {"status": status, "left_behind": left_behind, **(asdict(place) if place else {})}
     moved_from = entry.drive_path if place and place.drive_path != entry.drive_path else None
     return entry.model_copy(update={"superseded_uri": None, "moved_from": moved_from, **update})
 

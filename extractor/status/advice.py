@@ -147,8 +147,12 @@ FOR_UPLOADER = {
     "overdue": _UPLOAD,
     "twin": "If one of the two replaces the other, delete the old one.",
     "resent": (
-        "Another folder has a file of this name and date, so both are counted. Keep the right one, and "
-        "delete the other from Drive."
+        "Another folder has this file too, so both are counted. Keep the right one, and delete the other "
+        "from Drive."
+    ),
+    "left_behind": (
+        "The folder was made again without this file, which is still counted. Upload it again or, if it is "
+        "no longer wanted, upload an empty file of its name."
     ),
     "renamed_column": _USUAL_HEADINGS,
     "loose_file": "It lies beside the folders. Move it into the right one.",

@@ -9,12 +9,13 @@ from extractor.base.threads import in_background, in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
 from extractor.status.advice import FOR_UPLOADER
-from extractor.status.dataset_checks import renamed_columns, resent_files
+from extractor.status.duplicates import possible_duplicates
 from extractor.status.expectations import missing_files
 from extractor.status.folder_checks import STUCK_AFTER, FolderChecks
-from extractor.status.ledger import Criteria, Ledger
+from extractor.status.logbook import Criteria, Logbook
 from extractor.status.overview import Overview
 from extractor.status.problems import Problem
+from extractor.status.renamed_columns import renamed_columns
 from extractor.status.states import FolderFacts, facts_of_folders
 from extractor.status.table_objects import is_exposed
 from extractor.store import layout
@@ -47,7 +48,7 @@ def has_own_criteria(cloud: Cloud) -> bool:
     return settings.has_rules_source or bool(settings.model_fields_set & Criteria.model_fields.keys())
 
 
-def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
+def check(cloud: Cloud, logbook: Logbook, *, by_command: bool) -> Findings:
     """Find every problem but lost and stray objects, which `TableObjects` finds and a sweep mends."""
     progress = in_background(lambda: read_progress(cloud))
     exposed = in_background(lambda: cloud.pipeline.stat(layout.EXPOSED))
@@ -55,15 +56,15 @@ def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
     erasures = in_background(lambda: read_erasures(cloud.archive, only_unfinished=True))
     overview = Overview.read(cloud)
     folders = facts_of_folders(overview)
-    criteria = ledger.criteria if by_command and not has_own_criteria(cloud) else Criteria.of(cloud.settings)
-    differ_since = ledger.rules_differ_since
+    criteria = logbook.criteria if by_command and not has_own_criteria(cloud) else Criteria.of(cloud.settings)
+    differ_since = logbook.rules_differ_since
     if cloud.settings.has_rules_source or not by_command:
         differ_since = (differ_since or overview.time) if has_other_rules(overview) else None
     of_folders = in_parallel(lambda each: [*FolderChecks(overview, each, criteria).problems()], folders)
     problems = [
         *(problem for found in of_folders for problem in found),
         *missing_files(overview, folders, criteria.expect),
-        *resent_files(overview.catalog, {each.shown.folder for each in folders if each.shown.left_at}),
+        *possible_duplicates(overview.catalog, {each.shown.folder for each in folders if each.shown.left_at}),
         *renamed_columns(overview.catalog),
         *_of_monitor(overview),
         *_unfinished_erasures(overview, erasures),
@@ -73,11 +74,14 @@ def check(cloud: Cloud, ledger: Ledger, *, by_command: bool) -> Findings:
     ]
     if differ_since and overview.time - differ_since > STUCK_AFTER:
         problems.append(other_rules(differ_since))
-    if ledger.failure:
-        fix = f"{ledger.failure.message} {len(ledger.unsent):,} notice(s) wait, and each run tries again."
+    if logbook.failure:
+        fix = f"{logbook.failure.message} {len(logbook.unsent):,} notice(s) wait, and each run tries again."
         problems.append(
             Problem(
-                kind="notices_failing", code=ledger.failure.code, since=ledger.failing_since, for_operator=fix
+                kind="notices_failing",
+                code=logbook.failure.code,
+                since=logbook.failing_since,
+                for_operator=fix,
             )
         )
     return Findings(overview, folders, problems, criteria, differ_since)

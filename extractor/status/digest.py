@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from extractor.cloud.webhook import MAX_CHARACTERS, as_name, as_text
-from extractor.status.ledger import Notice
+from extractor.status.logbook import Notice
 from extractor.status.problems import HEADINGS, Problem, grouped
 
 _MOST_SHOWN = (50, 20, 12, 8, 5, 3, 2, 1, 0)

@@ -10,12 +10,12 @@ from extractor.cloud.drive_items import file_link
 from extractor.config.patterns import match_path
 from extractor.source.selection import SHORTCUT
 from extractor.status.advice import FOR_UPLOADER, NOTHING_TO_DO
-from extractor.status.ledger import Criteria
+from extractor.status.logbook import Criteria
 from extractor.status.overview import Overview
-from extractor.status.problems import Kind, Problem, folder_link
+from extractor.status.problems import Kind, Problem, file_problem, folder_link
 from extractor.status.states import FolderFacts
 from extractor.store import layout
-from extractor.store.catalog import Entry, File
+from extractor.store.catalog import Entry
 from extractor.store.manifest import DamagedObjectError
 
 STUCK_AFTER = timedelta(hours=1)
@@ -133,9 +133,10 @@ class FolderChecks:
         columns = [conflict.path for each in entry.objections.values() for conflict in each.conflicts]
         place = _PLACE.search(entry.error.message)
         where = f"the column {', '.join(dict.fromkeys(columns))}" if columns else place and place[0].lower()
-        return self._of_file(
+        return file_problem(
             "file_failed",
             entry.error.code,
+            self._name,
             entry.file,
             entry.error.message,
             detail=where and f"Look at {where}.",
@@ -148,13 +149,13 @@ class FolderChecks:
         for entry in self._catalogued.files if self._catalogued else ():
             if entry.twin:
                 fix = "If both hold rows of their own, rename one in Drive."
-                yield self._of_file(
-                    "duplicate", "twin", entry.file, fix, detail=f"The other is {entry.twin}."
+                yield file_problem(
+                    "duplicate", "twin", self._name, entry.file, fix, detail=f"The other is {entry.twin}."
                 )
-            is_live = not (entry.file.is_removed or entry.not_counted)
+            is_live = entry.file.is_in_drive and not entry.not_counted
             if entry.status == "passed_through" and is_live and self._is_wanted(entry.file.drive_path):
                 fix = "Give it a `reader` in a [[dataset]] rule, or use EXCLUDE_FILES."
-                yield self._of_file("no_reader", "no_reader", entry.file, fix)
+                yield file_problem("no_reader", "no_reader", self._name, entry.file, fix)
 
     def _shortcuts(self) -> Iterator[Problem]:
         for each in self._facts.shortcuts:
@@ -181,19 +182,6 @@ class FolderChecks:
 
         include, exclude = self._criteria.include_files, self._criteria.exclude_files
         return not matches(exclude) and (not include or matches(include))
-
-    def _of_file(self, kind: Kind, code: str, file: File, fix: str, **more: Any) -> Problem:
-        return Problem(
-            kind=kind,
-            code=code,
-            folder=self._name,
-            path=file.drive_path,
-            link=file_link(file.drive_id),
-            uploader=file.uploader,
-            for_uploader=FOR_UPLOADER.get(code, NOTHING_TO_DO),
-            for_operator=fix,
-            **more,
-        )
 
     def _of_folder(self, kind: Kind, code: str, fix: str, **more: Any) -> Problem:
         link = folder_link(self._shown.folder_id)

@@ -1,7 +1,7 @@
 """Tells people when a problem begins or clears, and when a table changes.
 
-Each check compares what it finds with the ledger, and stores the difference there as notices before it
-sends any. A notice leaves the ledger only once the webhook has taken it. So a crash can repeat a message,
+Each check compares what it finds with the logbook, and stores the difference there as notices before it
+sends any. A notice leaves the logbook only once the webhook has taken it. So a crash can repeat a message,
 and neither a crash nor an outage loses one.
 """
 
@@ -20,7 +20,7 @@ from extractor.cloud.clients import Cloud
 from extractor.status.checks import Findings, check
 from extractor.status.digest import digest
 from extractor.status.hooks import Occasion
-from extractor.status.ledger import Ledger, Notice, OpenProblem
+from extractor.status.logbook import Logbook, Notice, OpenProblem
 from extractor.status.problems import HEADINGS
 
 CHECK_SECONDS = 25
@@ -47,9 +47,9 @@ def notify(cloud: Cloud, occasion: Occasion) -> None:
     """Check, raise the alerts if this is the sweep, and send what is due. Never raises."""
     cloud = cloud.until(Deadline(None if occasion == "command" else CHECK_SECONDS))
     try:
-        ledger = _until_written(cloud, lambda: _take_note(cloud, occasion))
-        while ledger:
-            ledger = _send(cloud, ledger)
+        logbook = _until_written(cloud, lambda: _take_note(cloud, occasion))
+        while logbook:
+            logbook = _send(cloud, logbook)
     except Exception as error:
         text, has_trace = (
             f"The check for problems failed. {unexpected(error)}",
@@ -63,67 +63,67 @@ def notify(cloud: Cloud, occasion: Occasion) -> None:
             log.warning("%s", text, exc_info=has_trace)
 
 
-def _until_written(cloud: Cloud, change: Callable[[], Ledger | None]) -> Ledger | None:
-    """Repeat a change of the ledger until no other run's write has come between its read and its own."""
+def _until_written(cloud: Cloud, change: Callable[[], Logbook | None]) -> Logbook | None:
+    """Repeat a change of the logbook until no other run's write has come between its read and its own."""
     while True:
         with suppress(PreconditionError):
             return change()
         cloud.deadline.check()
 
 
-def _take_note(cloud: Cloud, occasion: Occasion) -> Ledger | None:
-    """Bring the ledger up to date. Returns it if this run has claimed the sending of its notices.
+def _take_note(cloud: Cloud, occasion: Occasion) -> Logbook | None:
+    """Bring the logbook up to date. Returns it if this run has claimed the sending of its notices.
 
     It is read before the buckets are, so that findings never replace later ones.
     """
-    ledger = Ledger.read(cloud.pipeline)
-    before = ledger.model_dump_json()
-    findings = check(cloud, ledger, by_command=occasion == "command")
-    ledger.criteria, ledger.rules_differ_since = findings.criteria, findings.rules_differ_since
+    logbook = Logbook.read(cloud.pipeline)
+    before = logbook.model_dump_json()
+    findings = check(cloud, logbook, by_command=occasion == "command")
+    logbook.criteria, logbook.rules_differ_since = findings.criteria, findings.rules_differ_since
     if occasion == "sweep":
-        _raise_alerts(ledger, findings)
+        _raise_alerts(logbook, findings)
     is_sending = False
     if cloud.settings.notify_url:
-        _note_problems(ledger, findings)
-        _note_events(ledger, findings)
-        if is_sending := _is_due(ledger, findings, occasion):
-            _claim(ledger, findings.overview.time)
+        _note_problems(logbook, findings)
+        _note_events(logbook, findings)
+        if is_sending := _is_due(logbook, findings, occasion):
+            _claim(logbook, findings.overview.time)
     elif occasion == "sweep":  # The deployment has no webhook, so none can be failing.
-        ledger.failure = ledger.failing_since = None
-    if ledger.model_dump_json() != before:
-        ledger.write(cloud.pipeline)
-    return ledger if is_sending else None
+        logbook.failure = logbook.failing_since = None
+    if logbook.model_dump_json() != before:
+        logbook.write(cloud.pipeline)
+    return logbook if is_sending else None
 
 
-def _raise_alerts(ledger: Ledger, findings: Findings) -> None:
+def _raise_alerts(logbook: Logbook, findings: Findings) -> None:
     """Log each problem once, as the error that the deployment's alert looks for."""
     problems = {each.key: each for each in findings.problems if each.kind in _ALERTED_HERE}
-    for key in sorted(problems.keys() - set(ledger.alerted)):
+    for key in sorted(problems.keys() - set(logbook.alerted)):
         problem = problems[key]
         advice = " ".join(filter(None, [problem.detail, problem.for_operator]))
         fields = {"status": "failed", "code": problem.code, "folder": problem.folder or problem.subject}
         fields |= problem.model_dump(include={"path", "dataset"}, exclude_none=True)
         log.error("%s: %s. %s", HEADINGS[problem.kind], problem.subject, advice, extra={"fields": fields})
-    ledger.alerted = sorted(problems)
+    logbook.alerted = sorted(problems)
 
 
-def _note_problems(ledger: Ledger, findings: Findings) -> None:
+def _note_problems(logbook: Logbook, findings: Findings) -> None:
     """Add a notice for each problem that has begun, changed its code or cleared since the last check."""
     found = {each.key: each for each in findings.problems if each.kind != "notices_failing"}
     # A catalog that has been lost says nothing of a folder's files until they have been read again.
     unread = findings.overview.markers.keys() - findings.overview.catalog.folders.keys()
-    for key, known in [*ledger.open.items()]:
+    for key, known in [*logbook.open.items()]:
         if key not in found and not (known.folder in unread and known.kind in _FROM_CATALOG):
-            _add(ledger, cleared=ledger.open.pop(key))
+            _add(logbook, cleared=logbook.open.pop(key))
     for key, problem in found.items():
-        if key not in ledger.open or ledger.open[key].code != problem.code:
-            ledger.open[key] = OpenProblem.model_validate(problem, from_attributes=True)
-            _add(ledger, began=problem)
+        if key not in logbook.open or logbook.open[key].code != problem.code:
+            logbook.open[key] = OpenProblem.model_validate(problem, from_attributes=True)
+            _add(logbook, began=problem)
 
 
-def _note_events(ledger: Ledger, findings: Findings) -> None:
-    """Add a notice for each change to a table that the ledger has not seen."""
-    catalog, seen = findings.overview.catalog, ledger.catalog_version
+def _note_events(logbook: Logbook, findings: Findings) -> None:
+    """Add a notice for each change to a table that the logbook has not seen."""
+    catalog, seen = findings.overview.catalog, logbook.catalog_version
     if not catalog.generation:
         return
     if seen is not None and seen <= catalog.version:
@@ -131,36 +131,36 @@ def _note_events(ledger: Ledger, findings: Findings) -> None:
     else:
         events = [event for event in catalog.events if findings.overview.time - event.time < FIRST_LOOK_BACK]
     for event in events:
-        _add(ledger, event=event)
-    ledger.catalog_version = catalog.version
+        _add(logbook, event=event)
+    logbook.catalog_version = catalog.version
 
 
-def _add(ledger: Ledger, **what: Any) -> None:
-    ledger.notices_made += 1
-    ledger.unsent.append(Notice(number=ledger.notices_made, **what))
+def _add(logbook: Logbook, **what: Any) -> None:
+    logbook.notices_made += 1
+    logbook.unsent.append(Notice(number=logbook.notices_made, **what))
 
 
-def _is_due(ledger: Ledger, findings: Findings, occasion: Occasion) -> bool:
+def _is_due(logbook: Logbook, findings: Findings, occasion: Occasion) -> bool:
     """Whether this run is to send the waiting notices.
 
     In a burst, a function leaves that to the last one that finishes, or else to the sweep.
     """
     now = findings.overview.time
-    if not ledger.unsent or (ledger.claimed_until and now < ledger.claimed_until <= now + 2 * CLAIM):
+    if not logbook.unsent or (logbook.claimed_until and now < logbook.claimed_until <= now + 2 * CLAIM):
         return False
-    has_sent_many = sum(now - each < BURST_TIME for each in ledger.tried_at) >= BURST_MESSAGES
+    has_sent_many = sum(now - each < BURST_TIME for each in logbook.tried_at) >= BURST_MESSAGES
     troubled = {problem.folder for problem in findings.problems if problem.kind == "stuck"}
     is_busy = any(each.is_on_its_way and each.shown.folder not in troubled for each in findings.folders)
     return occasion != "function" or not (has_sent_many or is_busy)
 
 
-def _claim(ledger: Ledger, now: datetime) -> None:
+def _claim(logbook: Logbook, now: datetime) -> None:
     """Reserve the sending for this run, so that others do not send the same notices."""
-    ledger.claimed_until, ledger.tried_at = now + CLAIM, [*ledger.tried_at, now][-BURST_MESSAGES:]
+    logbook.claimed_until, logbook.tried_at = now + CLAIM, [*logbook.tried_at, now][-BURST_MESSAGES:]
 
 
-def _send(cloud: Cloud, claimed: Ledger) -> Ledger | None:
-    """Send the ledger's notices as one message. Returns the ledger if others have been added meanwhile."""
+def _send(cloud: Cloud, claimed: Logbook) -> Logbook | None:
+    """Send the logbook's notices as one message. Returns the logbook if others have been added meanwhile."""
     failure = None
     try:
         webhook.post(cloud.settings, digest(claimed.unsent, cloud.pipeline.name))
@@ -168,15 +168,15 @@ def _send(cloud: Cloud, claimed: Ledger) -> Ledger | None:
         failure = Failure.of(error)
         log.warning("%s %d notice(s) are kept for the next run.", error, len(claimed.unsent))
 
-    def record() -> Ledger | None:
-        ledger, now = Ledger.read(cloud.pipeline), datetime.now(UTC)
-        ledger.claimed_until, ledger.failure = None, failure
-        ledger.failing_since = (ledger.failing_since or now) if failure else None
+    def record() -> Logbook | None:
+        logbook, now = Logbook.read(cloud.pipeline), datetime.now(UTC)
+        logbook.claimed_until, logbook.failure = None, failure
+        logbook.failing_since = (logbook.failing_since or now) if failure else None
         if not failure:
-            ledger.unsent = [each for each in ledger.unsent if each.number > claimed.notices_made]
-            if ledger.unsent:
-                _claim(ledger, now)
-        ledger.write(cloud.pipeline)
-        return ledger if ledger.claimed_until else None
+            logbook.unsent = [each for each in logbook.unsent if each.number > claimed.notices_made]
+            if logbook.unsent:
+                _claim(logbook, now)
+        logbook.write(cloud.pipeline)
+        return logbook if logbook.claimed_until else None
 
     return _until_written(cloud, record)

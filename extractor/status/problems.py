@@ -3,10 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from extractor.base.models import Model
+from extractor.cloud.drive_items import file_link
+from extractor.status.advice import FOR_UPLOADER, NOTHING_TO_DO
 from extractor.store import layout
+from extractor.store.catalog import File
 
 Kind = Literal[
     "mirror_failed",
@@ -79,6 +82,21 @@ class Problem(Model):
         is_about_a_file = self.kind in ("mirror_failed", "file_failed")
         place = self.folder, self.path, self.dataset
         return layout.digest(ascii((self.kind, None if is_about_a_file else self.code, place)))
+
+
+def file_problem(kind: Kind, code: str, folder: str, file: File, fix: str, **more: Any) -> Problem:
+    """A problem about a mirrored file. `fix` is the advice for the operator."""
+    return Problem(
+        kind=kind,
+        code=code,
+        folder=folder,
+        path=file.drive_path,
+        link=file_link(file.drive_id),
+        uploader=file.uploader,
+        for_uploader=FOR_UPLOADER.get(code, NOTHING_TO_DO),
+        for_operator=fix,
+        **more,
+    )
 
 
 def folder_link(folder_id: str | None) -> str | None:

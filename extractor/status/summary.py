@@ -1,17 +1,28 @@
 """What `status` shows."""
 
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime
 
 from extractor.base.models import Model
 from extractor.base.threads import in_background
 from extractor.cloud.clients import Cloud
 from extractor.status.checks import check, has_own_criteria, other_rules
-from extractor.status.ledger import Criteria, Ledger
+from extractor.status.logbook import Criteria, Logbook
 from extractor.status.problems import Problem, grouped
 from extractor.status.states import FolderState
 from extractor.status.table_objects import TableObjects
-from extractor.store.catalog import Event
+from extractor.store.catalog import Catalog, Event
+
+
+class LeftBehindFiles(Model):
+    """The files that a folder was made again without, and whose rows stay."""
+
+    folder: str
+    committed_at: datetime
+    """When the folder had its last batch."""
+    paths: list[str]
+    rows: int
 
 
 class Summary(Model):
@@ -24,6 +35,7 @@ class Summary(Model):
     changes: list[Event]
     """To the tables, in the last 30 days."""
     departed: list[FolderState]
+    left_behind: list[LeftBehindFiles]
     counts: dict[str, int]
     """Of all folders, by state."""
     ticked_at: datetime | None
@@ -33,7 +45,7 @@ class Summary(Model):
 def summarise(cloud: Cloud) -> Summary:
     """Run every check, and change nothing."""
     objects = in_background(lambda: TableObjects.find(cloud))
-    findings = check(cloud, Ledger.read(cloud.pipeline), by_command=True)
+    findings = check(cloud, Logbook.read(cloud.pipeline), by_command=True)
     overview, problems = findings.overview, findings.problems
     if listed := objects.result():
         problems += listed.compare_with(overview.catalog)
@@ -47,7 +59,19 @@ def summarise(cloud: Cloud) -> Summary:
         problems=[problem for group in grouped(problems) for problem in group],
         changes=overview.catalog.events,
         departed=[each.shown for each in findings.folders if each.shown.left_at],
+        left_behind=[*_left_behind(overview.catalog)],
         counts=dict(Counter(each.shown.state for each in findings.folders)),
         ticked_at=overview.memory.ticked_at,
         uses_recorded_settings=not has_own_criteria(cloud) and findings.criteria != Criteria(),
     )
+
+
+def _left_behind(catalog: Catalog) -> Iterator[LeftBehindFiles]:
+    for name, folder in catalog.folders.items():
+        if entries := [entry for entry in folder.files if entry.file.left_behind_at and entry.published]:
+            yield LeftBehindFiles(
+                folder=name,
+                committed_at=folder.committed_at,
+                paths=[entry.file.drive_path for entry in entries],
+                rows=sum(table.rows for entry in entries for table in entry.published),
+            )

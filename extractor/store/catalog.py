@@ -52,6 +52,8 @@ class File:
     modified_time: datetime
     uploader: str | None = None
     is_removed: bool = False
+    left_behind_at: datetime | None = None
+    """If it went with an earlier folder of this name, and so stays live: when that folder last held it."""
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     """Only for a version in a history: the commits that brought it and that ended it."""
@@ -60,6 +62,11 @@ class File:
     def id(self) -> str:
         """Tells it from the other entries of its folder."""
         return f"{self.path}\n{self.valid_from.isoformat()}" if self.valid_from else self.path
+
+    @property
+    def is_in_drive(self) -> bool:
+        """Whether its folder holds this version, so that someone can still correct it."""
+        return not (self.is_removed or self.left_behind_at or self.valid_from)
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,12 +177,19 @@ class Entry:
             "If one replaces the other, take that other out of Drive."
         )
         stale = "The tables hold the rows of its last good version."
-        return [*filter(None, [self.twin and twin, self.not_counted, stale if self.last_good else None])]
+        left_behind = "Its folder was made again without it, and its rows stay."
+        notes = (
+            self.twin and twin,
+            self.not_counted,
+            self.last_good and stale,
+            self.file.left_behind_at and self.published and left_behind,
+        )
+        return [note for note in notes if note]
 
     @property
     def needs_attention(self) -> bool:
         """Whether its failure holds back `.parsed`. One that has left Drive can no longer be corrected."""
-        return self.error is not None and not self.file.is_removed and not self.file.valid_from
+        return self.error is not None and self.file.is_in_drive
 
 
 @dataclass(frozen=True, slots=True)

@@ -55,6 +55,15 @@ class Versioned(Model):
         return DamagedObjectError(code, f"{uri} is damaged. {advice}")
 
 
+@dataclass(frozen=True, slots=True)
+class LeftBehind:
+    """The folder that a file was trashed or unshared with, before another folder took over its name."""
+
+    folder_id: str
+    last_held: datetime
+    """When that folder's last batch ended."""
+
+
 class FileEntry(Model):
     """A data file in a manifest. The fields are described in docs/buckets.md."""
 
@@ -78,6 +87,8 @@ class FileEntry(Model):
     """Who last changed the file in Drive, as "Name <email>" or as much of that as Drive tells."""
     status: FileStatus
     """`removed` means that the file has left the folder. One that a filter passes over is `unchanged`."""
+    left_behind: LeftBehind | None = Field(None, exclude_if=lambda value: value is None)
+    """Set if it stays live although the folder was made again without it."""
     archival_uri: str | None = None
     archival_generation: int | None = None
     pipeline_uri: str | None = None
@@ -134,6 +145,8 @@ class Departure:
     """When the last batch that held it ended."""
     is_trashed: bool
     """It was trashed or deleted, and not moved."""
+    is_moved_out: bool = False
+    """It was moved out of the parent folder, and not to another child folder."""
 
 
 class Manifest(Versioned):

@@ -13,7 +13,7 @@ from functools import cache
 
 import pyarrow as pa
 
-from extractor.tables import drift, rejections
+from extractor.tables import rejections
 from extractor.tables.arrays import arrow_schema, conform
 from extractor.tables.borrowing import settled_within
 from extractor.tables.evidence import Evidence, typing_of
@@ -119,7 +119,7 @@ class Conversion:
             rows_rejected=attempt.rejected.count,
             null_counts=dict(+attempt.null_counts),
             null_spellings={path: dict(counts) for path, counts in spellings.items()},
-            notes=notes + drift.changed_columns(self._wanted or (), self.typing),
+            notes=notes,
             left_out=self.table.left_out,
             page=self.table.page,
             outputs=self.outputs.targets(self.target),

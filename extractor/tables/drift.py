@@ -1,15 +1,9 @@
-"""How the columns of a dataset's files differ. This module needs no pyarrow."""
+"""Tells which of a dataset's files have columns that are unrelated to the others'. It needs no pyarrow."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from extractor.tables.names import TOP_LEVEL_RESERVED
-from extractor.tables.schema import Schema
-
 Names = tuple[str, ...]
-_NAMES_SHOWN = 10
-_LACKING = "Columns that the file lacks, which are null"
 
 
 @dataclass
@@ -41,28 +35,3 @@ def unrelated(layouts: Mapping[Names, int]) -> set[Names]:
     families.sort(key=lambda family: -family.files)
     has_winner = len(families) < 2 or families[0].files > families[1].files
     return {names for family in families[has_winner:] for names in family.layouts}
-
-
-def changed_columns(schema: Schema, typing: Schema) -> list[str]:
-    """Notes on how a table's columns differ from a dataset's. A renamed column shows as one of each kind."""
-    others, own = _names(schema), _names(typing)
-    changes = {
-        "New columns, which are null in other files' rows": [name for name in own if name not in others],
-        _LACKING: [name for name in others if name not in own],
-    }
-    return [f"{label}: {_some(names)}." for label, names in changes.items() if names and others and own]
-
-
-def lacking_in(note: str) -> list[str]:
-    """The other files' columns that a note names, if it is about those that a table lacks."""
-    found = re.fullmatch(rf"{_LACKING}: (.*?)( and [\d,]+ more)?\.", note, re.DOTALL)
-    return found[1].split(", ") if found else []
-
-
-def _names(schema: Schema) -> dict[str, None]:
-    return dict.fromkeys(column.name for column in schema if column.name not in TOP_LEVEL_RESERVED)
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")

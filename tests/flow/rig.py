@@ -32,7 +32,8 @@ class Flow:
         self._taken = len(self.pubsub.messages(PARSE_TOPIC))
 
     def drive_folder(self, name):
-        return next((each for each in self.world.drive.parent.children.values() if each.name == name), None)
+        folders = (each for each in self.world.drive.parent.children.values() if each.name == name)
+        return min(folders, key=lambda each: each.trashed, default=None)
 
     def item(self, folder, name):
         return self.world.child(self.drive_folder(folder), name)
@@ -40,9 +41,9 @@ class Flow:
     def commit(self, name, files=None):
         """Make a folder's files in Drive these, where None trashes one, and mirror it."""
         drive, folder = self.world.drive, self.drive_folder(name)
-        if folder is None:
+        if is_new := folder is None or folder.trashed:
             self.world.folder(name, files)
-        for path, content in (files or {}).items() if folder else ():
+        for path, content in () if is_new else (files or {}).items():
             item = next(
                 (each for each in folder.children.values() if each.name == path and not each.trashed), None
             )
@@ -147,9 +148,7 @@ class Flow:
                 if view["columns"]
             },
             "schemas": {name: self.json(name) for name in self.names("schemas/")},
-            "reports": sorted(
-                (each["folder"], each["drive_path"], each["status"], str(each["error"])) for each in reports
-            ),
+            "reports": sorted(map(said_in, reports), key=lambda said: said[:4]),
             "unparsed": [folder for folder in folders if not self.is_parsed(folder)],
         }
 
@@ -197,6 +196,12 @@ class GlobReader:
             self.faults.append(f"doubled rows after {stored.name}: {sorted(keys)}")
         if len(types) != len(dict(types)):
             self.faults.append(f"two types after {stored.name}: {types}")
+
+
+def said_in(report):
+    """What a report says of its file. One whose rows do not count stays in the types of its first reading."""
+    parts = report["parts"] if report["outputs"] and report["status"] == "success" else None
+    return report["folder"], report["drive_path"], report["status"], str(report["error"]), parts
 
 
 def read_parquet(data):

@@ -136,6 +136,15 @@ def test_a_corrected_mistake_leaves_no_trace(flow, glob_reader, mistake, is_firs
     )
 
 
+def test_reports_do_not_depend_on_the_order_of_arrival(flow):
+    for folder, header in (("a", "n,amount"), ("b", "n,total"), ("c", "n,amount")):
+        flow.run(folder, {"sales.csv": sheet(header, "1,5")})
+    one_by_one = flow.outcome()["reports"]
+    flow.lose("")
+    flow.sweep()
+    assert flow.outcome()["reports"] == one_by_one
+
+
 def test_most_files_win_and_the_loser_is_told_its_row_and_both_cures(flow, glob_reader, capsys):
     flow.run("a", {"sales.csv": sheet("n,amount", "1,5", "2,SECRET-CELL")})
     flow.run("b", {"sales.csv": sheet("n,amount", "3,6")})

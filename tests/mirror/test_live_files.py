@@ -186,7 +186,7 @@ def test_a_folder_that_was_filed_away_is_replaced_by_a_namesake_only_once_it_is_
 
     world.drive.update(folder, trashed=True)
     monitor.settle()
-    assert (world.mirrored("day")["a.csv"], live(world)) == (b"next year", {"a.csv": "a.csv"})
+    assert (world.mirrored("day")["a.csv"], live(world)) == (b"next year", AT_FIRST)
 
 
 def test_a_namesake_that_was_refused_is_stored_under_its_new_name(world, folder):

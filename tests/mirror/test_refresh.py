@@ -160,7 +160,9 @@ def test_a_new_folder_continues_a_committed_name_only_if_the_old_one_is_gone(wor
 
     world.drive.update(folder, trashed=True)
     assert world.extract("Day", refresh=True)["folder"] == "day"
-    assert statuses(world) == {"a.csv": "replaced", "b.csv": "removed", "sub/c.csv": "removed"}
+    assert statuses(world) == {"a.csv": "replaced", "b.csv": "unchanged", "sub/c.csv": "unchanged"}
+    left_behind = [file.get("left_behind", {}).get("folder_id") for file in world.committed("day")["files"]]
+    assert left_behind == [None, folder.id, folder.id]
     assert world.committed("day")["folder_id"] == successor.id
 
 

@@ -85,7 +85,7 @@ def test_a_folder_made_again_continues_the_old_one(world, folder, monitor):
     again = world.folder("DAY", {"orders.csv": b"id\n9\n"})
     monitor.settle()
 
-    assert statuses(world) == {"orders.csv": "replaced", "eu/de/stock.csv": "removed"}
+    assert statuses(world) == {"orders.csv": "replaced", "eu/de/stock.csv": "unchanged"}
     assert world.committed("day")["folder_id"] == again.id
     assert (monitor.tick()["counts"], commits(world, "day")) == ({"mirrored": 1}, 2)
 

@@ -11,7 +11,7 @@ import json
 import pytest
 
 from extractor.monitor.memory import Memory
-from extractor.status.ledger import Ledger
+from extractor.status.logbook import Logbook
 from extractor.store.catalog import Catalog
 from extractor.store.erasures import Erasure
 from extractor.store.jobs import Result
@@ -119,7 +119,7 @@ def queried(world):
         ("tables/", "", View),
         ("work/", ".json", Result),
         ("state/monitor/", "", Memory),
-        ("state/notices/", "", Ledger),
+        ("state/notices/", "", Logbook),
     ],
 )
 def test_no_stored_field_is_dropped(prefix, suffix, model):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.status.desk import GOOD, Desk
+from tests.status.desk import BROKEN, GOOD, Desk
 
 CORRECTED, RENAMED = b"n,amount\n1,10\n2,25\n", b"n,total\n3,30\n"
 DATED = "sales 2026-03-03.csv"
@@ -43,6 +43,84 @@ def test_files_may_share_a_name(world, config, folders, name, second):
     desk.run(folders[1], {name: second})
 
     assert desk.problems() == []
+
+
+ORDERS = b"n,day,amount\n1,2026-03-03,10\n"
+DAYS = [f"2026-03-0{day}" for day in range(1, 6)]
+
+
+@pytest.mark.parametrize(
+    ("folders", "contents"),
+    [
+        (("2026-03-03", "late"), [GOOD, GOOD]),
+        (DAYS[:2], [ORDERS, ORDERS]),
+        (DAYS[:3], [GOOD, CORRECTED, GOOD]),
+    ],
+    ids=["a folder that is no other day", "rows with dates", "an older day's file"],
+)
+def test_an_undated_file_that_is_sent_again_with_equal_bytes_is_a_problem(desk, folders, contents):
+    for folder, content in zip(folders, contents, strict=True):
+        desk.run(folder, {"sales.csv": content})
+
+    (problem,) = desk.status()["problems"]
+    assert (problem["code"], problem["folder"]) == ("resent", folders[-1])
+    assert problem["detail"] == f"The other is {folders[0]}/sales.csv."
+
+    desk.run(folders[-1], {"sales.csv": None})
+    assert desk.problems() == []
+
+
+def test_the_very_same_file_in_the_next_days_folder_is_a_problem(desk, world):
+    desk.run("monday", {"sales.csv": GOOD})
+    saved_at = desk.item("monday", "sales.csv").modified_time
+    world.drive.add_file(world.folder("tuesday"), "sales (1).csv", GOOD, modified_time=saved_at)
+    desk.run("tuesday")
+
+    assert desk.problems() == [("resent", "tuesday/sales (1).csv")]
+
+
+@pytest.mark.parametrize(
+    ("folders", "contents"),
+    [
+        (("stock Monday", "stock Tuesday"), [GOOD, GOOD]),
+        (DAYS, [ORDERS, b"n\n1\n", b"n\n2\n", GOOD, GOOD]),
+        (("north", "south", "east"), [ORDERS] * 3),
+        (("north", "south"), [b"n,amount\n"] * 2),
+        (("north", "south"), [b""] * 2),
+    ],
+    ids=["an unchanged snapshot", "one that often changes", "one list for all", "no rows", "no bytes"],
+)
+def test_undated_files_may_have_equal_bytes(desk, folders, contents):
+    for folder, content in zip(folders, contents, strict=True):
+        desk.run(folder, {"stock.csv": content})
+
+    assert desk.problems() == []
+
+
+def make_again(desk, files):
+    desk.world.drive.update(desk.drive_folder("day"), trashed=True)
+    desk.run("day", files)
+
+
+@pytest.mark.parametrize(("answer", "rows"), [(GOOD, [1, 1, 2, 2]), (b"", [1, 2])], ids=["keep", "drop"])
+def test_a_file_left_behind_beside_a_new_one_of_its_dataset_is_a_problem(world, answer, rows):
+    desk = Desk(world, '[[dataset]]\nname = "sales"')
+    desk.run("day", {"sales.csv": GOOD})
+    make_again(desk, {"sales final.csv": CORRECTED})
+    assert desk.problems() == [("left_behind", "day/sales.csv")]
+
+    desk.run("day", {"sales.csv": answer})
+    assert (desk.problems(), desk.column("sales")) == ([], rows)
+
+
+def test_other_files_that_are_left_behind_are_shown_and_need_nobody(desk):
+    desk.run("day", {"stock.csv": GOOD, "sales 2025-01-01.csv": GOOD, "bad.json": BROKEN, "a.xyz": b"?"})
+    make_again(desk, {"sales 2026-01-01.csv": GOOD})
+
+    status = desk.status()
+    (shown,) = status["left_behind"]
+    assert status["ok"] and (shown["paths"], shown["rows"]) == (["sales 2025-01-01.csv", "stock.csv"], 4)
+    assert "day was made again without sales 2025-01-01.csv, stock.csv." in desk.screen(200)
 
 
 @pytest.mark.parametrize("cure", ['rename = { "total" = "amount" }', 'types = { total = "integer" }'])

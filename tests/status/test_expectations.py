@@ -79,7 +79,7 @@ def test_a_delivery_that_has_never_come(world):
     assert desk.problems() == []
     assert Desk(world, PRICES + 'folder = "mistyped"').problems() == [("overdue", "mistyped/prices*")]
     with desk.hours_ago(30):
-        desk.run("earlier", {"other.csv": GOOD})
+        desk.run("earlier", {"another.csv": GOOD})
     assert desk.problems() == [("overdue", "prices*")]
 
 

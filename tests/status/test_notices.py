@@ -11,7 +11,7 @@ from tests.harness import on
 from tests.monitor.ticks import Monitor
 from tests.status.desk import BAD, BROKEN, GOOD, Desk, alerts
 
-LEDGER = "state/notices/"
+LOGBOOK = "state/notices/"
 
 
 def test_one_message_when_a_problem_begins_and_one_when_it_clears(desk, world):
@@ -172,7 +172,7 @@ def test_a_run_that_dies_while_sending_repeats_its_message_once_its_claim_has_la
     desk, world, monkeypatch
 ):
     monkeypatch.setattr("extractor.status.notices.CLAIM", timedelta(0))
-    world.faults.before(on("post"), lambda _: world.faults.inject("forbidden", on("upload", LEDGER)))
+    world.faults.before(on("post"), lambda _: world.faults.inject("forbidden", on("upload", LOGBOOK)))
     desk.run("day", {"events.json": BROKEN})
     desk.sweep()
     desk.sweep()
@@ -180,14 +180,14 @@ def test_a_run_that_dies_while_sending_repeats_its_message_once_its_claim_has_la
     assert first == second
 
 
-def test_a_lost_catalog_clears_nothing_and_a_damaged_ledger_only_repeats(desk, world):
+def test_a_lost_catalog_clears_nothing_and_a_damaged_logbook_only_repeats(desk, world):
     desk.run("day", {"menu.pdf": b"%PDF-1.4"})
     told = desk.news()
     desk.lose("catalog/")
     desk.sweep()
     assert desk.news() == []
 
-    world.storage.put("pipeline", desk.names(LEDGER)[0], b"{")
+    world.storage.put("pipeline", desk.names(LOGBOOK)[0], b"{")
     desk.sweep()
     assert desk.news() == told != []
 

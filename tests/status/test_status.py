@@ -162,7 +162,7 @@ def test_a_folder_that_has_left_is_shown_and_needs_nobody(desk, world):
 def test_work_is_stuck_only_once_it_is_old(desk, world):
     with desk.hours_ago(2):
         desk.commit("old", {"sales.csv": GOOD})
-    desk.commit("fresh", {"sales.csv": GOOD})
+    desk.commit("fresh", {"stock.csv": GOOD})
     hold_lease(world, world.folder("died", {"a.csv": GOOD}), -1)
     assert desk.problems() == [("abandoned", "died"), ("parse_stuck", "old")]
 

@@ -179,11 +179,6 @@ def test_rename():
     assert refusal("Net Amount,amount\n1,2\n", **options).code == "rename_clash"
 
 
-def test_a_renamed_column_is_pointed_out():
-    notes = run("id,total\n1,2\n", wanted=run("id,amount\n1,2\n").table.columns).notes
-    assert re.search("New columns.*: total.\n.*lacks.*: amount.", notes)
-
-
 LINEAGE = ["path", "row", "tab"]
 
 

@@ -1,4 +1,4 @@
-"""What the checks remember between runs: one object, replaced by compare-and-swap. It holds no cell value.
+"""The logbook: what the checks remember between runs. It holds no cell value.
 
 Losing it repeats the notices and alerts of the problems that are open, and loses those still unsent.
 """
@@ -8,15 +8,13 @@ from typing import Self
 
 from pydantic import Field
 
-from extractor.base.logs import log
 from extractor.base.models import Failure, Model
-from extractor.cloud.storage import JSON, Bucket
 from extractor.config.expectations import Expectation
 from extractor.config.settings import Settings
 from extractor.status.problems import Kind, Problem
 from extractor.store import layout
 from extractor.store.catalog import Event
-from extractor.store.manifest import DamagedObjectError, Versioned
+from extractor.store.state import StateObject
 
 
 class Criteria(Model):
@@ -50,8 +48,11 @@ class Notice(Model):
     event: Event | None = None
 
 
-class Ledger(Versioned):
+class Logbook(StateObject):
     """The problems that people have been told of, and the notices that are still to be sent."""
+
+    object_name = layout.NOTICES
+    if_lost = "open problems are announced again"
 
     criteria: Criteria = Field(default_factory=Criteria)
     rules_differ_since: datetime | None = None
@@ -71,24 +72,3 @@ class Ledger(Versioned):
     """The latest tries at sending."""
     failure: Failure | None = None
     failing_since: datetime | None = None
-
-    generation: int = Field(0, exclude=True)
-
-    @classmethod
-    def read(cls, pipeline: Bucket) -> Self:
-        """Read the ledger. One that is missing or damaged counts as empty."""
-        if not (found := pipeline.read(layout.NOTICES)):
-            return cls()
-        try:
-            ledger = cls.from_bytes(found.data, found.uri)
-        except DamagedObjectError:
-            log.warning("%s is damaged, so open problems are announced again.", found.uri)
-            ledger = cls()
-        ledger.generation = found.generation
-        return ledger
-
-    def write(self, pipeline: Bucket) -> None:
-        """Raises `PreconditionError` if another run has written it since it was read."""
-        data = self.model_dump_json(exclude_none=True).encode()
-        stored = pipeline.write(layout.NOTICES, data, if_generation=self.generation, content_type=JSON)
-        self.generation = stored.generation
