@@ -6,6 +6,12 @@ Each column goes through three steps, which do not depend on one another's choic
 2. `evidence` says what is left. From that and the types asked for, `evidence.typing_of` chooses a type.
 3. The function that `observe` returned gives the batch in that type.
 
-`numbers` and `dates` list the forms. `inferred`, `declared` and `native` are the kinds of column,
-`nodes` nests them, and `row` is the top level.
+Where to change what:
+
+- How values are written: `numbers` and `dates` list the forms, and `candidates` puts them in order.
+- Which decimal mark or order of day and month a column has: `notation`.
+- What counts as null: the lists in `context`, which `cells` applies.
+- What the report says about a column: `remarks`.
+- The kinds of column: `inferred`, `declared` and `native`. `nodes` nests them, and `row` is the top level.
+- Whether a single cell is a number, for the readers: `kinds`, which asks the same forms.
 """

@@ -7,6 +7,7 @@ from functools import cached_property
 import pyarrow as pa
 
 from extractor.config.rules import ColumnRule, DatasetRule
+from extractor.tables.evidence import Kind
 from extractor.tables.names import clean_name
 from extractor.tables.objection import Example
 
@@ -17,6 +18,7 @@ NULL_SPELLINGS = (
 ERROR_CELLS = (
     "#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#ERROR!", "#SPILL!", "#CALC!",
 )  # fmt: skip
+_LONGEST_EXAMPLE = 200
 
 
 @dataclass
@@ -90,6 +92,11 @@ class Place:
     @property
     def decimal_mark(self) -> str | None:
         return (self.declared and self.declared.decimal_mark) or self.context.rule.decimal_mark
+
+    def remember(self, row: int, value: object, kind: Kind) -> None:
+        """Keep one of the column's values for an objection to quote."""
+        example = Example(row=row, value=str(value)[:_LONGEST_EXAMPLE], type=kind)
+        self.context.examples.setdefault(self.path, []).append(example)
 
     def child(self, original: str, name: str) -> "Place":
         paths = (

@@ -12,10 +12,11 @@ from extractor.tables.arrays import ARROW_TYPES, widen
 from extractor.tables.evidence import ColumnEvidence, Interpretation
 from extractor.tables.failures import quoted
 from extractor.tables.inference import dates, numbers
-from extractor.tables.inference.cells import Cells, FormLeaf
+from extractor.tables.inference.cells import Cells, count_nulls, reject_null_keys, without_nulls
 from extractor.tables.inference.context import Place
 from extractor.tables.inference.forms import DECLARED_BOOLEAN, Form, matches, only
-from extractor.tables.inference.leaves import Faults, Render, RowOf, to_text
+from extractor.tables.inference.leaves import Faults, Part, Render, RowOf, to_text
+from extractor.tables.inference.notation import Notation, rivals_among
 from extractor.tables.inference.values import Text, Values
 from extractor.tables.schema import NUMBER_TYPES, Column, ColumnType
 
@@ -39,37 +40,36 @@ def declared_forms(kind: ColumnType, date_format: str | None) -> Sequence[Form]:
     return [DECLARED_BOOLEAN if kind == "BOOLEAN" else dates.DECLARED_TIME]
 
 
-class DeclaredLeaf(FormLeaf):
+class DeclaredLeaf(Part):
     """Reads by the form that has had the fewest misfits."""
 
     def __init__(self, place: Place, kind: ColumnType) -> None:
         super().__init__(place)
-        self._kind = kind
+        self._kind, self._notation = kind, Notation(place)
         self._forms = list(declared_forms(kind, place.date_format))
         self._best = self._forms[:1]
         self._misfits = Counter[Form]()
-        self._has_cells = self._is_long = self._is_final = False
+        self._has_cells = self._has_values = self._is_long = self._is_final = False
 
     def observe(self, values: Values, row_of: RowOf) -> Render:
         text = to_text(values)
-        cells = self.without_nulls(self.under_the_rule(text))
+        cells = without_nulls(self._notation.under_the_rule(text), self.place)
         cells = Cells(_plain_digits(cells.values), cells.spellings)
         self._has_cells |= text.array.null_count < len(text)
         if not self._is_final and (index := cells.first_index) is not None:
             self._count_misfits(cells)
-            was_open = self.rivals_differ
-            self.compare(cells, self.rivals(self._best))
-            if not self.has_values or self.rivals_differ != was_open:
+            is_newly_open = self._notation.compare(cells, rivals_among(self._best))
+            if not self._has_values or is_newly_open:
                 index = self._telling(cells, index)
-                self.remember(
-                    row_of(index), cells.values[index], "STRING" if self.rivals_differ else self._kind
+                self.place.remember(
+                    row_of(index), cells.values[index], "STRING" if is_newly_open else self._kind
                 )
-            self.has_values = True
+            self._has_values = True
             self._is_long |= self._kind in ("INTEGER", "NUMERIC") and cells.longest > numbers.FLOAT_DIGITS
         return partial(self._render, text, cells)
 
     def _count_misfits(self, cells: Cells) -> None:
-        forms, misfits = self.eligible(self._forms) or self._forms, self._misfits
+        forms, misfits = self._notation.eligible(self._forms) or self._forms, self._misfits
         flawless: set[Form] = set()
         for form in forms:
             is_implied = not flawless.isdisjoint(form.includes)
@@ -81,12 +81,12 @@ class DeclaredLeaf(FormLeaf):
         hopeless = fewest + self.place.context.rule.max_rejected_rows
         self._forms = [form for form in self._forms if misfits[form] <= hopeless]
         earlier, self._best = self._best[0], [form for form in forms if misfits[form] == fewest]
-        if self.has_values and earlier.format != self._best[0].format:
+        if self._has_values and earlier.format != self._best[0].format:
             self.place.context.hidden_changes += 1
 
     def _telling(self, cells: Cells, first: int) -> int:
         """Where the rivals first differ, if they do."""
-        if len(rivals := self.rivals(self._best)) < 2:
+        if len(rivals := rivals_among(self._best)) < 2:
             return first
         return max(first, int(pc.index(pc.not_equal(*map(cells.read_each, rivals)), True).as_py()))
 
@@ -94,15 +94,15 @@ class DeclaredLeaf(FormLeaf):
         self._is_final = True
 
     def evidence(self) -> ColumnEvidence:
-        rivals = self.rivals(self._best) if self.has_values else []
-        is_moot = not rivals or (len(rivals) > 1 and not self.rivals_differ)
-        formats = [None] if is_moot else [self.format_of(form) for form in rivals]
+        rivals = rivals_among(self._best) if self._has_values else []
+        is_moot = not rivals or (len(rivals) > 1 and not self._notation.rivals_differ)
+        formats = [None] if is_moot else [self._notation.format_of(form) for form in rivals]
         return ColumnEvidence(
-            holds="values" if self.has_values else "nulls" if self._has_cells else "nothing",
+            holds="values" if self._has_values else "nulls" if self._has_cells else "nothing",
             interpretations=tuple(Interpretation(self._kind, format, self._is_long) for format in formats),
-            padding=self.padding,
+            padding=self._notation.padding,
             is_declared=True,
-            is_format_set=self.is_format_set(self._best[0]),
+            is_format_set=self._notation.is_set_by_rule(self._best[0]),
         )
 
     def _render(self, text: Text, cells: Cells, column: Column, faults: Faults) -> pa.Array:
@@ -112,14 +112,13 @@ class DeclaredLeaf(FormLeaf):
             for index in pc.indices_nonzero(pc.and_(typed.is_null(), cells.values.is_valid())).to_pylist():
                 value = quoted(cells.values[index].as_py())
                 faults.setdefault(index, []).append(f"{path} is declared {self._kind}, but holds {value}")
-        if path in self.place.context.keys:
-            self.reject_nulls(cells, text, faults)
+        reject_null_keys(cells, text, self.place, faults)
         if column.type == "STRING" and column.mode != "REPEATED":
             written = self.tidied(text.array)
             is_required = declared and not declared.nullable
             return only(written, cells.values.is_valid()) if is_required else written
-        self.count_nulls(cells)
-        return widen(typed, ARROW_TYPES[column.type]) if self.has_values else pa.nulls(len(text))
+        count_nulls(cells, self.place)
+        return widen(typed, ARROW_TYPES[column.type]) if self._has_values else pa.nulls(len(text))
 
 
 def _plain_digits(array: pa.Array) -> pa.Array:

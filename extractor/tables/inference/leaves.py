@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from extractor.tables.arrays import as_text
-from extractor.tables.evidence import ColumnEvidence, Holds, Kind
+from extractor.tables.evidence import ColumnEvidence, Holds
 from extractor.tables.inference.context import Place
 from extractor.tables.inference.forms import matches
 from extractor.tables.inference.values import Text, Values, python_to_text
-from extractor.tables.objection import Example
 from extractor.tables.schema import Column
 
 Faults = dict[int, list[str]]
@@ -23,7 +22,6 @@ Render = Callable[[Column, Faults], pa.Array]
 """Gives a batch that has been observed, in a type that the column's evidence allows."""
 
 CODE = re.compile(r"0\d+|\d{19,}|\+\d{7,}", re.ASCII)
-_LONGEST_EXAMPLE = 200
 
 
 class Part(ABC):
@@ -59,11 +57,6 @@ class Part(ABC):
             return text
         trimmed = pc.utf8_trim_whitespace(text)
         return only_filled(trimmed)
-
-    def remember(self, row: int, value: object, kind: Kind) -> None:
-        """Keep a value for an objection to quote."""
-        example = Example(row=row, value=str(value)[:_LONGEST_EXAMPLE], type=kind)
-        self.place.context.examples.setdefault(self.place.path, []).append(example)
 
 
 def only_filled(text: pa.Array) -> pa.Array:
@@ -114,7 +107,7 @@ class TextLeaf(Part):
         array = self.tidied(to_text(values).array)
         if self._holds == "nothing" and (index := first_index(array)) is not None:
             self._holds = "values"
-            self.remember(row_of(index), array[index].as_py(), "STRING")
+            self.place.remember(row_of(index), array[index].as_py(), "STRING")
         if self._holds == "values" and holds_codes(array):
             self._holds = "codes"
         return lambda column, faults: array

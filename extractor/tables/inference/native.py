@@ -49,7 +49,7 @@ class NativeLeaf(Part):
         )
         if is_news and (index := first_index(array)) is not None:
             self._holds = "values"
-            self.remember(row_of(index), as_text(typed[index : index + 1])[0], interpretation.type)
+            self.place.remember(row_of(index), as_text(typed[index : index + 1])[0], interpretation.type)
         if self._holds == "values" and seen.type == "STRING" and holds_codes(typed):
             self._holds = "codes"
         self._interpretation = interpretation

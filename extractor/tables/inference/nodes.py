@@ -117,7 +117,7 @@ class Node(Part):
                 ((index, each) for index, each in enumerate(_whole(values[:_EXAMPLE_ROWS])) if each), 1
             )
             for index, value in first:
-                self.remember(
+                self.place.remember(
                     row_of(index), to_text([value]).array[0], "LIST" if shape == "list" else "RECORD"
                 )
 

@@ -7,12 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from extractor.tables.borrowing import choices
-from extractor.tables.evidence import Interpretation
+from extractor.tables.evidence import Interpretation, Kind
 from extractor.tables.failures import quoted
 from extractor.tables.inference import dates, numbers
+from extractor.tables.inference.cells import Cells
+from extractor.tables.inference.context import Place
 from extractor.tables.inference.forms import extremes
-from extractor.tables.inference.leaves import CODE
-from extractor.tables.inference.look_alikes import LookAlikes
+from extractor.tables.inference.leaves import CODE, RowOf
+from extractor.tables.inference.look_alikes import LookAlikes, Pair
+from extractor.tables.objection import Example
 from extractor.tables.schema import Column
 
 _NEARLY_TYPED = re.compile(r"[^\w\s]{0,2} ?\d[\d\s.,:/'’TZE+-]*[^\w\s]?|(?i:true|false)")
@@ -22,19 +25,36 @@ _SAMPLE = 15
 
 
 class Remarks:
-    def __init__(self, path: str, look_alikes: LookAlikes) -> None:
-        self.obstacle: str | None = None
-        """The value that made the column text, or left its format open."""
-        self._path, self._look_alikes = path, look_alikes
+    """Is shown what a column finds, and keeps values for its notes and for the vote's objections to quote."""
+
+    def __init__(self, place: Place, look_alikes: LookAlikes) -> None:
+        self._place, self._path, self._look_alikes = place, place.path, look_alikes
         self._first = ""
+        self._obstacle: str | None = None
         self._sample: pa.Array | None = None
         self._is_padded: bool | None = None
         self._could_be_serials = True
 
-    def see_first(self, values: pa.Array, first: str) -> None:
-        self._first, self._sample = first, values[:_SAMPLE]
+    def see_first(self, cells: Cells, kind: Kind, row_of: RowOf) -> None:
+        """Take the first batch that has a value. `kind` is that value's type."""
+        self._first, self._sample = cells.first, cells.values[:_SAMPLE]
+        self._place.remember(row_of(cells.first_index or 0), cells.first, kind)
+
+    def see_obstacle(self, value: str, row: int) -> None:
+        """Take the value that has made the column text, or has left its format open."""
+        self._obstacle = value
+        examples = self._place.context.examples[self._path]
+        if examples[0]["type"] == "STRING":
+            examples.clear()
+        self._place.remember(row, value, "STRING")
+
+    def see_codes(self, pair: Pair) -> None:
+        """Take the look-alikes that have made the column text."""
+        example = Example(row=pair.row, value=pair.value, type="STRING", twin=pair.earlier)
+        self._place.context.examples[self._path][1:] = [example]
 
     def see_typed(self, values: pa.Array) -> None:
+        """Check whether the numbers could all be a spreadsheet's dates."""
         if self._could_be_serials:
             self._could_be_serials = (
                 values.type == pa.int64()
@@ -42,11 +62,10 @@ class Remarks:
                 and all(end in _SERIALS_OF_2010_TO_2040 for end in extremes(values))
             )
 
-    def see_text(self, text: pa.Array) -> pa.Array:
-        """The first batch with any text is enough to show a habit of padding."""
+    def see_text(self, text: pa.Array) -> None:
+        """Look for spaces around values. The first batch with any text is enough to show such a habit."""
         if self._is_padded is None and text.null_count < len(text):
             self._is_padded = not pc.ascii_trim_whitespace(text).equals(text)
-        return text
 
     def notes(self, column: Column, interpretations: Sequence[Interpretation]) -> list[str]:
         path = self._path
@@ -71,13 +90,13 @@ class Remarks:
         return []
 
     def _why_text(self, interpretations: Sequence[Interpretation]) -> list[str]:
-        start, value = f"{self._path} stays text", self.obstacle or self._first
+        start, value = f"{self._path} stays text", self._obstacle or self._first
         if len(interpretations) > 1:
             settings = choices(interpretations)
             return [f"{start}: values such as {quoted(value)} can be read in two ways. Set {settings}."]
         if interpretations:
             return [f"{self._path} is text, as it is in the dataset."]
-        if (pair := self._look_alikes.pair) and not self.obstacle:
+        if (pair := self._look_alikes.pair) and not self._obstacle:
             both = f"{quoted(pair.earlier)} and {quoted(pair.value)}"
             cure = f'If they are amounts, set types = {{ "{self._path}" = "decimal" }}.'
             return [f"{start}: {both} would become one number. {cure}"]
