@@ -5,9 +5,9 @@ its files are then read one at a time, and a file that has used up its tries alo
 """
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
 from extractor.base.errors import DataError, DeadlineError, ExtractorError, PreconditionError
@@ -16,6 +16,7 @@ from extractor.base.threads import Pool, in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import MissingObjectError, StoredObject, generation_of
 from extractor.cloud.storage import JSON, READ_WHOLE_BYTES
+from extractor.parse.link import Link
 from extractor.parse.outputs import JobOutputs
 from extractor.parse.parts import copies_of
 from extractor.parse.reading import FileReader
@@ -47,13 +48,26 @@ class Worker:
     misjudged: set[str] = field(default_factory=set)
     """Folders with a file that another delivery has failed, though this one was only slow, and read it."""
     _turns: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(FILES_AT_ONCE))
+    _parsers: Pool | None = None
+    """The threads that parse while several jobs run. Otherwise a job's own threads do."""
+    _link: Link = field(default_factory=Link)
 
     def run(self, jobs: list[Job], at_once: int = 1) -> None:
         """Jobs that have been tried before wait until they can have the process to themselves."""
-        done = in_parallel(self._try_first, jobs, at_once)
+        with self._sharing_parsers() if min(len(jobs), at_once) > 1 else nullcontext():
+            done = in_parallel(self._try_first, jobs, at_once)
         for job in (job for job, is_done in zip(jobs, done, strict=True) if not is_done):
             for task in job.tasks:
                 self._try_alone(job.model_copy(update={"tasks": (task,)}))
+
+    @contextmanager
+    def _sharing_parsers(self) -> Iterator[None]:
+        """Have a few threads parse for all jobs, as each thread that has parsed keeps memory of its own."""
+        try:
+            with Pool(FILES_AT_ONCE) as self._parsers:
+                yield
+        finally:
+            self._parsers = None
 
     def preview(self, job: Job) -> None:
         """Read the files, and store nothing."""
@@ -172,13 +186,13 @@ class Worker:
     def _download(self, job: Job, task: Task) -> bytes | None:
         """A small file's bytes. None if it is to be streamed, or is no longer where it landed."""
         if task.file.size <= READ_WHOLE_BYTES and not task.file.valid_to:
-            with suppress(MissingObjectError):
+            with suppress(MissingObjectError), self._link.carrying(task.file.size):
                 return self.cloud.pipeline.download(next(copies_of(self.cloud, job.folder, task.file)))
         return None
 
     def _in_turn(self, reader: FileReader, data: bytes | None) -> FileResult:
         with self._turns:
-            read = reader.read(data)
+            read = self._parsers.submit(reader.read, data).result() if self._parsers else reader.read(data)
         self.on_file()
         return read
 
