@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -19,7 +19,9 @@ from extractor.tables.source import Output, Sink, Target
 
 SMALL_TABLE_BYTES = 4 * MIB
 _ROW_GROUP_BYTES = 24 * MIB
-_DICTIONARY_SAMPLE = 8192
+_DICTIONARY_SAMPLE = 2048
+_SHARE_DIFFERENT = 0.94
+"""A sample has more different values than this if its column has over about 16,000, evenly spread."""
 _JSON_ROWS = 16_384
 _REJECTED_KEPT = 1000
 
@@ -140,12 +142,24 @@ class FileWriter:
 
 def _encodings(table: pa.Table) -> dict[str, list[str]]:
     """Values that seldom repeat gain nothing from a dictionary, nor such text from minimum and maximum."""
-    if len(table) < _DICTIONARY_SAMPLE or any(pa.types.is_nested(kind) for kind in table.schema.types):
+    if len(table) < _DICTIONARY_SAMPLE:
         return {}
     sample = table.slice(0, _DICTIONARY_SAMPLE)
-    repetitive = [name for name in sample.column_names if len(sample[name].unique()) < 0.8 * len(sample)]
-    typed = [field.name for field in table.schema if field.type not in (pa.string(), pa.binary())]
+    leaves = dict(leaf for name in sample.column_names for leaf in _leaves(name, sample[name]))
+    repetitive = [path for path, each in leaves.items() if len(each.unique()) < _SHARE_DIFFERENT * len(each)]
+    typed = [path for path, each in leaves.items() if each.type not in (pa.string(), pa.binary())]
     return {"use_dictionary": repetitive, "write_statistics": sorted({*repetitive, *typed})}
+
+
+def _leaves(path: str, values: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    """The single values in a column, at any depth, each under its path in Parquet."""
+    if pa.types.is_struct(values.type):
+        for name, field in zip(values.type.names, values.flatten(), strict=True):
+            yield from _leaves(f"{path}.{name}", field)
+    elif pa.types.is_list(values.type):
+        yield from _leaves(f"{path}.list.element", pc.list_flatten(values)[:_DICTIONARY_SAMPLE])
+    else:
+        yield path, values
 
 
 class TableWriter:

@@ -1,6 +1,8 @@
 """A form nulls what it cannot read in one pass, since a column may hold a million such values."""
 
+import re
 from datetime import date
+from decimal import Decimal
 from itertools import product
 
 import pyarrow as pa
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 
 from extractor.tables.inference import dates, kinds, numbers
 from extractor.tables.inference.declared import DECLARED_TYPES, declared_forms
+from extractor.tables.inference.fixed_point import read_fixed_point
 from extractor.tables.inference.forms import BOOLEAN
 
 FORMS = [
@@ -91,3 +94,21 @@ def test_the_quick_check_of_decimals_lets_through_nothing_that_the_pattern_refus
     for text in ("".join(marks) for size in range(6) for marks in product("01.-", repeat=size)):
         for others in (["1.5"], ["-0.5"] * 60):
             assert (point.read(pa.array([*others, text])) is not None) == point.might_read(text), text
+
+
+@pytest.mark.parametrize("first", ["1.5", "-1.50"])
+def test_the_shortcut_for_amounts_takes_exactly_those_with_the_first_ones_decimals(first):
+    form = rf"-?(0|[1-9]\d*)\.\d{{{len(first.partition('.')[2])}}}"
+    spelled = ["".join(marks) for size in range(6) for marks in product("01.-", repeat=size)]
+    for text in [*spelled, "0.x1", "+1.5", " 1.5", "1/.5", "-10.01", "-01.01", "9" * 15 + ".99", "１.5"]:
+        read = read_fixed_point(pa.array(["9", None, first, text])[1:], numbers.DECIMAL)
+        right = [None, Decimal(first), Decimal(text)] if re.fullmatch(form, text, re.ASCII) else None
+        assert (read and read.to_pylist()) == right, text
+
+
+@pytest.mark.parametrize("odd", ["9" * 17 + ".99", "1.125", "7", "-0.00"])
+def test_one_amount_of_another_length_among_thousands_keeps_its_value(odd):
+    point = next(form for form in numbers.INFERRED if form.type == "NUMERIC")
+    amounts = [f"{cents / 100:.2f}" for cents in range(-3000, 3000)] + [odd]
+
+    assert point.read(pa.array(amounts)).to_pylist() == list(map(Decimal, amounts))

@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 from extractor.tables.borrowing import sense_of
 from extractor.tables.schema import ColumnType
 
+_LARGE_BATCH = 2000
+
 
 @dataclass(frozen=True, eq=False)
 class Form:
@@ -27,6 +29,8 @@ class Form:
     """A short pattern for how a value begins. It spares compiling the long one, and names no digit."""
     surely_matches: Callable[[pa.Array], bool] = lambda text: False
     """A quicker test than the pattern for the usual case. It may leave faults for `convert` to find."""
+    shortcut: Callable[[pa.Array], pa.Array | None] | None = None
+    """Checks and converts a large batch of the usual kind in one go, and gives None for any other."""
 
     @cached_property
     def sense(self) -> str | None:
@@ -46,6 +50,8 @@ class Form:
 
     def read(self, text: pa.Array) -> pa.Array | None:
         """None unless every value fits."""
+        if self.shortcut and len(text) >= _LARGE_BATCH and (values := self.shortcut(text)) is not None:
+            return values
         if not self.surely_matches(text) and self._matches(text).false_count:
             return None
         values = self.convert(text)

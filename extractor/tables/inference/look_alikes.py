@@ -11,6 +11,7 @@ from extractor.tables.inference.leaves import RowOf
 
 # Codes come from a list. A column with more different values than this holds amounts.
 _MOST_CODES = 10_000
+_MOST_PUT_ASIDE = 12_000
 _NOTHING = pa.nulls(0, pa.string())
 _CENTS = re.compile(r"\d{0,2}")
 _FRACTION = re.compile(r".*[1-9].*[.,]\d+|.*[.,]\d*[1-9]\d*")
@@ -33,15 +34,23 @@ class LookAlikes:
         self._mark = "."
 
     def see(self, values: pa.Array, mark: str, row_of: RowOf) -> None:
+        """Take a batch. Values with equally many decimals cannot look alike, so those are only put aside."""
         if self._seen is None:
             return
-        self._seen = seen = pa.concat_arrays([self._seen, values]).unique()
-        if mark != self._mark or len(seen) > _MOST_CODES:  # What seemed fractions may have been thousands.
-            self.pair, self._spellings, self._compared, self._mark = None, {}, 0, mark
-        if len(seen) > _MOST_CODES:
+        if mark != self._mark:  # What seemed fractions may have been thousands.
+            self._start_again(mark)
+        self._seen = pa.concat_arrays([self._seen, values])
+        if len(self._seen) <= _MOST_PUT_ASIDE and not _vary_in_decimals(self._seen, mark):
+            return
+        self._seen = self._seen.unique()
+        if len(self._seen) > _MOST_CODES:
+            self._start_again(mark)
             self._seen = None
-        elif len(set(extremes(pc.subtract(pc.binary_length(seen), pc.find_substring(seen, mark))))) > 1:
-            self._compare(seen[self._compared :].to_pylist(), values, row_of)  # The decimals vary in number.
+        elif _vary_in_decimals(self._seen, mark):
+            self._compare(self._seen[self._compared :].to_pylist(), values, row_of)
+
+    def _start_again(self, mark: str) -> None:
+        self.pair, self._spellings, self._compared, self._mark = None, {}, 0, mark
 
     def _compare(self, new: list[str | None], values: pa.Array, row_of: RowOf) -> None:
         self._compared += len(new)
@@ -81,3 +90,8 @@ class LookAlikes:
         fewest = min(widths.values(), default=0)
         padded = (value for value, width in widths.items() if width > fewest and value.endswith("0"))
         return next(filter(_FRACTION.fullmatch, padded), None)
+
+
+def _vary_in_decimals(values: pa.Array, mark: str) -> bool:
+    fewest, most = extremes(pc.subtract(pc.binary_length(values), pc.find_substring(values, mark)))
+    return bool(fewest != most)

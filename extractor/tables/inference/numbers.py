@@ -8,6 +8,7 @@ from functools import cache, partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from extractor.tables.inference.fixed_point import read_fixed_point
 from extractor.tables.inference.forms import Form, cast_each, extremes, longest, matches, only, unless
 from extractor.tables.schema import ColumnType
 
@@ -187,6 +188,7 @@ def _inferred_forms() -> tuple[Form, ...]:
         (plain, floated),
         _START,
         surely_matches=_is_all_pointed,
+        shortcut=partial(read_fixed_point, kind=DECIMAL),
     )
     spaced = Form(
         "INTEGER", None, f"-?(?:{_SPACED})", partial(_normalised, ".", _to_integer), (plain,), _START

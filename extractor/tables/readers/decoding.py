@@ -5,9 +5,10 @@ import io
 import re
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import chain, islice
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -62,7 +63,8 @@ def content(stream: BinaryIO, encoding: str) -> Iterator[bytes]:
     yield _CLOSING_FENCE.sub(b"", held)
 
 
-class Block(NamedTuple):
+@dataclass(frozen=True)
+class Block:
     """Whole lines, in UTF-8."""
 
     data: bytes
@@ -72,6 +74,14 @@ class Block(NamedTuple):
     @classmethod
     def of(cls, lines: Iterable[str], line: int) -> "Block":
         return cls("".join(lines).encode(), line)
+
+    @cached_property
+    def line_feeds(self) -> int:
+        return _count_feeds(self.data)
+
+    @cached_property
+    def line_ends(self) -> int:
+        return self.line_feeds + _count_lone_returns(self.data)
 
     @property
     def text(self) -> str:
@@ -94,24 +104,36 @@ class Block(NamedTuple):
 
 def line_blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
     """The same bytes, cut at line ends."""
-    rest, data, line = b"", b"", 1
+    rest, last = b"", Block(b"", 1)
     for chunk in chunks:
-        line, data = line + count_lines(data), b""
+        line = last.line + last.line_ends
         cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1  # A last \r may be half of \r\n.
         if cut:
-            data, rest = rest + memoryview(chunk)[:cut], chunk[cut:]
-            yield Block(data, line)
+            last, rest = Block(rest + memoryview(chunk)[:cut], line), chunk[cut:]
+            yield last
         elif len(rest := rest + chunk) > limits.ROW_BYTES:
             raise limits.row_too_long(line)
     if rest:
-        yield Block(rest, line + count_lines(data))
+        yield Block(rest, last.line + last.line_ends)
 
 
 def occurs(pattern: str, data: pa.Buffer | bytes) -> bool:
     """Search with RE2, which is quick, and lets other threads run."""
+    return bool(pc.match_substring_regex(_as_one_value(data), pattern).true_count)
+
+
+def is_utf8(data: pa.Buffer) -> bool:
+    """Checking a whole block is several times quicker than having Arrow check each of its values."""
+    try:
+        _as_one_value(data).cast(pa.string())
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _as_one_value(data: pa.Buffer | bytes) -> pa.Array:
     offsets = pa.array([0, len(data)], pa.int32()).buffers()[1]
-    whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(data)])
-    return bool(pc.match_substring_regex(whole, pattern).true_count)
+    return pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(data)])
 
 
 def byte_array(data: bytes) -> pa.Array:
@@ -119,16 +141,32 @@ def byte_array(data: bytes) -> pa.Array:
     return pa.Array.from_buffers(pa.uint8(), len(data), [None, pa.py_buffer(data)])
 
 
+def bytes_of(array: pa.Array) -> bytes:
+    """The reverse of `byte_array`, as a copy."""
+    return array.buffers()[1].slice(array.offset, len(array)).to_pybytes() if len(array) else b""
+
+
+def where_is(byte: bytes, data: bytes) -> pa.BooleanArray:
+    return pc.equal(byte_array(data), pa.scalar(byte[0], pa.uint8()))
+
+
 def count_lines(data: bytes) -> int:
     """How many line ends there are."""
-    if len(data) < limits.MIB:
-        return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
-    every = byte_array(data)
-    feeds = pc.equal(every, pa.scalar(ord("\n"), pa.uint8()))
+    return _count_feeds(data) + _count_lone_returns(data)
+
+
+def _count_feeds(data: bytes) -> int:
+    return data.count(b"\n") if len(data) < limits.MIB else int(where_is(b"\n", data).true_count)
+
+
+def _count_lone_returns(data: bytes) -> int:
+    """How many `\\r` there are that no `\\n` follows."""
     if b"\r" not in data:
-        return int(feeds.true_count)
-    returns = pc.equal(every, pa.scalar(ord("\r"), pa.uint8()))
-    return int(feeds.true_count + returns.true_count - pc.and_(returns[:-1], feeds[1:]).true_count)
+        return 0
+    if len(data) < limits.MIB:
+        return data.count(b"\r") - data.count(b"\r\n")
+    following = byte_array(data)[1:].filter(where_is(b"\r", data)[:-1])
+    return len(following) - bytes_of(following).count(b"\n") + data.endswith(b"\r")
 
 
 def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from extractor.base.threads import Pool
 from extractor.tables import limits
-from extractor.tables.readers.decoding import BLOCK_BYTES, Block, count_lines
+from extractor.tables.readers.decoding import BLOCK_BYTES, Block
 from extractor.tables.readers.json_arrow import decode_lines
 from extractor.tables.readers.json_cursor import DECODER
 from extractor.tables.readers.sparse_records import RUN_BYTES, are_sparse, sparse_blocks
@@ -108,7 +108,7 @@ def _pieces(
 
 
 def _split(block: Block, most_lines: int) -> Iterator[Block]:
-    while len(block.data) > _SHORT_LINE_BYTES * most_lines and count_lines(block.data) > most_lines:
+    while len(block.data) > _SHORT_LINE_BYTES * most_lines and block.line_ends > most_lines:
         part, block = block.split(most_lines)
         yield part
     if block.data:
@@ -165,7 +165,7 @@ def _reason(error: ValueError, line: str) -> str:
 def _decoded_by_arrow(block: Block, kind: pa.StructType, left_out: list[str]) -> pa.RecordBatch | None:
     rows = decode_lines(block, kind, left_out)
     # Arrow also takes several objects on a line, and one over several lines.
-    is_one_a_line = rows and len(rows) == block.data.count(b"\n") + (not block.data.endswith(b"\n"))
+    is_one_a_line = rows and len(rows) == block.line_feeds + (not block.data.endswith(b"\n"))
     return rows if is_one_a_line else None
 
 

@@ -2,10 +2,7 @@
 
 from functools import cache
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from extractor.tables.readers.decoding import byte_array, occurs
+from extractor.tables.readers.decoding import byte_array, bytes_of, occurs, where_is
 from extractor.tables.readers.dialect import Dialect
 
 _MOST_STEPS_BACK = 100
@@ -31,19 +28,13 @@ def _quotes(data: bytes, dialect: Dialect) -> tuple[int, bool]:
     if not dialect.quote or len(data) < 2:
         return 0, False
     quote, every = dialect.quote.encode(), byte_array(data)
-    is_quote = pc.equal(every, pa.scalar(quote[0], pa.uint8()))
+    is_quote = where_is(quote, data)
     if dialect.escape or dialect.doubts_quotes:
         return is_quote.true_count, False
-    before = b"\n" * data.startswith(quote) + _bytes_of(every[:-1].filter(is_quote[1:]))
-    after = _bytes_of(every[1:].filter(is_quote[:-1]))
+    before = b"\n" * data.startswith(quote) + bytes_of(every[:-1].filter(is_quote[1:]))
+    after = bytes_of(every[1:].filter(is_quote[:-1]))
     return len(before), not (before[::2] + after[1::2]).translate(
         None, quote + dialect.delimiter.encode() + b"\r\n"
-    )
-
-
-def _bytes_of(array: pa.Array) -> bytes:
-    return (
-        bytes(memoryview(array.buffers()[1])[array.offset : array.offset + len(array)]) if len(array) else b""
     )
 
 

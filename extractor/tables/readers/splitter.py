@@ -10,14 +10,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from extractor.tables import limits
-from extractor.tables.readers.decoding import Block, count_lines
+from extractor.tables.readers.decoding import Block, count_lines, is_utf8
 from extractor.tables.readers.dialect import Dialect, SplitRow
 from extractor.tables.readers.quoting import well_quoted_length
 from extractor.tables.readers.rows import Profile, TextRow
 from extractor.tables.readers.table import Rejected, RowBlock
 
 # Each column costs something in each batch, so wide tables take larger ones.
-_BYTES_PER_COLUMN = 8192
+_BYTES_PER_COLUMN = 40_000
 _PROFILED_ROWS = 200
 
 
@@ -69,13 +69,14 @@ class Splitter:
             line_of=self._line_finder(block, numbers.start),
         )
         rest = block.data[size:]
-        return batch, Block(rest, block.line + count_lines(block.data) - count_lines(rest) if rest else 0)
+        return batch, Block(rest, block.line + block.line_ends - count_lines(rest) if rest else 0)
 
     def _by_arrow(self, block: Block, size: int) -> list[pa.Array] | None:
-        if block.data.startswith(codecs.BOM_UTF8):  # Arrow would drop the mark.
+        data = block.buffer()[:size]
+        if block.data.startswith(codecs.BOM_UTF8) or not is_utf8(data):  # Arrow would drop the mark.
             return None
         try:
-            table = pyarrow.csv.read_csv(pa.BufferReader(block.buffer()[:size]), **self._options)
+            table = pyarrow.csv.read_csv(pa.BufferReader(data), **self._options)
         except pa.ArrowInvalid:
             return None
         columns = [each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns]
@@ -176,6 +177,9 @@ def _arrow_options(dialect: Dialect, width: int) -> dict[str, object]:
             ignore_empty_lines=False,
         ),
         "convert_options": pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(labels, pa.string()), null_values=[""], strings_can_be_null=True
+            column_types=dict.fromkeys(labels, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
         ),
     }
