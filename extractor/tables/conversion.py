@@ -17,7 +17,7 @@ from extractor.tables import rejections
 from extractor.tables.arrays import arrow_schema, conform
 from extractor.tables.borrowing import settled_within
 from extractor.tables.evidence import Evidence, typing_of
-from extractor.tables.failures import ParseError
+from extractor.tables.failures import ParseError, together
 from extractor.tables.inference.context import Context
 from extractor.tables.inference.leaves import Faults, RowOf, no_key, reject
 from extractor.tables.inference.nodes import RenderFields, walk
@@ -65,6 +65,7 @@ class Conversion:
 
     def _pass(self, sample_size: int) -> "_Pass":
         self.table.notes.clear()
+        self.table.problems.clear()
         self.context.nulls_read.clear()
         attempt = _Pass(self)
         try:
@@ -217,6 +218,8 @@ class _Pass:
             return
         if self.rejected.count > (self._of.rule.max_rejected_rows if self.rows_written else 0):
             raise self._too_many_rejected(f"{self.rejected.count:,}")
+        if self._of.table.problems:
+            raise together(self._of.table.problems)
         self.rejected.close()
         if self._writer:
             self._writer.close()
@@ -229,4 +232,5 @@ class _Pass:
         self.rejected.close()
         is_all = self.rejected.count == self.rows_read
         allowed = self._of.rule.max_rejected_rows
-        return rejections.too_many(self.rejected.first, count, self._of.table.tab, allowed, is_all=is_all)
+        failure = rejections.too_many(self.rejected.first, count, self._of.table.tab, allowed, is_all=is_all)
+        return together([*self._of.table.problems, failure])

@@ -1,11 +1,12 @@
 """Why a file cannot be parsed, told twice: with its cell values for reports, and without them for logs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from extractor.base.errors import DataError, ExtractorError
 
 _LONGEST_QUOTE = 80
+_MOST_PROBLEMS = 10
 
 
 class ParseError(DataError):
@@ -23,6 +24,29 @@ class ParseError(DataError):
         self.message += f". {advice}".rstrip()
         self.detail += f": {reason}. {advice}".rstrip()
         return self
+
+
+def together(problems: Sequence[ParseError]) -> ParseError:
+    """One failure that tells of all these problems. It has the code of the first."""
+    if len(problems) == 1:
+        return problems[0]
+    shown, more = problems[:_MOST_PROBLEMS], len(problems) - _MOST_PROBLEMS
+    end = f" There are {more:,} more problems." if more > 0 else ""
+    failure = ParseError(shown[0].code, " ".join(each.message for each in shown) + end)
+    failure.detail = " ".join(each.detail for each in shown) + end
+    return failure
+
+
+@contextmanager
+def gathered() -> Iterator[list[ParseError]]:
+    """A list for problems that need not stop the work. They are raised together, with any that does."""
+    problems: list[ParseError] = []
+    try:
+        yield problems
+    except ParseError as problem:
+        problems.append(problem)
+    if problems:
+        raise together(problems)
 
 
 @contextmanager

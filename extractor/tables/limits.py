@@ -18,6 +18,7 @@ XML_BYTES = 1 * GIB  # Checked once a table is found: a file with none is passed
 WORKBOOK_EXPANDED_BYTES = 2 * GIB
 SHEET_CELLS = 20_000_000
 ROW_BYTES = 32 * MIB
+TOTALS = 200_000
 # These two are BigQuery's.
 COLUMNS = 10_000
 NESTING = 15
@@ -44,6 +45,14 @@ def too_many_columns(path: str = "") -> ParseError:
         else "Check `delimiter` or `data_field`, or keep fewer with `select`."
     )
     return ParseError("too_many_columns", f"The table is over the limit of {COLUMNS:,} columns. {remedy}")
+
+
+def too_many_totals() -> ParseError:
+    return ParseError(
+        "too_many_totals",
+        f"The table is over the limit of {TOTALS:,} rows that may be totals. Leave them out with "
+        "`drop_rows`, or keep them all with footer_rows = 0.",
+    )
 
 
 def too_deep(path: str = "") -> ParseError:

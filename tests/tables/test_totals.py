@@ -70,6 +70,22 @@ TOTALS = {
         "50,A3,50.00\n50,A4,25.50\n* 50,,75.50\n**,,376.25\n",
         [4, 7, 8],
     ),
+    "results of accounts": (
+        "line,n\nSales,900\nFees,103.55\nTotal income,1003.55\nGross profit,1003.55\nRent,300\nFuel,49.41\n"
+        "Total expenses,349.41\nNet income,654.14\n",
+        [4, 5, 8, 9],
+    ),
+    "a loss": (
+        "line,n\nIn,\nSales,90\nTotal in,90\nOut,\nRent,50\nFuel,60\nTotal out,110\nNet loss,-20\n",
+        [4, 8, 9],
+    ),
+    "an invoice with a discount": (
+        "item,n\npen,60\nink,140\nSubtotal,200\nDiscount,20\nTax,9\nTotal,189\n",
+        [4, 7],
+    ),
+    "a little off in a large number": ("kind,views\nTotal,100325767\nnew,90632572\nold,9692996\n", [2]),
+    "nil in one column": ("item,n,stock\na,5,5\nb,-5,7\nTotal a and b,0,\nc,4,1\n", [4]),
+    "the only row": ("item,n\npen,60\nTotal for March,60\n", [3]),
     "japanese": ("品名,数\nペン,10\n紙,20\n合計,30\n", [4]),
 }
 DATA = {
@@ -87,6 +103,9 @@ DATA = {
     "a repeated amount with an empty cell": "area,item,n\nE,a,100\nE,,100\nE,b,200\nW,a,150\nW,,70\n",
     "nearly empty rows": "n,a,b,c,d\n0,,,,\n1,,,,\n2,,,1000,\n3,,,,\n4,,,,\n5,,False,1000,False\n",
     "an amount again, below an empty one": "who,n\nAnn,1000\nBo,\n,1000\nCy,70\nDi,80\n",
+    "a net that is a line of its own": "line,n\nCapital,500\nReserves,120\nNet income,75\n",
+    "round numbers that add up": "team,budget\na,20000\nb,30000\nc,50000\nd,10000\ne,60000\n",
+    "a word in a list of words": "word,kind,a,b\ntax,x,9,1\nlaw,y,8,5\ntotal,z,6,14\nbrought,,6,14\n",
     "a word that holds the word": "item,n\na,10\nb,20\nSummer,30\n",
 }
 UNCLEAR = {
@@ -95,6 +114,20 @@ UNCLEAR = {
     "a sparse row": ("item,size,n\na,S,10\nb,M,20\nTotal,,99\n", "Total"),
     "one total of two": ("item,n\na,100\nb,200\nTotal A,300\nc,5\nd,6\nTotal B,99\n", "Total B"),
     "margins": ("sex,a,b\nf,100,200\nm,150,250\nAll,250,450\n", "All"),
+    "a top total of more than is shown": ("page,views\nTotal,1000\nhome,300\nshop,200\nhelp,90\n", "Total"),
+    "a partial total under a long label": (
+        "item,n\na,100\nb,200\nc,90\nd,80\nTotal so far,390\n",
+        "Total so far",
+    ),
+    "a country above its regions": (
+        "area,code,n\nNorway,NO,5535\nNorth,N,1012\nSouth,S,4021\nEast,E,502\n",
+        "Norway",
+    ),
+    "a region below its towns": (
+        "name,a,b\nOslo,7091,3112\nAsker,982,451\nEast,8073,3563\nBergen,2891,1207\n",
+        "East",
+    ),
+    "last year below the total": ("item,n\na,100\nb,200\nTotal,300\nLast year,280\n", "Last year"),
     "all on top": ("area,n\nAll areas,3505\nN,1002\nS,2002\nE,501\n", "All areas"),
     "sums under another label": ("area,n\nN,100.25\nS,200.50\nE,50.10\nAll areas,350.85\n", "All areas"),
 }
@@ -151,8 +184,13 @@ def test_split_evidence_fails_with_options_that_each_work(name):
             ["Total: *"],
             2,
         ),
+        (
+            "line,n\nSales,1200\nCosts,700\nGross profit,500\nRent,120\nFuel,45\nEBIT,335\n",
+            ["Gross*", "EBIT"],
+            4,
+        ),
     ],
-    ids=["quarters", "all in each group", "averages", "carried forward", "several totals"],
+    ids=["quarters", "all in each group", "averages", "carried forward", "several totals", "results"],
 )
 def test_rows_that_may_count_others_again_fail_until_they_are_named(text, labels, kept):
     assert refusal(text).code == "unclear_footer"
@@ -194,6 +232,24 @@ def test_a_formula_marks_a_total_but_a_sum_across_or_a_running_sum_does_not():
     assert run(computed(book, C2=1, D2=1, C3=2, D3=3, B4=3), "t.xlsx").values["area"] == ["a", "b", "c"]
 
 
+def test_a_difference_marks_a_total_but_a_series_of_sums_does_not():
+    book = workbook(["line", "n"], ["In", 90], ["Out", 35], ["Kept", "=(B2)-(B3)"], ["Other", 4])
+    assert run(computed(book, B4=55), "t.xlsx").values["line"] == ["In", "Out", "Other"]
+    series = ([name, f"=B{row - 2}+B{row - 1}"] for row, name in enumerate("cdefg", 4))
+    book = workbook(["step", "n"], ["a", 1], ["b", 1], *series)
+    assert run(computed(book, B4=2, B5=3, B6=5, B7=8, B8=13), "t.xlsx").table.rows_written == 7
+
+
+def test_a_ledgers_rows_with_an_empty_cell_stay_beside_its_totals():
+    rows = "Stock,,,\n,pump,160,160\n,pipe,,160\n,pipe,25,185\nTotal for Stock,,185,\n"
+    assert run("account,memo,amount,balance\n" + rows).values["balance"] == [None, 160, 160, 185]
+
+
+def test_an_opening_and_a_closing_balance_are_left_out():
+    text = "day,text,n\nOpening balance,,70\n2026-01-15,pen,1\n2026-01-16,ink,5\nClosing balance,,76\n"
+    assert (run(text).values["n"], run(text).types["day"]) == ([1, 5], "DATE")
+
+
 def test_a_formula_in_a_whole_row_of_data_marks_no_total():
     rows = [
         ["2026-01-15", "Ann", "pen", 1],
@@ -226,6 +282,11 @@ def test_totals_are_found_across_blocks(above, below, totals):
 def test_a_firm_that_waited_for_the_rows_below_it_keeps_its_place():
     numbers, _ = sifted(f"shop,n,note\nTotal,5.25,x\n{LARGE}")
     assert numbers == list(range(2, ROWS + 3))
+
+
+def test_subtotals_with_no_label_are_found_in_blocks_that_were_already_given():
+    numbers, left_out = sifted(f"shop,n,note\n{LARGE},{SUM},\n{LARGE},{SUM},\n")
+    assert (len(numbers), [row.row for row in left_out.rows]) == (2 * ROWS, [ROWS + 2, 2 * ROWS + 3])
 
 
 def test_the_list_is_bounded_and_the_count_is_whole():

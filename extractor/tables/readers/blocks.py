@@ -38,9 +38,6 @@ class Cells:
         """How many columns hold anything."""
         return sum(column.null_count < len(column) for column in self.columns)
 
-    def holds(self, number: int) -> bool:
-        return bool(self._positions([number]))
-
     def position(self, number: int) -> int:
         """How many of the block's rows lie above the row of this number."""
         return bisect_left(self.numbers, number)
@@ -52,6 +49,15 @@ class Cells:
     def last(self, count: int) -> list[int]:
         """The numbers of the last rows, misfits included."""
         return sorted([*self.numbers[-count:], *(row.number for row in self.misfits)])[-count:]
+
+    def below(self, number: int) -> list[int]:
+        """The numbers of the rows below this one, misfits included."""
+        return [each for each in self.last(self.block.size + len(self.misfits)) if each > number]
+
+    def above(self, number: int, line: int) -> "Cells":
+        """The block cut off before the row of this number, which starts on this line."""
+        block = self.without(self.below(number - 1)).block
+        return Cells(replace(block, rejected=[row for row in block.rejected if row.line < line]))
 
     def rows(self, wanted: Iterable[int]) -> list[TextRow]:
         """Those of the wanted rows that the block has, misfits included, in order."""
@@ -82,12 +88,11 @@ class Cells:
         rejected = [row for row in block.rejected if not (row.misfit and row.misfit.number in unwanted)]
         return Cells(replace(block, rejected=rejected))
 
-    def only(self, number: int) -> RowBlock:
-        """A block of this one row."""
-        block = self.filtered(pc.equal(_lines(self.block), number)).block
-        return replace(
-            block, rejected=[row for row in block.rejected if row.misfit and row.misfit.number == number]
-        )
+    def only(self, numbers: Collection[int]) -> "Cells":
+        """A copy of these rows, which keeps nothing else of the block alive."""
+        block = self.filtered(pc.is_in(_lines(self.block), pa.array(numbers, pa.int64()))).block
+        rejected = [row for row in block.rejected if row.misfit and row.misfit.number in numbers]
+        return Cells(replace(block, rejected=rejected, line_of=int))
 
     def filtered(self, wanted: pa.BooleanArray) -> "Cells":
         """Rejected rows all stay."""

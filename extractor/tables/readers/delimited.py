@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from extractor.config.rules import DatasetRule
 from extractor.tables.failures import ParseError
-from extractor.tables.readers.body import data_rows
 from extractor.tables.readers.decoding import Block, content, count_lines, line_blocks, read_ahead
+from extractor.tables.readers.finder.body import data_rows
+from extractor.tables.readers.finder.header import Header
 from extractor.tables.readers.head import Head
-from extractor.tables.readers.header import Header
 from extractor.tables.readers.splitter import Splitter
 from extractor.tables.readers.table import Expected, RowBlock, RowBlocks, Table
 from extractor.tables.source import Source

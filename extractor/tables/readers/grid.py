@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from extractor.tables import limits
 from extractor.tables.inference.values import Text
-from extractor.tables.readers import unclear
-from extractor.tables.readers.body import data_rows
-from extractor.tables.readers.header import Header, find_header
+from extractor.tables.readers.finder import unclear
+from extractor.tables.readers.finder.body import data_rows
+from extractor.tables.readers.finder.header import Header, find_header
 from extractor.tables.readers.rows import SAMPLE_ROWS, TextRow
 from extractor.tables.readers.table import Expected, Rejected, RowBlock, RowBlocks, Table
 

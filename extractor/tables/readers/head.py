@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from extractor.tables import limits
 from extractor.tables.failures import ParseError
-from extractor.tables.readers import unclear
 from extractor.tables.readers.decoding import Block, occurs
 from extractor.tables.readers.dialect import Dialect, dialect_of, sniff_delimiter
-from extractor.tables.readers.header import Header, find_header, plain_header
+from extractor.tables.readers.finder import unclear
+from extractor.tables.readers.finder.header import Header, find_header, plain_header
 from extractor.tables.readers.rows import SAMPLE_ROWS, TextRow, usual_width
 from extractor.tables.readers.table import Table
 

@@ -67,7 +67,9 @@ class Profile:
             if kinds.pop("words", 0) * share < kinds.total() * (1 - share):
                 self.typed[index] = kinds.most_common(1)[0][0]
         self.figures = {index for index, kind in self.typed.items() if kind in FIGURES}
-        self.always_filled = {index for index in found if all(row.cell(index) for row in rows)}
+        filled = {index for index in found if all(row.cell(index) for row in rows)}
+        self.naming = filled - (self.figures - {min(found, default=0)})
+        """The columns that say what a row is about, and that every row fills. An ID is among them."""
 
     def fitting(self, row: TextRow) -> list[int]:
         """The typed columns in which the row has a value of the usual kind."""

@@ -132,6 +132,7 @@ class Splitter:
         advice = ' (if the file is whole, short_rows = "pad" fills such rows up)' * (
             len(cells) < len(self._names)
         )
+        advice = " (see `delimiter` and `skip_lines`)" if len(self._names) == 1 else advice
         return f"it has {len(cells)} field(s), and the table has {len(self._names)}{advice}"
 
 

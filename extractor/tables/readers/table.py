@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from extractor.config.rules import DatasetRule
+from extractor.tables.failures import ParseError
 from extractor.tables.inference.nodes import split_records
 from extractor.tables.inference.values import Values
 from extractor.tables.readers.rows import TextRow
@@ -42,7 +43,7 @@ class RowBlock:
     line_of: Callable[[int], int] = int
     """The line on which the row of a given number starts. The two differ below a quoted line break."""
     is_late: bool = False
-    """Its rows belong above some that were given already. A second pass has them in their place."""
+    """It shows that earlier blocks lack its rows, or hold too many. A second pass has them right."""
 
 
 RowBlocks = Generator[RowBlock, None, None]
@@ -61,8 +62,10 @@ class Table(ABC):
         self.notes: list[str] = []
         self.left_out = LeftOut()
         self.page: PageFacts | None = None
-        self.late_rows: set[int] = set()
-        """The rows that the first pass held back as possible totals, and that proved to be data."""
+        self.problems: list[ParseError] = []
+        """Those that did not stop the reading. The table fails with all of them at its end."""
+        self.totals: set[int] | None = None
+        """The numbers of the rows that an earlier pass has found to be totals."""
 
     @abstractmethod
     def batches(self, expected: Expected) -> RowBlocks:

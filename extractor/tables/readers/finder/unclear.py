@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from extractor.tables.failures import ParseError
-from extractor.tables.readers.header import Header
+from extractor.tables.failures import ParseError, quoted
+from extractor.tables.readers.finder.header import Header
+from extractor.tables.readers.finder.marks import Suspect
 from extractor.tables.readers.rows import TextRow
-from extractor.tables.readers.suspects import Suspect
 from extractor.tables.readers.table import Table
 
 _MOST_SHOWN = 10
@@ -33,25 +33,19 @@ def header(table: Table, found: Header, line_of: Callable[[int], int] = int) -> 
     return ParseError("unclear_header", messages[about], row.text)
 
 
-def second_table(table: Table, row: TextRow, line: int, *, has_gap: bool) -> ParseError:
-    first = "stop_at_empty_row = true to read the rows above the first blank one, " if has_gap else ""
+def second_table(table: Table, row: TextRow, line: int, size: int | None, *, has_gap: bool) -> ParseError:
+    """For a table that starts at this row and line. `size` is its number of rows, if that is known."""
+    options = [
+        *["stop_at_empty_row = true to read the rows above the first blank one"] * has_gap,
+        *[f"footer_rows = {size} to leave these rows out"] * bool(size),
+        f"skip_lines = {line - 1} to read from here on",
+    ]
     return ParseError(
         "second_table",
         f"{_place(table, row)} holds {{}}, which seems to start a table below another. Save each table by "
-        f"itself{_or_other_tabs(table)}. Or set {first}skip_lines = {line - 1} to read from here on, or, "
-        "if all is one table, `drop_rows` or `keep_rows` to a cell of this row.",
+        f"itself{_or_other_tabs(table)}. Or set {', '.join(options)}, or, if all is one table, `drop_rows` "
+        "or `keep_rows` to a cell of this row.",
         row.text,
-    )
-
-
-def table_among_notes(table: Table, notes: Sequence[TextRow], line: int) -> ParseError:
-    """For rows of figures that lie below the table, in another shape. `line` is where the notes start."""
-    return ParseError(
-        "second_table",
-        f"{_place(table, notes[0])} holds {{}}, and from there on are figures that do not fit the table "
-        f"above. Save each table by itself{_or_other_tabs(table)}. Or set footer_rows = {len(notes)} to "
-        f"leave these rows out, or skip_lines = {line - 1} to read from here on.",
-        notes[0].text,
     )
 
 
@@ -59,12 +53,16 @@ def totals(table: Table, suspects: Sequence[Suspect]) -> ParseError:
     shown = sorted(suspects, key=lambda suspect: suspect.row.number)[:_MOST_SHOWN]
     rows = "".join(
         f"{_place(table, each.row)} holds {{}}, which "
-        + ("looks like a total but is not the sum of other rows. " if each.is_marked else "may be a total. ")
+        + (
+            "looks like a total but is not the sum of other rows. "
+            if each.is_labelled
+            else "may be a total. "
+        )
         for each in shown
     )
     more = f"So do {len(suspects) - len(shown):,} more rows. " if len(suspects) > len(shown) else ""
-    if any(each.is_marked and each.is_last for each in shown):
-        more += "If rows above it are subtotals with no such label, leave those out first. "
+    if any(each.is_labelled for each in shown):
+        more += "If other rows are subtotals with no such label, leave those out first. "
     return ParseError(
         "unclear_footer",
         f"{rows}{more}Set `drop_rows` to leave out such a row, or `keep_rows` to keep it. Each takes "
@@ -72,6 +70,16 @@ def totals(table: Table, suspects: Sequence[Suspect]) -> ParseError:
         *(each.row.text for each in shown),
         shown[0].name,
     )
+
+
+def kept(suspects: Sequence[Suspect]) -> list[str]:
+    """A note on the first row that is labelled just like a total, and is data."""
+    return [
+        f"Kept row {each.row.number:,} as data, as it is no sum of other rows: {quoted(each.row.text)}. "
+        "`drop_rows` leaves it out."
+        for each in suspects
+        if each.is_bare
+    ][:1]
 
 
 def _place(table: Table, row: TextRow) -> str:
