@@ -21,7 +21,7 @@ from extractor.store.reports import PartReport, SkippedMember, TableReport
 from extractor.store.rulebook import DEFAULT_METADATA_COLUMNS, Rulebook, facts_of
 from extractor.tables import results
 from extractor.tables.engine import parse_file
-from extractor.tables.failures import ParseError, detail_of
+from extractor.tables.failures import ParseError, detail_of, gathered
 from extractor.tables.names import dataset_name
 from extractor.tables.readers import reader_name
 from extractor.tables.schema import Schema, to_bigquery
@@ -107,15 +107,18 @@ class FileReader:
         unwrapper = Unwrapper(
             self._cloud, self._job.folder, self._file, opener, self._unwrapping, self._reader_for
         )
-        with closing(unwrapper.parts()) as parts:
+        with gathered() as problems, closing(unwrapper.parts()) as parts:
             for part in parts:
                 self._cloud.deadline.check()
                 if part.member in done:
                     continue
                 if isinstance(part, Skipped):
                     self._details.skipped.append(SkippedMember(member=part.member, reason=part.reason))
-                else:
+                    continue
+                try:
                     self._read_part(part)
+                except ParseError as problem:  # The other members are read too, so one failure tells of all.
+                    problems.append(problem)
 
     def _unwrapping(self, path: str) -> Options:
         self._paths.append(path)

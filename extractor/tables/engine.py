@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from extractor.config.rules import DatasetRule
 from extractor.tables import limits
 from extractor.tables.conversion import Conversion
-from extractor.tables.failures import ParseError
+from extractor.tables.failures import ParseError, gathered
 from extractor.tables.names import dataset_name
 from extractor.tables.readers import FileTables, reader_name
 from extractor.tables.results import ENGINE_VERSION, FileResult
@@ -60,13 +60,23 @@ def _check_content_type(source: Source, rule: DatasetRule) -> None:
 def _convert(reader: str, source: Source, rule: DatasetRule, wanted: Wanted, outputs: Outputs) -> FileResult:
     result = FileResult(reader=reader)
     tables = FileTables(reader, source, rule, result.notes)
-    for table in tables:
-        dataset = dataset_name(source.path, rule, table.tab, [earlier.dataset for earlier in result.tables])
-        converted = Conversion(table, dataset, wanted(dataset, table.tab), outputs).run()
-        if converted.outputs or converted.page:
-            result.tables.append(converted)
-        else:
-            result.notes += [*converted.notes, f"{f'Tab {table.tab}' if table.tab else 'The file'} is empty."]
+    datasets: list[str] = []
+    with gathered() as problems:
+        for table in tables:
+            datasets.append(dataset := dataset_name(source.path, rule, table.tab, datasets))
+            try:
+                converted = Conversion(table, dataset, wanted(dataset, table.tab), outputs).run()
+            except ParseError as problem:  # The other tabs are still read, so that one failure tells of all.
+                problems.append(problem)
+                continue
+            if converted.outputs or converted.page:
+                result.tables.append(converted)
+            else:
+                datasets.pop()
+                result.notes += [
+                    *converted.notes,
+                    f"{f'Tab {table.tab}' if table.tab else 'The file'} is empty.",
+                ]
     outputs.finish()
     result.reader = tables.reader
     return result

@@ -124,23 +124,26 @@ class LocalRun:
             yield from parsed
 
     def _parse_file(self, file: Path, staging: Path) -> list[Parsed]:
-        parsed: list[Parsed] = []
-        current = Parsed(_logical_path(file))
+        """What each member gives, or if any fails, what is wrong with each of those."""
         try:
             with TemporaryDirectory() as scratch:
-                for source in self._sources(file, Path(scratch)):
-                    current = Parsed(source.path)
-                    applied = self._rules.apply(
-                        file.resolve().parent.parts, [source.path, _logical_path(file)]
-                    )
-                    source = replace(source, captured=applied.captured)
-                    current.result = _parse(source, applied.rule, _Sink(staging, current.files))
-                    parsed.append(current)
+                sources = self._sources(file, Path(scratch))
+                parsed = [self._parse_source(file, source, staging) for source in sources]
+            parsed = [each for each in parsed if each.error] or parsed
             self._publish(parsed)
         except DataError as error:
-            rejected = {target: path for target, path in current.files.items() if target.kind == "rejected"}
-            parsed = [Parsed(current.path, error=error, files=rejected)]
-            self._publish(parsed)
+            parsed = [Parsed(_logical_path(file), error=error)]
+        return parsed
+
+    def _parse_source(self, file: Path, source: Source, staging: Path) -> Parsed:
+        parsed = Parsed(source.path)
+        try:
+            applied = self._rules.apply(file.resolve().parent.parts, [source.path, _logical_path(file)])
+            source = replace(source, captured=applied.captured)
+            parsed.result = _parse(source, applied.rule, _Sink(staging, parsed.files))
+        except DataError as error:
+            rejected = {target: path for target, path in parsed.files.items() if target.kind == "rejected"}
+            return Parsed(source.path, error=error, files=rejected)
         return parsed
 
     def _sources(self, file: Path, scratch: Path) -> list[Source]:

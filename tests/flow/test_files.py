@@ -249,6 +249,14 @@ def test_a_big_member_that_a_late_value_widens_is_read_twice(flow, rows):
     assert flow.types("orders")["n"] == "NUMERIC" and flow.column("a") == [1]
 
 
+def test_a_zips_failure_names_each_bad_member(flow):
+    ragged, stale = b"n,v\n1,a\n2,b,c\n3,d\n", b"k,n\na,1\nb,2\nSubtotal,9\n"
+    flow.run("day", {"all.zip": zipped(("a.csv", ragged), ("orders.csv", csv(1)), ("b.csv", stale))})
+    message = flow.report("day", "all.zip")["error"]["message"]
+    assert "a.csv: 1 row(s) cannot be read" in message and "b.csv: Row 4 holds" in message
+    assert flow.names("parsed/") == []
+
+
 def test_a_big_zip_inside_another_layer_is_set_aside_and_leaves_nothing(flow, world):
     inner = zipped(("noise.bin", bytes(70 << 20)), ("orders.csv", csv(1)), method=zipfile.ZIP_STORED)
     flow.run("day", {"all.zip.gz": gzip.compress(inner, 1)})

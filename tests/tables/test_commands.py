@@ -142,3 +142,13 @@ def test_the_index_has_every_option_under_its_kind_of_rule_and_links_to_a_page_t
     everything = {*DatasetRule.model_fields, *ColumnRule.model_fields}
     assert options_in(for_both) == set(FileRule.model_fields)
     assert options_in(for_datasets) == everything - set(FileRule.model_fields)
+
+
+def test_parse_names_each_bad_member_of_a_zip_and_writes_none(cli, tmp_path):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.writestr("a.csv", "k,n\na,1\nb,2\nSubtotal,9\n")
+        archive.writestr("good.csv", ORDERS)
+        archive.writestr("b.csv", "1,Ann,3\n2,Bo,4\n")
+    said = cli("parse", "all.zip", "--output", "out", status=1)
+    assert all(part in said for part in ("a.csv", "drop_rows", "b.csv", "header = false"))
+    assert listing(tmp_path / "out") == []
