@@ -19,6 +19,7 @@ from extractor.cli import (
     parse,
     process,
     query,
+    repair,
     sandbox,
     schema,
     status,
@@ -38,6 +39,7 @@ app.command()(monitor.monitor)
 app.command()(status.status)
 app.command()(batches.batches)
 app.command()(verify.verify)
+app.command()(repair.repair)
 app.command()(process.process)
 app.command()(tables.tables)
 app.command()(query.query)

@@ -15,7 +15,6 @@ from extractor.erase.holdings import Copy
 from extractor.erase.leftovers import JobsUnderWay, find_leftovers
 from extractor.erase.listing import Listing, list_copies
 from extractor.erase.notices import withdraw_notices
-from extractor.erase.reports import amend_reports
 from extractor.erase.subject import Subject, SubjectFinder
 from extractor.erase.tables import datasets_of, publish_without, publisher_for
 from extractor.erase.warehouse import update_bigquery
@@ -108,7 +107,6 @@ def _erase_derived(
         record.write(cloud.archive)
     if publisher := publisher_for(cloud, subject.folders):
         publish_without(publisher, subject, record.datasets)
-        amend_reports(cloud.pipeline, publisher.catalog, record.datasets)
         withdraw_notices(cloud.pipeline, publisher.catalog, subject, record.datasets)
     try:
         update_bigquery(cloud, subject.folders, record.datasets)

@@ -26,6 +26,8 @@ class Subject:
     copies: list[Copy]
     alike: list[Copy]
     """Copies that stay, though they hold the same bytes or the same file: they are another upload's."""
+    heirs: set[str]
+    """The folders that have held a file which replaced one of these, and so may have its rows as stale."""
     earlier: list[Erasure]
     """The erasures that have dealt with some of these files before."""
     refusal: ConflictError | None
@@ -37,7 +39,7 @@ class Subject:
 
     @cached_property
     def folders(self) -> list[str]:
-        return sorted({self.folder} | {trace.folder for trace in self.traces})
+        return sorted({self.folder} | {trace.folder for trace in self.traces} | self.heirs)
 
     def entries_in(self, catalog: Catalog) -> list[tuple[str, Entry]]:
         """The entries of these files, and those whose last good rows came from one, with their folders."""
@@ -52,7 +54,7 @@ class Subject:
             for name in self.folders
             for entry in (catalog.folders[name].entries if name in catalog.folders else ())
             if (name, entry.file.drive_id) in self.files
-            or (entry.last_good and (name, entry.file.path, entry.last_good.md5) in versions)
+            or (entry.last_good and (*entry.origin_of_rows(name), entry.last_good.md5) in versions)
         ]
 
 
@@ -86,13 +88,14 @@ class SubjectFinder:
             trace for name in others for trace in holdings.traces(name) if trace.drive_id in also_elsewhere
         ]
         files = {(trace.folder, trace.drive_id) for trace in traces}
-        copies = self._copies(traces)
+        copies, paths = self._copies(traces), {trace.path for trace in traces if trace.folder == folder}
         return Subject(
             folder=folder,
             path=self._path,
             traces=sorted(traces),
             copies=copies,
             alike=self._alike(traces, copies),
+            heirs=holdings.folders_with({trace.drive_id for trace in in_folder if trace.path in paths}),
             earlier=[
                 erasure
                 for erasure in holdings.erasures

@@ -1,6 +1,6 @@
 """`process --dry-run`: reads what has to be read, stores nothing, and says what would change."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
@@ -12,21 +12,26 @@ from extractor.cloud.clients import Cloud
 from extractor.flow.local_reading import JOBS_AT_ONCE
 from extractor.flow.process import find_marker
 from extractor.flow.replies import FileFailure
-from extractor.flow.run import start_publisher
+from extractor.flow.run import rounds, start_publisher
 from extractor.parse.worker import Worker
 from extractor.preprocess.packs import pack
+from extractor.publish.counting import Place
 from extractor.publish.events import column_changes, types_of
+from extractor.publish.publisher import Committed, Publisher
 from extractor.publish.survey import Survey
-from extractor.publish.upgrade import Leftovers
-from extractor.store.catalog import Catalog, Entry
+from extractor.publish.verdicts import Verdicts
+from extractor.store.catalog import Entry
+from extractor.store.jobs import Task
 from extractor.store.rulebook import Rulebook
 from extractor.tables.schema import Schema
+
+Reason = Literal["new", "changed", "options", "types"]
 
 
 class FileToRead(Model):
     folder: str
     path: str
-    why: Literal["new", "changed", "options", "types"]
+    why: Reason
 
 
 class TableChange(Model):
@@ -45,89 +50,80 @@ class Preview(Model):
 
 
 def preview(cloud: Cloud, target: str | None) -> Preview:
+    """What `process` would do to this folder, or to all."""
     find = (lambda survey: find_marker(survey, target)) if target else Survey.read_all_markers
     publisher = start_publisher(cloud, find, by_command=True)
-    catalog, rulebook, survey = publisher.catalog, publisher.rulebook, publisher.survey
-    survey.is_dry_run = True
-    plan = publisher.plan()
-    first_readings = plan.tasks
-    if first_readings:
-        worker = Worker(cloud, rulebook, results=survey.results)
-        in_parallel(worker.preview, pack(first_readings, plan.typings, catalog, rulebook, ()), JOBS_AT_ONCE)
-        plan = publisher.plan()
-    before = {name: list(folder.entries) for name, folder in catalog.folders.items()}
-    after = plan.foreseen.entries if plan.foreseen else before
+    publisher.survey.is_dry_run = True
+    before = {name: list(folder.entries) for name, folder in publisher.catalog.folders.items()}
     old = {(name, entry.file.id): entry for name, entries in before.items() for entry in entries}
-    files: dict[tuple[str, str], FileToRead] = {}
-    for tasks in (first_readings, plan.tasks):
-        for name, task in ((folder, each) for folder in tasks for each in tasks[folder]):
-            earlier = old.get((name, task.file.id))
-            is_same = earlier and (earlier.file.md5, earlier.file.drive_path) == (
-                task.file.md5,
-                task.file.drive_path,
-            )
-            why = (
-                "new" if not earlier else "changed" if not is_same else "types" if task.wanted else "options"
-            )
-            files.setdefault(
-                (name, task.file.id), FileToRead(folder=name, path=task.file.drive_path, why=why)
-            )
-    failures = [
-        FileFailure(path=f"{name}/{entry.file.drive_path}", **entry.error.model_dump())
-        for name, entries in after.items()
-        for entry in entries
-        if entry.error and entry.needs_attention and old.get((name, entry.file.id)) is not entry
-    ]
-    if not plan.foreseen:
-        tables = []
-    elif leftovers := publisher.committed.leftovers:
-        tables = _takeover_changes(leftovers, after, plan.foreseen.schemas)
-    else:
-        tables = _table_changes(catalog, before, after, plan.foreseen.schemas)
+    tasks, verdicts = _read_all(publisher)
+    after = verdicts.entries if verdicts else before
     return Preview(
-        files=[files[key] for key in sorted(files)],
-        tables=tables,
-        failures=failures,
-        unused_rules=_unused_rules(rulebook, after),
+        files=[
+            FileToRead(folder=name, path=task.file.drive_path, why=_why(task, old.get((name, file_id))))
+            for (name, file_id), task in sorted(tasks.items())
+        ],
+        tables=_table_changes(publisher.committed, before, verdicts) if verdicts else [],
+        failures=[
+            FileFailure(path=f"{name}/{entry.file.drive_path}", **entry.error.model_dump())
+            for name, entries in after.items()
+            for entry in entries
+            if entry.error and entry.needs_attention and old.get((name, entry.file.id)) is not entry
+        ],
+        unused_rules=_unused_rules(publisher.rulebook, after),
     )
+
+
+def _read_all(publisher: Publisher) -> tuple[dict[Place, Task], Verdicts | None]:
+    """Read until the plan is complete. Returns each file's first task, and what would be committed."""
+    worker = Worker(publisher.cloud, publisher.rulebook, results=publisher.survey.results)
+    tasks: dict[Place, Task] = {}
+    for _ in rounds():
+        if not (plan := publisher.plan()).tasks:
+            break
+        for name, of_folder in plan.tasks.items():
+            for task in of_folder:
+                tasks.setdefault((name, task.file.path if task.file.origin else task.file.id), task)
+        jobs = pack(plan.tasks, plan.typings, publisher.catalog, publisher.rulebook, ())
+        in_parallel(worker.preview, jobs, JOBS_AT_ONCE)
+    return tasks, plan.verdicts
+
+
+def _why(task: Task, earlier: Entry | None) -> Reason:
+    if not earlier:
+        return "new"
+    if (earlier.file.md5, earlier.file.drive_path) != (task.file.md5, task.file.drive_path):
+        return "changed"
+    return "types" if task.wanted else "options"
 
 
 def _table_changes(
-    catalog: Catalog,
-    before: Mapping[str, list[Entry]],
-    after: Mapping[str, list[Entry]],
-    schemas: Mapping[str, Schema],
+    committed: Committed, before: Mapping[str, list[Entry]], verdicts: Verdicts
 ) -> list[TableChange]:
-    old, new = _sources(before), _sources(after)
-    changes = []
-    for name in sorted(old.keys() | new.keys()):
-        columns = catalog.datasets[name].columns if name in catalog.datasets else ()
-        notes = _column_notes(columns, schemas.get(name, ()))
-        rows = old.get(name, Counter()), new.get(name, Counter())
-        if notes or rows[0] != rows[1]:
-            changes.append(
-                TableChange(
-                    dataset=name, rows_before=rows[0].total(), rows_after=rows[1].total(), columns=notes
-                )
-            )
-    return changes
-
-
-def _takeover_changes(
-    leftovers: Leftovers, after: Mapping[str, list[Entry]], schemas: Mapping[str, Schema]
-) -> list[TableChange]:
-    """What the first commit would do to the tables of a bucket that has no catalog to describe them."""
-    old, new = leftovers.rows(), _sources(after)
+    """The datasets whose rows or columns would change. Without a catalog, the old objects are counted."""
+    old, new, leftovers = _sources(before), _sources(verdicts.entries), committed.leftovers
+    if leftovers:
+        rows = leftovers.rows()
+        columns = {name: leftovers.columns(name) for name in leftovers.datasets}
+    else:
+        rows = Counter({name: sources.total() for name, sources in old.items()})
+        columns = {name: dataset.columns for name, dataset in committed.catalog.datasets.items()}
     changes = (
         TableChange(
             dataset=name,
-            rows_before=old[name],
-            rows_after=new.get(name, Counter()).total(),
-            columns=_column_notes(leftovers.columns(name), schemas.get(name, ())),
+            rows_before=rows[name],
+            rows_after=new[name].total(),
+            columns=_column_notes(columns.get(name, ()), verdicts.schemas.get(name, ())),
         )
-        for name in sorted(leftovers.datasets | new.keys())
+        for name in sorted(columns.keys() | new.keys())
     )
-    return [each for each in changes if each.columns or each.rows_before != each.rows_after]
+    return [
+        each
+        for each in changes
+        if each.columns
+        or each.rows_before != each.rows_after
+        or (not leftovers and old[each.dataset] != new[each.dataset])
+    ]
 
 
 def _column_notes(before: Schema, after: Schema) -> list[str]:
@@ -136,12 +132,10 @@ def _column_notes(before: Schema, after: Schema) -> list[str]:
 
 def _sources(entries: Mapping[str, list[Entry]]) -> dict[str, Counter[tuple[str, str]]]:
     """For each dataset, the rows that each reading gives it."""
-    rows: dict[str, Counter[tuple[str, str]]] = {}
+    rows: dict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
     for folder, entry in ((name, each) for name in entries for each in entries[name]):
         for table in entry.published:
-            rows.setdefault(table.dataset, Counter())[folder, (entry.last_good or entry.reading).key] += (
-                table.rows
-            )
+            rows[table.dataset][folder, (entry.last_good or entry.reading).key] += table.rows
     return rows
 
 

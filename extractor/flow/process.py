@@ -93,7 +93,7 @@ def process(
     """Bring one folder's tables up to date, mend what has been lost of them, and try its failures again."""
     publisher = start_publisher(cloud, lambda survey: find_marker(survey, target), by_command=by_command)
     (folder,) = publisher.scope
-    publisher.retried = {folder: ("by_sweep", "on_request")}
+    publisher.redo.retried = {folder: ("by_sweep", "on_request")}
     return _complete(Run(publisher, progress, by_command), [folder], announced=[folder], audit=[folder])
 
 
@@ -106,7 +106,7 @@ def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = 
     """Do the same for every folder, so that a lost message, a rollout or a deleted object heals unasked."""
     publisher = start_publisher(cloud, Survey.read_all_markers, by_command=by_command)
     publisher.scope |= publisher.catalog.folders.keys()
-    publisher.retried = dict.fromkeys(publisher.scope, ("by_sweep",))
+    publisher.redo.retried = dict.fromkeys(publisher.scope, ("by_sweep",))
     announced = unannounced(cloud, filter(None, publisher.survey.markers.values()))
     outcome = _complete(
         Run(publisher, progress, by_command), sorted(publisher.scope), announced=announced, audit=None
@@ -141,7 +141,7 @@ def _parse(cloud: Cloud, job: Job) -> ProcessReply:
     )
     publisher.scope.add(job.folder)
     publisher.survey.results |= worker.results
-    publisher.retried = dict.fromkeys(worker.misjudged, ("on_request",))
+    publisher.redo.retried = dict.fromkeys(worker.misjudged, ("on_request",))
     return _complete(Run(publisher), [job.folder]).replies[0]
 
 

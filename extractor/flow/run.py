@@ -1,7 +1,7 @@
 """One run of the table stage: publish what is complete, and have the rest read, here or through Pub/Sub."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from importlib import import_module
 
@@ -19,6 +19,14 @@ from extractor.store.rulebook import Rulebook
 from extractor.tables.startup import import_arrow_alone
 
 MAX_ROUNDS = 20
+
+
+def rounds() -> Iterator[int]:
+    """Count the rounds of reading in one process, and raise if they do not end."""
+    yield from range(MAX_ROUNDS)
+    raise ExtractorError(
+        "internal", "Files keep having to be read again. Run it again; if this repeats, report it."
+    )
 
 
 def start_publisher(
@@ -59,6 +67,8 @@ def _load_parsers(rules: Rules | None) -> None:
 
 @dataclass
 class Run:
+    """Takes a publisher's folders to their tables."""
+
     publisher: Publisher
     progress: Progress | None = None
     by_command: bool = False
@@ -72,9 +82,12 @@ class Run:
         return self.publisher.catalog
 
     def to_the_end(self, audit: Collection[str] | None = ()) -> None:
-        """`audit` names folders to compare with the bucket first; None is all."""
+        """Publish and read in turn, until all is committed or the jobs have gone to PARSE_TOPIC.
+
+        `audit` names folders to compare with the bucket first; None is all.
+        """
         publisher, cloud = self.publisher, self.publisher.cloud
-        for _ in range(MAX_ROUNDS):
+        for _ in rounds():
             plan, audit = publisher.publish(audit), ()
             if not (tasks := plan.tasks):
                 return
@@ -89,6 +102,3 @@ class Run:
             publisher.survey.results |= read_jobs(
                 cloud, publisher.rulebook, jobs, self.progress, on_all_cores=self.by_command
             )
-        raise ExtractorError(
-            "internal", "Files keep having to be read again. Run it again; if this repeats, report it."
-        )

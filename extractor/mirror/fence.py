@@ -11,7 +11,7 @@ from extractor.base.errors import PreconditionError
 from extractor.base.models import Failure
 from extractor.cloud.storage import Bucket
 from extractor.store.commits import read_manifest, read_marker, write_manifest, write_marker
-from extractor.store.manifest import Manifest
+from extractor.store.manifest import DamagedObjectError, Manifest
 
 ABANDONED = Failure(
     code="abandoned", message="This run died or stalled. A later run has taken the folder over."
@@ -35,7 +35,8 @@ def fence(archive: Bucket, folder: str, holder: dict[str, str]) -> None:
     try:
         write_manifest(archive, tombstone)
     except PreconditionError:
-        _finish_commit(archive, read_manifest(archive, folder, tombstone.execution_id))
+        with suppress(DamagedObjectError):  # Nobody can tell what it said, so it is not committed.
+            _finish_commit(archive, read_manifest(archive, folder, tombstone.execution_id))
 
 
 def _finish_commit(archive: Bucket, manifest: Manifest) -> None:

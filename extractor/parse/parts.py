@@ -43,12 +43,13 @@ class Part:
 
 def copies_of(cloud: Cloud, folder: str, file: File) -> Iterator[StoredObject]:
     """The objects that may hold a file's committed bytes, the likeliest first. That one costs no request."""
-    raw = layout.raw(folder, file.path)
+    folder, path = file.origin or (folder, file.path)
+    raw = layout.raw(folder, path)
     if not file.valid_to:
         yield StoredObject(
             cloud.pipeline.name, raw, file.pipeline_generation, file.size, file.md5, {}, file.modified_time
         )
-    superseded = layout.superseded(folder, file.path, file.archival_generation)
+    superseded = layout.superseded(folder, path, file.archival_generation)
     # A refresh copies the bytes to `superseded/` before it replaces them, so this order cannot miss them.
     for bucket, name in ((cloud.archive, raw), (cloud.archive, superseded), (cloud.pipeline, raw)):
         if (stored := bucket.stat(name)) and stored.md5 == file.md5:

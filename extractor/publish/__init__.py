@@ -1,9 +1,11 @@
 """Makes the tables equal to a function of the live files and the rules.
 
-1. `files` says which versions of which files a folder needs, and `drafts` finds a reading for each.
-2. `verdicts` decides which of them count, holds the vote on types, and names what must be read again.
-3. `plan` takes every folder that is complete, and `commit` writes the next catalog by compare-and-swap.
-4. `expose` makes views, schemas, `parsed/`, reports and `.parsed` equal to that catalog.
+1. `survey` reads the folders' manifests and the results of jobs. `drafts` pairs each file with its readings.
+2. `verdicts` decides which rows are published, and in which types. It asks `counting` which files count, and
+   `stale` which rows stay of a file that fails.
+3. `plan` takes the folders that are complete, and names the files that must be read for the others.
+4. `commit` builds the next catalog, with `repack` for shared outputs and `events` for what people are told.
+5. `expose` makes all that readers see equal to that catalog, through `datasets` and `reporting`.
 
 `publisher` runs these steps. There is no lock: whoever finds a commit that is not exposed yet exposes it
 before making the next, and each write of that step is safe from a process that has stalled.

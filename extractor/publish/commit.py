@@ -10,6 +10,8 @@ from extractor.config.rules import DatasetRule
 from extractor.publish.counting import twins_among
 from extractor.publish.events import column_events, drop_events
 from extractor.publish.plan import Plan
+from extractor.publish.repack import repack
+from extractor.publish.stale import in_transit_after
 from extractor.publish.verdicts import Verdicts
 from extractor.store.catalog import HISTORY_SUFFIX, Catalog, Changes, Dataset, Entry, Folder, saved_pages
 from extractor.store.reports import DatasetProblem
@@ -41,8 +43,10 @@ def next_catalog(pipeline: Bucket, before: Catalog, plan: Plan, rulebook: Rulebo
     built = in_parallel(
         lambda name: _folder(pipeline, name, before, plan, after.version), names, FOLDERS_AT_ONCE
     )
-    after.folders = dict(sorted((before.folders | dict(zip(names, built, strict=True))).items()))
-    after.changes = Changes(results=[name for draft in plan.taken.values() for name in draft.results if name])
+    changed = dict(zip(names, built, strict=True))
+    after.folders = dict(sorted((before.folders | changed).items()))
+    after.in_transit = in_transit_after(before, changed)
+    after.changes = Changes(results=[name for draft in plan.taken.values() for name in draft.results])
     touched: set[str] = set()
     for name in names:
         touched |= _note_changes(name, before.folders.get(name), after, plan)
@@ -53,30 +57,20 @@ def next_catalog(pipeline: Bucket, before: Catalog, plan: Plan, rulebook: Rulebo
 
 
 def _folder(pipeline: Bucket, name: str, before: Catalog, plan: Plan, version: int) -> Folder:
+    """A folder with its new entries. One whose draft is not taken has merely got other verdicts."""
     assert plan.verdicts
-    draft = plan.taken.get(name)
-    if draft:
-        folder = Folder(
-            execution_id=draft.execution_id,
-            committed_at=draft.committed_at,
-            revision=version,
-            outputs=draft.outputs,
-            departures=draft.departures,
-            receipts=draft.receipts or before.folders[name].receipts,
-        )
-    else:
-        folder = before.folders[name]
-    entries, outputs = _with_twins(plan.verdicts.entries[name]), folder.outputs
+    folder = (
+        replace(plan.taken[name].folder, revision=version) if name in plan.taken else before.folders[name]
+    )
     widened = {file_id for place, file_id in plan.verdicts.widened if place == name}
-    if widened or _has_part_used_output(entries, folder):
-        from extractor.publish.repack import repack  # It needs Arrow, which most commits do not.
-
-        entries, outputs = repack(pipeline, name, entries, outputs, widened, plan.typings)
+    entries = _with_twins(plan.verdicts.entries[name])
+    entries, outputs = repack(pipeline, name, entries, folder.outputs, widened, plan.typings)
     used = {output: outputs[output] for entry in entries for output in entry.outputs}
     return replace(folder, entries=tuple(entries), outputs=used, problems=_problems(entries))
 
 
 def _with_twins(entries: list[Entry]) -> list[Entry]:
+    """Note on each file that is named like a copy of another which that is."""
     counted = [each.file for each in entries if each.published and each.file.is_in_drive]
     twins = twins_among(counted)
     return [
@@ -85,14 +79,8 @@ def _with_twins(entries: list[Entry]) -> list[Entry]:
     ]
 
 
-def _has_part_used_output(entries: list[Entry], folder: Folder) -> bool:
-    rows: dict[str, int] = defaultdict(int)
-    for each in (each for entry in entries for table in entry.published for each in table.slices or ()):
-        rows[each.output] += each.rows
-    return any(count < folder.outputs[name].shared_rows for name, count in rows.items())
-
-
 def _problems(entries: list[Entry]) -> tuple[DatasetProblem, ...]:
+    """The datasets whose saved API pages do not add up."""
     if any(entry.needs_attention for entry in entries):  # A page that failed is not a page that is missing.
         return ()
     return tuple(
@@ -124,6 +112,7 @@ def _note_changes(name: str, earlier: Folder | None, after: Catalog, plan: Plan)
 def _update_datasets(
     before: Catalog, after: Catalog, verdicts: Verdicts, touched: set[str], rulebook: Rulebook
 ) -> None:
+    """Give each dataset its schema and shape, and a new version if those or its rows have changed."""
     rules: dict[str, set[int]] = defaultdict(set)
     histories: set[str] = set()
     for _, entry, table in after.published():

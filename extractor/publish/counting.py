@@ -40,14 +40,11 @@ def _homes(drafts: Mapping[str, Draft]) -> dict[str, str]:
         own = {
             file.drive_id: (
                 not file.is_removed,
-                file.modified_time if file.is_removed else file.left_behind_at or draft.committed_at,
+                file.modified_time if file.is_removed else file.left_behind_at or draft.folder.committed_at,
             )
             for file in _files(draft)
         }
-        own |= {
-            file_id: (each.is_trashed or each.is_moved_out, each.last_held)
-            for file_id, each in draft.departures.items()
-        }
+        own |= {file_id: (each.is_final, each.last_held) for file_id, each in draft.folder.departures.items()}
         for file_id, (is_final, time) in own.items():
             claim = is_final, time, folder
             claims[file_id] = max(claim, claims.get(file_id, claim))

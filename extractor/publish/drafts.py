@@ -1,139 +1,133 @@
 """A folder's next state: the files that it needs, each with the readings that are at hand for it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 
 from extractor.store import layout
-from extractor.store.catalog import Entry, File, Folder, Output, Reading, Receipts
+from extractor.store.catalog import Entry, File, Folder, Reading
 from extractor.store.jobs import Result
-from extractor.store.manifest import Departure, ErasedVersion
 from extractor.store.rulebook import Rulebook
+
+
+@dataclass
+class Redo:
+    """What makes a committed file be read again, although neither it nor its rules have changed."""
+
+    lost: set[str] = field(default_factory=set)
+    """The outputs and reports that have gone from the bucket."""
+    retried: dict[str, Collection[str]] = field(default_factory=dict)
+    """For each folder, the kinds of `Reading.retry` that get another try."""
+
+    @property
+    def folders_with_losses(self) -> set[str]:
+        return {name.split("/")[1] for name in self.lost}
+
+    def has_lost_rows(self, reading: Reading) -> bool:
+        return not self.lost.isdisjoint(reading.outputs)
+
+    def is_retried(self, folder: str, reading: Reading) -> bool:
+        return reading.retry in self.retried.get(folder, ())
+
+    def applies_to(self, folder: str, entry: Entry) -> bool:
+        has_lost_report = not entry.file.valid_from and layout.report(folder, entry.file.path) in self.lost
+        return has_lost_report or self.has_lost_rows(entry.reading) or self.is_retried(folder, entry.reading)
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
+    """A file that awaits its verdict."""
+
     file: File
     readings: tuple[Reading, ...]
     """Of this version under the present rules. They differ only in their types and outputs."""
-    last_good: Reading | None = None
-    """The reading whose rows are published now, which stay if this version fails."""
-    entry: Entry | None = None
-    """What the catalog holds for it."""
-
-    @classmethod
-    def of(cls, entry: Entry) -> "Candidate":
-        return cls(entry.file, (entry.reading,), _published_reading(entry), entry)
+    entry: Entry | None
+    """What the catalog holds at its path."""
+    published: Reading | None
+    """The reading whose rows that entry has in the tables, unless they are lost."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class Draft:
-    execution_id: str
-    committed_at: datetime
+    """A folder that awaits its verdicts."""
+
+    folder: Folder
+    """The facts of its batch, every output that a reading may name, and the entries as committed."""
     candidates: list[Candidate]
     results: Mapping[str, Result] = field(default_factory=dict)
-    """The results that it draws on, by object name."""
-    outputs: dict[str, Output] = field(default_factory=dict)
-    """Every output that its readings may name."""
-    former_datasets: set[str] = field(default_factory=set)
-    """Those in whose vote the folder has taken part so far."""
-    departures: dict[str, Departure] = field(default_factory=dict)
-    receipts: Receipts | None = None
-    """Only if its batch is not the committed one."""
+    """The results that no commit has taken yet, by object name."""
+    fresh: Mapping[str, list[Reading]] = field(default_factory=dict)
+    """The readings in those results, by file ID."""
 
     @classmethod
-    def of(cls, folder: Folder) -> "Draft":
-        """A folder as it is committed."""
-        candidates = [*map(Candidate.of, folder.entries)]
+    def unchanged(cls, folder: Folder) -> "Draft":
+        """A folder as it is committed. Its verdicts can still change, since it takes part in the vote."""
         return cls(
-            folder.execution_id,
-            folder.committed_at,
-            candidates,
-            outputs=folder.outputs,
-            departures=folder.departures,
+            folder, [Candidate(it.file, (it.reading,), it, it.published_reading) for it in folder.entries]
         )
 
     @property
     def unread(self) -> list[File]:
         return [candidate.file for candidate in self.candidates if not candidate.readings]
 
-    def without(self, erased: Sequence[ErasedVersion]) -> "Draft":
-        """The draft with no last good rows that come from these versions.
-
-        Rows of format version 1 have no MD5, and may come from any version that their path has held.
-        """
-        gone = {(each.path, md5) for each in erased for md5 in (each.md5, "")}
-        candidates = [
-            replace(each, last_good=None)
-            if each.last_good and (each.file.path, each.last_good.md5) in gone
-            else each
-            for each in self.candidates
-        ]
-        return replace(self, candidates=candidates)
+    @property
+    def datasets(self) -> set[str]:
+        """Those in whose vote the folder has taken part, or will. Every file must have a reading."""
+        before = (table for it in self.folder.entries for table in (*it.reading.tables, *it.published))
+        after = (table for each in self.candidates for table in each.readings[0].tables)
+        return {table.dataset for tables in (before, after) for table in tables}
 
 
 @dataclass(frozen=True)
 class Drafter:
-    """Matches the files of one folder with their readings."""
+    """Pairs files with their readings."""
 
-    name: str
-    committed: Folder | None
-    results: Mapping[str, Result]
     rulebook: Rulebook
     rules_changed: bool
-    lost: Container[str]
-    """Outputs and reports that have gone from the bucket. Their files must be read again."""
-    is_retried: Callable[[Reading], bool]
+    redo: Redo
 
-    def draft(self, execution_id: str, committed_at: datetime, files: Sequence[File]) -> Draft:
-        entries = {entry.file.id: entry for entry in self.committed.entries} if self.committed else {}
-        outputs = dict(self.committed.outputs) if self.committed else {}
-        fresh: dict[str, list[Reading]] = defaultdict(list)
+    def draft(self, name: str, folder: Folder, files: Sequence[File], results: Mapping[str, Result]) -> Draft:
+        """The draft of a folder that needs these files."""
+        outputs, fresh = dict(folder.outputs), defaultdict(list)
         # Big jobs come first, so that where deliveries have overlapped, whole objects are chosen.
-        for _, result in sorted(self.results.items(), key=lambda each: (-len(each[1].files), each[0])):
+        for _, result in sorted(results.items(), key=lambda each: (-len(each[1].files), each[0])):
             outputs |= result.outputs
             for read in result.files:
                 fresh[read.file_id].append(read.reading)
-        candidates = [self._candidate(file, fresh.get(file.id, []), entries.get(file.id)) for file in files]
-        former = {
-            table.dataset for entry in entries.values() for table in (*entry.reading.tables, *entry.published)
-        }
-        return Draft(execution_id, committed_at, candidates, self.results, outputs, former)
+        entries = {entry.file.id: entry for entry in folder.entries}
+        candidates = [self._candidate(name, it, fresh.get(it.id, ()), entries.get(it.id)) for it in files]
+        return Draft(replace(folder, outputs=outputs), candidates, results, fresh)
 
-    def _candidate(self, file: File, fresh: list[Reading], entry: Entry | None) -> Candidate:
-        readings = [self._with_rules(file, reading) for reading in fresh if self._is_of(file, reading)]
-        if failure := next((reading for reading in readings if reading.error), None):
-            readings = [failure]
-        elif entry and self._still_serves(file, entry) and not (readings and entry.reading.error):
-            readings.append(self._with_rules(file, entry.reading) if self.rules_changed else entry.reading)
-        last_good = _published_reading(entry) if entry else None
-        if last_good and self.rules_changed:
-            last_good = self._with_rules(file, last_good)
-        is_whole = last_good and not self._has_lost_outputs(last_good)
-        return Candidate(file, tuple(readings), last_good if is_whole else None, entry)
-
-    def _still_serves(self, file: File, entry: Entry) -> bool:
-        reading = entry.reading
-        has_lost_report = not file.valid_from and layout.report(self.name, file.path) in self.lost
-        if has_lost_report or self.is_retried(reading) or self._has_lost_outputs(reading):
-            return False
-        return (file == entry.file and not self.rules_changed) or self._is_of(file, reading)
-
-    def _is_of(self, file: File, reading: Reading) -> bool:
-        return reading.md5 == file.md5 and reading.key == self.rulebook.key(self.name, file, reading.parts)
-
-    def _has_lost_outputs(self, reading: Reading) -> bool:
-        return any(name in self.lost for name in reading.outputs)
-
-    def _with_rules(self, file: File, reading: Reading) -> Reading:
-        """Note each table's `[[dataset]]`, whose position an edit can change with no second reading."""
-        tables = (
-            replace(table, rule=self.rulebook.apply(self.name, file, table.path).dataset_index)
-            for table in reading.tables
+    def _candidate(self, name: str, file: File, fresh: Sequence[Reading], entry: Entry | None) -> Candidate:
+        """A fresh failure overrules every other reading, and a fresh success a committed failure."""
+        readings = readings_of(self.rulebook, name, file, fresh)
+        if entry is None:
+            return Candidate(file, readings, None, None)
+        is_overruled = readings and (readings[0].error or entry.reading.error)
+        if not is_overruled and not self.redo.applies_to(name, entry):
+            is_as_before = file == entry.file and not self.rules_changed
+            readings += (
+                (entry.reading,) if is_as_before else readings_of(self.rulebook, name, file, [entry.reading])
+            )
+        published = entry.published_reading
+        return Candidate(
+            file, readings, entry, None if published and self.redo.has_lost_rows(published) else published
         )
-        return replace(reading, tables=tuple(tables))
 
 
-def _published_reading(entry: Entry) -> Reading | None:
-    return (entry.last_good or entry.reading) if entry.published else None
+def readings_of(
+    rulebook: Rulebook, folder: str, file: File, readings: Sequence[Reading]
+) -> tuple[Reading, ...]:
+    """Those of the readings that are of this version under these rules. If one has failed, only that."""
+    valid = [
+        with_rule_positions(rulebook, folder, file, reading)
+        for reading in readings
+        if reading.md5 == file.md5 and reading.key == rulebook.key(folder, file, reading.parts)
+    ]
+    return next(((reading,) for reading in valid if reading.error), tuple(valid))
+
+
+def with_rule_positions(rulebook: Rulebook, folder: str, file: File, reading: Reading) -> Reading:
+    """Note each table's `[[dataset]]`, whose position an edit can change with no second reading."""
+    tables = (replace(it, rule=rulebook.apply(folder, file, it.path).dataset_index) for it in reading.tables)
+    return replace(reading, tables=tuple(tables))

@@ -1,13 +1,13 @@
 """Which files, and which earlier versions of them, the tables need from a folder."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
 from extractor.cloud.storage import Bucket
 from extractor.config.formats import MIME_TYPES
-from extractor.store.catalog import File
+from extractor.store.catalog import File, Folder
 from extractor.store.commits import read_manifest
 from extractor.store.manifest import FileEntry, Manifest
 from extractor.store.rulebook import Rulebook
@@ -17,6 +17,7 @@ _EXTENSIONS = {mime_type: f".{extension}" for extension, mime_type in MIME_TYPES
 
 
 def file_of(entry: FileEntry) -> File:
+    """The catalog's record of a file in a manifest."""
     extension = _EXTENSIONS.get(entry.export_mime_type or "", "")
     has_extension = entry.drive_path.lower().endswith(extension)
     return File(
@@ -62,14 +63,16 @@ def copies_among(files: Iterable[File]) -> dict[str, File]:
 
 
 def past_versions(
-    archive: Bucket, latest: Manifest, rulebook: Rulebook, known: Sequence[File], known_until: str | None
+    archive: Bucket, latest: Manifest, rulebook: Rulebook, earlier: Folder | None
 ) -> list[File]:
     """Every version that a history holds, the present ones too, with the commits between which it was live.
 
-    `known` are the versions as of the batch `known_until`, so that only later manifests are read.
+    `earlier` is the folder as of some batch, under the same rules. Only the manifests since then are read.
     """
     if not any(rule.history for rule in rulebook.rules.dataset):
         return []
+    known = [entry.file for entry in earlier.entries if entry.file.valid_from] if earlier else []
+    known_until = earlier.execution_id if earlier else None
     erased = {(each.path, each.archival_generation) for each in latest.erased}
     if any((file.path, file.archival_generation) in erased for file in known):
         known, known_until = [], None  # A copy of an erased file may count in its place.
@@ -79,8 +82,8 @@ def past_versions(
     for committed_at, files in reversed(batches):
         before, live = live, {}
         for file in files:
-            earlier = before.get(file.path)
-            if earlier and (earlier.md5, earlier.drive_path) == (file.md5, file.drive_path):
+            last = before.get(file.path)
+            if last and (last.md5, last.drive_path) == (file.md5, file.drive_path):
                 # The generations that it had last name its copy in `superseded/`.
                 live[file.path] = replace(file, valid_from=before.pop(file.path).valid_from)
             else:

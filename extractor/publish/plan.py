@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from extractor.publish.drafts import Draft
+from extractor.publish.stale import StaleRows
 from extractor.publish.verdicts import Judge, Verdicts
 from extractor.store.catalog import Catalog
 from extractor.store.jobs import Task
@@ -18,6 +19,8 @@ from extractor.tables.schema import Schema
 
 @dataclass
 class Plan:
+    """What is to be read, and what can be committed meanwhile."""
+
     tasks: dict[str, list[Task]]
     """For each folder, the files to read."""
     evidence: dict[str, Evidence]
@@ -27,36 +30,34 @@ class Plan:
     """The drafts that the commit takes."""
     verdicts: Verdicts | None = None
     """On all folders, once those drafts are taken. None if there is nothing to commit."""
-    foreseen: Verdicts | None = None
-    """The same, had every complete draft been taken."""
 
 
 def make_plan(
     catalog: Catalog, drafts: Mapping[str, Draft], rulebook: Rulebook, together: Collection[str]
 ) -> Plan:
-    """`drafts` are of the folders that may have changed. Nothing is taken without those in `together`."""
+    """Take as many of the drafts as need no reading, leaving out the others and judging again.
+
+    `drafts` are of the folders that may have changed. Nothing is taken without those in `together`.
+    """
     unread = {name: [*map(Task, files)] for name, draft in drafts.items() if (files := draft.unread)}
     plan = Plan(unread, dict(catalog.evidence), dict(catalog.typings))
     for result in (result for draft in drafts.values() for result in draft.results.values()):
         plan.evidence |= result.evidence
         plan.typings |= result.typings
     taken = {name: draft for name, draft in drafts.items() if name not in unread}
-    judge = Judge(rulebook, plan.evidence, plan.typings)
+    judge = Judge(rulebook, plan.evidence, plan.typings, StaleRows(catalog, rulebook))
     while taken and all(name in taken for name in together):
-        committed = {name: Draft.of(folder) for name, folder in catalog.folders.items() if name not in taken}
-        verdicts = judge.judge(dict(sorted((committed | taken).items())))
-        if plan.foreseen is None:
-            plan.foreseen = verdicts
-            plan.tasks = verdicts.second_readings | unread
-        if not verdicts.waiting:
+        others = {name: Draft.unchanged(each) for name, each in catalog.folders.items() if name not in taken}
+        verdicts = judge.judge(dict(sorted((others | taken).items())))
+        if not verdicts.second_readings:
             plan.taken, plan.verdicts = taken, verdicts
             break
-        free = {name: draft for name, draft in taken.items() if not _datasets(draft) & verdicts.waiting}
+        if plan.tasks is unread:  # Later turns leave folders out, so their types are not the final ones.
+            plan.tasks = verdicts.second_readings | unread
+        free = {
+            name: draft
+            for name, draft in taken.items()
+            if name not in verdicts.second_readings and draft.datasets.isdisjoint(verdicts.waiting)
+        }
         taken = free if len(free) < len(taken) else {}
     return plan
-
-
-def _datasets(draft: Draft) -> set[str]:
-    """Those that the folder has given rows to, or will."""
-    now = {table.dataset for each in draft.candidates for table in each.readings[0].tables}
-    return now | draft.former_datasets

@@ -6,18 +6,19 @@ from dataclasses import dataclass, field
 
 from extractor.base.errors import PreconditionError, TransientError
 from extractor.base.logs import log
-from extractor.base.threads import in_background
+from extractor.base.threads import in_background, in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
 from extractor.publish.commit import next_catalog
-from extractor.publish.drafts import Draft
+from extractor.publish.drafts import Draft, Redo
 from extractor.publish.expose import Exposer
 from extractor.publish.inventory import version_of
 from extractor.publish.plan import Plan, make_plan
 from extractor.publish.survey import Survey
 from extractor.publish.upgrade import Leftovers
 from extractor.store import layout
-from extractor.store.catalog import Catalog, Reading
+from extractor.store.catalog import Catalog
+from extractor.store.commits import stand_in_marker
 from extractor.store.outputs import LostOutputError
 from extractor.store.reports import Report
 from extractor.store.rulebook import Rulebook
@@ -53,15 +54,15 @@ class Committed:
 
 @dataclass
 class Publisher:
+    """Plans, commits and exposes, and starts again whenever another process has committed first."""
+
     cloud: Cloud
     rulebook: Rulebook
     survey: Survey
     committed: Committed
     scope: set[str]
     """The folders to look at. It grows by those that a change of rules or of types concerns."""
-    retried: dict[str, Collection[str]] = field(default_factory=dict)
-    """For each folder, the kinds of `Reading.retry` whose files get another try in the next plan."""
-    lost: set[str] = field(default_factory=set)
+    redo: Redo = field(default_factory=Redo)
     commits: list[Catalog] = field(default_factory=list)
     """The commits that this publisher has made. Each is kept without its folders."""
     restored: Counter[str] = field(default_factory=Counter)
@@ -70,6 +71,7 @@ class Publisher:
     """Some of those that it has written, by object name."""
     _to_audit: set[str] | None = field(default_factory=set)
     _datasets_to_audit: set[str] = field(default_factory=set)
+    """What is still to be compared with the bucket: folders, or None for all, and further datasets."""
 
     @property
     def catalog(self) -> Catalog:
@@ -84,14 +86,14 @@ class Publisher:
                 self._audit()
                 plan = self.plan()
                 if plan.verdicts is None:
-                    self.retried = {}
+                    self.redo.retried = {}
                     return plan
                 self._commit(plan)
                 self._expose_last_commit()
-                if not self.lost:
+                if not self.redo.lost:
                     return plan
             except LostOutputError as error:
-                self.lost.add(error.name)
+                self.redo.lost.add(error.name)
             except PreconditionError:
                 self._start_again()
         raise TransientError("busy", "Other runs keep committing first. If this repeats, run it again later.")
@@ -101,28 +103,31 @@ class Publisher:
         leftovers, catalog = self.committed.leftovers, self.catalog
         changes_rules = catalog.fingerprint != self.rulebook.fingerprint
         together = leftovers.folders if leftovers else set(catalog.folders) if changes_rules else set()
-        self.scope |= together | {name.split("/")[1] for name in self.lost}
+        self.scope |= together | self.redo.folders_with_losses
         while True:
-            drafts = self.survey.drafts(catalog, self.scope, self.rulebook, self.lost, self._is_retried)
-            if leftovers:
-                drafts = self._with_old_rows(leftovers, drafts)
-            drafts = {name: draft.without(self.survey.erased.get(name, ())) for name, draft in drafts.items()}
+            drafts = self._takeover_drafts(leftovers) if leftovers else self._drafts()
             plan = make_plan(catalog, drafts, self.rulebook, together & drafts.keys())
             if plan.tasks.keys() <= self.scope:
                 return plan
             self.scope |= plan.tasks.keys()  # Their second readings may be there already.
 
-    def _with_old_rows(self, leftovers: Leftovers, drafts: dict[str, Draft]) -> dict[str, Draft]:
-        # A folder whose manifest is missing would lose its tables with the first commit.
-        for name in sorted(leftovers.folders & self.survey.errors.keys()):
-            raise self.survey.errors[name]
+    def _drafts(self) -> dict[str, Draft]:
+        return self.survey.drafts(self.catalog, self.scope, self.rulebook, self.redo)
+
+    def _takeover_drafts(self, leftovers: Leftovers) -> dict[str, Draft]:
+        """The drafts for the first commit, which clears away the tables of any folder that it lacks."""
+        survey, folders = self.survey, leftovers.folders
+        survey.read_markers(self.scope)
+        unmarked = [name for name in folders if not survey.markers.get(name)]
+        stand_ins = in_parallel(lambda name: stand_in_marker(self.cloud.archive, name), unmarked)
+        survey.markers |= zip(unmarked, stand_ins, strict=True)
+        drafts = self._drafts()
+        for name in sorted(folders & survey.errors.keys()):
+            raise survey.errors[name]
         return {
-            name: leftovers.with_old_rows(name, draft, is_dry_run=self.survey.is_dry_run)
+            name: leftovers.with_old_rows(name, draft, self.catalog.typings, is_dry_run=survey.is_dry_run)
             for name, draft in drafts.items()
         }
-
-    def _is_retried(self, folder: str, reading: Reading) -> bool:
-        return reading.retry is not None and reading.retry in self.retried.get(folder, ())
 
     def _commit(self, plan: Plan) -> None:
         after = next_catalog(self.cloud.pipeline, self.catalog, plan, self.rulebook)
@@ -135,30 +140,33 @@ class Publisher:
             log.warning("%s", event.message, extra={"fields": fields})
         self.commits.append(Catalog(version=after.version, events=events, changes=after.changes))
         self.committed = Committed(after, self.committed.exposed, None)
-        self.retried, self.lost = {}, set()
+        self.redo = Redo()
 
     def _expose_last_commit(self) -> None:
         if not self.committed.is_exposed:
             exposer = self._exposer()
             self.committed = Committed(self.catalog, exposer.finish_commit(self.committed.exposed), None)
-            self.lost |= exposer.lost
+            self.redo.lost |= exposer.lost
 
     def _audit(self) -> None:
         exposer = self._exposer()
         exposer.audit(self._to_audit, self._datasets_to_audit)
-        self.lost |= exposer.lost
+        self.redo.lost |= exposer.lost
         self.restored.update(exposer.copied)
         self._to_audit, self._datasets_to_audit = set(), set()
 
     def _start_again(self) -> None:
-        """Go on from another run's commit. What we were exposing is checked, since we may have been late."""
+        """Go on from another run's commit.
+
+        This one may have written to the bucket after that, so what it was exposing is audited next.
+        """
         if audited := self._to_audit:  # These folders may give no rows to those datasets any more.
             published = self.catalog.published()
             self._datasets_to_audit.update(table.dataset for name, _, table in published if name in audited)
         if not self.committed.is_exposed and self._to_audit is not None:
             self._to_audit.update(self.catalog.changes.reports)
             self._datasets_to_audit.update(self.catalog.changes.datasets)
-        self.committed, self.lost = Committed.read(self.cloud), set()
+        self.committed, self.redo.lost = Committed.read(self.cloud), set()
 
     def _exposer(self) -> Exposer:
         return Exposer(

@@ -8,12 +8,12 @@ from threading import Lock
 from extractor.base.errors import ExtractorError
 from extractor.base.threads import in_background, in_parallel
 from extractor.cloud.clients import Cloud
-from extractor.publish.drafts import Draft, Drafter
+from extractor.publish.drafts import Draft, Drafter, Redo
 from extractor.publish.files import past_versions, present_files
 from extractor.publish.inventory import WHOLE_LISTING_FROM, Inventory, discard
 from extractor.publish.receipts import receipts_after
 from extractor.store import layout
-from extractor.store.catalog import Catalog, Entry, File, Reading, Receipts
+from extractor.store.catalog import Catalog, Entry, File, Folder, Reading, Receipts
 from extractor.store.commits import Marker, list_markers, read_manifest, read_marker
 from extractor.store.jobs import Details, FileResult, Result
 from extractor.store.manifest import DamagedObjectError, Departure, ErasedVersion
@@ -22,21 +22,28 @@ from extractor.store.rulebook import Rulebook
 FOLDERS_AT_ONCE = 16
 
 
+@dataclass(frozen=True)
+class _Contents:
+    """What the tables need from a batch's manifests."""
+
+    files: list[File]
+    departures: dict[str, Departure]
+    erased: tuple[ErasedVersion, ...]
+    receipts: Receipts
+
+
 @dataclass
 class Survey:
-    """Keeps what it has read, none of which changes, so that a second plan in one process costs little."""
+    """Reads the buckets for a publisher. It keeps what it has read, so that a second plan costs little."""
 
     cloud: Cloud
     is_dry_run: bool = False
     markers: dict[str, Marker | None] = field(default_factory=dict)
     results: dict[str, Result] = field(default_factory=dict)
+    """By object name, those that have been read, and those that this process has written."""
     errors: dict[str, ExtractorError] = field(default_factory=dict)
     """The folders whose manifests cannot be read. They stay as they are committed."""
-    erased: dict[str, list[ErasedVersion]] = field(default_factory=dict)
-    """For each folder whose manifest has been read, what that says is erased."""
-    _files: dict[tuple[str, str, str | None], list[File]] = field(default_factory=dict)
-    _departures: dict[tuple[str, str], dict[str, Departure]] = field(default_factory=dict)
-    _receipts: dict[tuple[str, str], Receipts] = field(default_factory=dict)
+    _contents: dict[tuple[str, str, str | None], _Contents] = field(default_factory=dict)
 
     def read_all_markers(self) -> None:
         self.markers |= {marker.folder: marker for marker in list_markers(self.cloud.archive)}
@@ -51,57 +58,43 @@ class Survey:
             self.markers |= zip(missing, found, strict=True)
 
     def drafts(
-        self,
-        catalog: Catalog,
-        folders: Collection[str],
-        rulebook: Rulebook,
-        lost: Collection[str],
-        is_retried: Callable[[str, Reading], bool],
+        self, catalog: Catalog, folders: Collection[str], rulebook: Rulebook, redo: Redo
     ) -> dict[str, Draft]:
         """A draft of each of these folders that may differ from its committed state."""
         self.read_markers(folders)
-        inventory = Inventory(self.cloud.pipeline, len(folders))
-        has_losses = {name.split("/")[1] for name in lost}
-        rules_changed = catalog.fingerprint != rulebook.fingerprint
+        inventory, with_losses = Inventory(self.cloud.pipeline, len(folders)), redo.folders_with_losses
+        drafter = Drafter(rulebook, catalog.fingerprint != rulebook.fingerprint, redo)
 
         def draft(name: str) -> Draft | None:
             committed, marker = catalog.folders.get(name), self._newer_marker(catalog, name)
-            if not (batch := marker or committed):
+            if not (marker or committed):
                 return None
-            listing = in_background(lambda: self._pending(inventory, name, catalog.revision_of(name), lost))
-            files = (
-                self._wanted_files(catalog, name, batch.execution_id, rulebook)
-                if marker or rules_changed
-                else None
+            pending = in_background(
+                lambda: self._pending(inventory, name, catalog.revision_of(name), redo.lost)
             )
-            results = listing.result()
-            if files is None:
-                if not committed:
-                    return None
-                retried = any(is_retried(name, entry.reading) for entry in committed.entries)
-                if not (results or retried or rules_changed or name in has_losses):
-                    return None
-                batch, files = committed, [entry.file for entry in committed.entries]
-            drafter = Drafter(
-                name,
-                committed,
-                results,
-                rulebook,
-                rules_changed,
-                lost,
-                lambda reading: is_retried(name, reading),
+            batch = (
+                self._read_batch(catalog, name, marker, rulebook) if marker or drafter.rules_changed else None
             )
-            drafted = drafter.draft(batch.execution_id, batch.committed_at, files)
-            key = name, batch.execution_id
-            departures = self._departures.get(key, committed.departures if committed else {})
-            return replace(drafted, departures=departures, receipts=self._receipts.get(key))
+            results = pending.result()
+            if committed and any(each.reading.retry for it in results.values() for each in it.files):
+                # A file that cannot be opened falls back on its old rows, which may have been lost.
+                found = inventory.under(prefix := layout.outputs(name))
+                redo.lost.update(it for it in committed.outputs if it.startswith(prefix) and it not in found)
+            if batch:
+                return drafter.draft(name, *batch, results)
+            if not committed:
+                return None
+            is_retried = any(redo.is_retried(name, entry.reading) for entry in committed.entries)
+            if results or is_retried or drafter.rules_changed or name in with_losses:
+                return drafter.draft(name, committed, [entry.file for entry in committed.entries], results)
+            return None
 
         names = sorted(folders)
         found = zip(names, in_parallel(draft, names, FOLDERS_AT_ONCE), strict=True)
         return {name: draft for name, draft in found if draft}
 
     def details_in(self, results: Collection[str]) -> Callable[[str, Entry], Details | None]:
-        """Looks the details of an entry up in these results, which are read when first needed."""
+        """A function that finds the details for an entry's report in these results, read when needed."""
         lock = Lock()
 
         @cache
@@ -134,33 +127,51 @@ class Survey:
             return None
         return marker
 
-    def _wanted_files(
-        self, catalog: Catalog, name: str, execution_id: str, rulebook: Rulebook
-    ) -> list[File] | None:
-        committed = catalog.folders.get(name) if catalog.fingerprint == rulebook.fingerprint else None
-        known = [entry.file for entry in committed.entries if entry.file.valid_from] if committed else []
-        key = name, execution_id, committed.execution_id if committed else None
+    def _read_batch(
+        self, catalog: Catalog, name: str, marker: Marker | None, rulebook: Rulebook
+    ) -> tuple[Folder, list[File]] | None:
+        """The folder as of the marker's batch, or else of its committed one, and the files that it needs.
+
+        None if a manifest cannot be read.
+        """
+        committed = catalog.folders.get(name)
+        batch = marker or catalog.folders[name]
+        folder = Folder(
+            execution_id=batch.execution_id,
+            committed_at=batch.committed_at,
+            revision=catalog.revision_of(name),
+            entries=committed.entries if committed else (),
+            outputs=committed.outputs if committed else {},
+        )
+        # The versions in its histories need not be worked out again, unless the rules have changed.
+        known = committed if catalog.fingerprint == rulebook.fingerprint else None
+        key = name, batch.execution_id, known.execution_id if known else None
         try:
-            if key not in self._files:
-                manifest = read_manifest(self.cloud.archive, name, execution_id)
-                self.erased[name] = manifest.erased
-                self._departures[name, execution_id] = manifest.departures
-                past = past_versions(self.cloud.archive, manifest, rulebook, known, key[2])
-                self._files[key] = present_files(manifest, rulebook) + past
-                if marker := self._newer_marker(catalog, name):
-                    self._receipts[name, execution_id] = receipts_after(
-                        self.cloud.archive, manifest, marker.committed_at, catalog.folders.get(name)
-                    )
-        except ExtractorError as error:
-            if error.code not in ("missing_manifest", "damaged_manifest"):
-                raise
+            if key not in self._contents:
+                manifest = read_manifest(archive := self.cloud.archive, name, batch.execution_id)
+                self._contents[key] = _Contents(
+                    present_files(manifest, rulebook) + past_versions(archive, manifest, rulebook, known),
+                    manifest.departures,
+                    tuple(manifest.erased),
+                    receipts_after(archive, manifest, marker.committed_at, committed)
+                    if marker
+                    else catalog.folders[name].receipts,
+                )
+        except DamagedObjectError as error:
             self.errors[name] = error
-        return self._files.get(key)
+            return None
+        found = self._contents[key]
+        return replace(
+            folder, departures=found.departures, erased=found.erased, receipts=found.receipts
+        ), found.files
 
     def _pending(
         self, inventory: Inventory, name: str, revision: int, lost: Container[str]
     ) -> dict[str, Result]:
-        """The folder's results for this revision. A useless one is deleted, so that its job runs again."""
+        """The folder's results that no commit has taken.
+
+        One that is damaged or has lost an output is deleted, so that its job runs again.
+        """
         prefix = layout.work(name, revision)
         listed = [
             each for each in inventory.under(prefix).values() if each.name.endswith(layout.RESULT_SUFFIX)

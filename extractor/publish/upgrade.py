@@ -22,7 +22,7 @@ from extractor.publish.events import REMOVED, drop_event
 from extractor.publish.inventory import version_of
 from extractor.store import layout
 from extractor.store.catalog import Catalog, Dataset, Output, Reading, Slice, Table
-from extractor.store.jobs import Result, typing_id
+from extractor.store.jobs import typing_id
 from extractor.store.manifest import DamagedObjectError
 from extractor.store.reports import Report
 from extractor.tables.schema import Schema, from_bigquery
@@ -60,6 +60,7 @@ class Leftovers:
 
     @property
     def folders(self) -> set[str]:
+        """Those that have left reports or rows. Only version 2 encodes `batch=`, so both spellings count."""
         batches = {levels[2].removeprefix("batch=") for levels in self._levels(layout.PARSED, 4)}
         return {levels[1] for levels in self._levels(layout.REPORTS, 3)} | batches | {*map(unquote, batches)}
 
@@ -89,9 +90,14 @@ class Leftovers:
         schema = self.bucket.read(layout.schema(dataset))
         return from_bigquery(json.loads(schema.data) if schema else [])
 
-    def with_old_rows(self, folder: str, draft: Draft, *, is_dry_run: bool) -> Draft:
-        """The draft, with the version 1 outputs of each file that fails now, or failed then."""
-        shared = Result()
+    def with_old_rows(
+        self, folder: str, draft: Draft, typings: dict[str, Schema], *, is_dry_run: bool
+    ) -> Draft:
+        """The draft, with the version 1 outputs of each file that fails now, or failed then.
+
+        They stand in for the rows that a catalog would have published. Their columns are added to `typings`.
+        """
+        outputs = dict(draft.folder.outputs)
 
         def adopt(candidate: Candidate) -> Candidate:
             stored = self.objects.get(layout.report(folder, candidate.file.path))
@@ -99,12 +105,38 @@ class Leftovers:
                 return candidate
             if not candidate.readings[0].error and stored.metadata.get("status") == "success":
                 return candidate
-            last_good = self._old_reading(folder, candidate, stored.name, shared, is_dry_run)
-            return replace(candidate, last_good=last_good)
+            report = self._read(stored.name)
+            names = [name for name in report.outputs if name.startswith(layout.PARSED)] if report else []
+            tables = tuple(old_table(candidate, self.objects[name]) for name in names if name in self.objects)
+            reading = Reading(key=layout.digest(ascii(names)), md5="", tables=tables)
+            return replace(candidate, published=reading if tables else None)
+
+        def old_table(candidate: Candidate, stored: StoredObject) -> Table:
+            _, dataset, _, own_name = stored.name.split("/", 3)
+            name = layout.fit(f"{layout.outputs(folder)}v1-{own_name}")
+            if not is_dry_run:
+                with suppress(PreconditionError):  # An earlier try has copied it.
+                    self.bucket.copy(stored, name, if_generation=0)
+            copy = self.bucket.stat(name) or stored
+            outputs[name] = Output(copy.size, copy.generation)
+            is_dump = "/" in own_name
+            columns, rows = ((), 0) if is_dump else self._columns_and_rows(dataset, copy)
+            if candidate.readings[0].retry:  # The file cannot be opened.
+                columns = _pinned(columns)
+            if columns:
+                typings[typing_id(columns)] = columns
+            return Table(
+                dataset=dataset,
+                path=candidate.file.drive_path,
+                member=own_name,
+                series=series_of(candidate.file.drive_path),
+                rows=rows,
+                typing=typing_id(columns) if columns else None,
+                slices=(Slice(name, 0, rows),),
+            )
 
         candidates = in_parallel(adopt, draft.candidates, 8)
-        results = {**draft.results, "": shared}
-        return replace(draft, candidates=candidates, results=results, outputs=draft.outputs | shared.outputs)
+        return replace(draft, candidates=candidates, folder=replace(draft.folder, outputs=outputs))
 
     def hand_over_to(self, first: Catalog) -> None:
         """Have the first commit clear away the datasets and the reports that it does not give."""
@@ -137,55 +169,16 @@ class Leftovers:
             if name.startswith(layout.REPORTS) and "key" in each.metadata
         ]
 
-    def _old_reading(
-        self, folder: str, candidate: Candidate, report: str, shared: Result, is_dry_run: bool
-    ) -> Reading | None:
-        found = self._read(report)
-        names = [name for name in found.outputs if name.startswith(layout.PARSED)] if found else []
-        tables = [
-            self._old_table(folder, candidate, self.objects[name], shared, is_dry_run)
-            for name in names
-            if name in self.objects
-        ]
-        return Reading(key=layout.digest(ascii(names)), md5="", tables=tuple(tables)) if tables else None
-
-    def _old_table(
-        self, folder: str, candidate: Candidate, stored: StoredObject, shared: Result, is_dry_run: bool
-    ) -> Table:
-        _, dataset, _, own_name = stored.name.split("/", 3)
-        name = layout.fit(f"{layout.outputs(folder)}v1-{own_name}")
-        if not is_dry_run:
-            with suppress(PreconditionError):  # An earlier try has copied it.
-                self.bucket.copy(stored, name, if_generation=0)
-        copy = self.bucket.stat(name) or stored
-        shared.outputs[name] = Output(copy.size, copy.generation)
-        columns, rows = (
-            ((), 0) if "/" in own_name else self._columns_and_rows(dataset, copy)
-        )  # A dump has none.
-        if candidate.readings[0].retry:  # The file cannot be opened.
-            columns = _pinned(columns)
-        if columns:
-            shared.typings[typing_id(columns)] = columns
-        return Table(
-            dataset=dataset,
-            path=candidate.file.drive_path,
-            member=own_name,
-            series=series_of(candidate.file.drive_path),
-            rows=rows,
-            typing=typing_id(columns) if columns else None,
-            slices=(Slice(name, 0, rows),),
-        )
-
     def _columns_and_rows(self, dataset: str, stored: StoredObject) -> tuple[Schema, int]:
         if not stored.name.endswith(".parquet"):
             return self.columns(dataset), self._count_rows(stored)
-        from extractor.publish.old_parquet import columns_and_rows
+        from extractor.publish.parquet import columns_and_rows
 
         with self.bucket.open(stored) as stream:
             return columns_and_rows(stream)
 
     def _count_rows(self, stored: StoredObject) -> int:
-        from extractor.publish.old_parquet import count_rows
+        from extractor.publish.parquet import count_rows
 
         with self.bucket.open(stored) as stream:
             return count_rows(stream) if stored.name.endswith(".parquet") else sum(1 for _ in stream)
@@ -197,12 +190,13 @@ class Leftovers:
         return None
 
     def _levels(self, prefix: str, count: int) -> Iterator[list[str]]:
+        """The names under the prefix that have at least so many levels, each split at its slashes."""
         levels = (name.split("/") for name in self.objects if name.startswith(prefix))
         return (each for each in levels if len(each) >= count)
 
 
 def _pinned(columns: Schema) -> Schema:
-    """Text that cannot be read again keeps its column text."""
+    """Mark the text columns as such for good, since nobody can tell any more whether they hold codes."""
     return tuple(
         replace(column, pinned=column.type == "STRING", fields=_pinned(column.fields)) for column in columns
     )

@@ -4,13 +4,14 @@ Nothing here depends on the order of files or on earlier types, and nothing touc
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from extractor.base.models import Failure
 from extractor.publish.counting import Place, not_counted
 from extractor.publish.drafts import Candidate, Draft
-from extractor.store.catalog import HISTORY_SUFFIX, Entry, Reading, Table
+from extractor.publish.stale import LastGood, StaleRows
+from extractor.store.catalog import HISTORY_SUFFIX, Entry, File, Reading, Table
 from extractor.store.jobs import Task, Wanted, typing_id
 from extractor.store.rulebook import Rulebook
 from extractor.tables import vote
@@ -20,10 +21,16 @@ from extractor.tables.series import original_of
 
 BallotKey = tuple[str, str, bool]
 """A `vote.Ballot`, with its evidence by ID, which is quicker to count."""
+Votes = Mapping[str, Counter[BallotKey]]
+"""For each dataset, how many tables have each ballot."""
+Typings = Mapping[int, str | None]
+"""For each table of a reading that is to be published, by its position, the ID of the typing it needs."""
 
 
 @dataclass
 class Verdicts:
+    """What the tables would be. They can be committed only if no second reading is needed."""
+
     entries: dict[str, list[Entry]] = field(default_factory=dict)
     """For each folder. Tables that are not published have no slices."""
     schemas: dict[str, Schema] = field(default_factory=dict)
@@ -33,6 +40,13 @@ class Verdicts:
     """The datasets that cannot change until those have been read."""
     widened: set[Place] = field(default_factory=set)
     """Files whose last good rows are to be cast to the typing that their entry gives."""
+
+    def read_again(self, folder: str, file: File, reading: Reading | None, wanted: Typings) -> None:
+        """Ask for a reading of the file, in which these of the tables of `reading` have these typings."""
+        tables = [(reading.tables[at], typing) for at, typing in wanted.items()] if reading else []
+        typings = (Wanted(it.member, it.dataset, it.tab, typing) for it, typing in tables if typing)
+        self.second_readings[folder].append(Task(file, tuple(typings)))
+        self.waiting.update(table.dataset for table, _ in tables)
 
 
 @dataclass(slots=True)
@@ -46,31 +60,30 @@ class _Case:
     not_counted: str | None
     error: Failure | None
     objections: dict[int, vote.Objection] = field(default_factory=dict)
-    is_good_version_back: bool = False
+    last_good: tuple[File, Reading] | None = None
+    """The version whose rows stay while it fails, and those rows."""
 
     @property
     def reading(self) -> Reading:
         return self.candidate.readings[0]
 
-    @property
-    def stale(self) -> Reading | None:
-        """The last good rows, if they may stay: when new bytes fail, or the old ones cannot be opened."""
-        last_good = None if self.is_good_version_back else self.candidate.last_good
-        if self.error and last_good and (last_good.md5 != self.candidate.file.md5 or self.reading.retry):
-            return last_good
-        return None
-
 
 class Judge:
+    """Gives the verdict on every file of every folder."""
+
     def __init__(
-        self, rulebook: Rulebook, evidence: Mapping[str, Evidence], typings: dict[str, Schema]
+        self,
+        rulebook: Rulebook,
+        evidence: Mapping[str, Evidence],
+        typings: dict[str, Schema],
+        stale: StaleRows,
     ) -> None:
         """The typings that the vote chooses are added to `typings`."""
-        self._rulebook, self._evidence, self._typings = rulebook, evidence, typings
+        self._rulebook, self._evidence, self._typings, self._stale = rulebook, evidence, typings, stale
 
     def judge(self, drafts: Mapping[str, Draft]) -> Verdicts:
         """Every file of the drafts must have a reading."""
-        reasons = not_counted(drafts)
+        verdicts, reasons = Verdicts({folder: [] for folder in drafts}), not_counted(drafts)
         cases = [
             self._open_case(folder, candidate, reasons.get((folder, candidate.file.id)))
             for folder, draft in drafts.items()
@@ -79,15 +92,17 @@ class Judge:
         self._refuse_names_of_histories(cases)
         votes = self._votes(cases)
         self._fail_losers(cases, votes)
+        survivors = self._votes(cases)
+        for case in (case for case in cases if case.error):
+            if last_good := self._stale.find(case.folder, case.candidate, drafts):
+                self._keep_last_good(case, last_good, votes, survivors, verdicts)
         _drop_repeated_stale_rows(cases)
-        settlements = self._settle(cases, votes)
-        verdicts = Verdicts(
-            {folder: [] for folder in drafts}, {name: each.schema for name, each in settlements.items()}
-        )
+        settlements = self._settle(cases, votes, survivors)
+        verdicts.schemas = {name: each.schema for name, each in settlements.items()}
         chosen = {
             (dataset, key): self._remember(settlements[dataset].typings[self._ballot(key)])
-            for dataset, survivors in self._votes(cases).items()
-            for key in survivors
+            for dataset, keys in survivors.items()
+            for key in keys
         }
         for case in cases:
             verdicts.entries[case.folder].append(self._entry(case, chosen, settlements, verdicts))
@@ -101,13 +116,17 @@ class Judge:
         return _Case(folder, candidate, tables, None, reading.error)
 
     def _is_asked_for(self, candidate: Candidate, table: Table) -> bool:
-        """An archive is read as a whole, though a rule may keep only some members, or their history."""
+        """Whether the rules want this table of a removed file or a past version.
+
+        An archive is read as a whole, though a rule may keep only some of its members, or their history.
+        """
         rule = self._rulebook.dataset_rule(table.rule)
         if candidate.file.valid_from:
             return rule.history and table.typing is not None
         return not candidate.file.is_removed or rule.on_removed == "keep"
 
     def _refuse_names_of_histories(self, cases: list[_Case]) -> None:
+        """Fail each file whose dataset would have the name of another's history."""
         histories = {name for case in cases if case.candidate.file.valid_from for name in _datasets(case)}
         for case in (case for case in cases if histories and not case.candidate.file.valid_from):
             if clash := min(_datasets(case) & histories, default=None):
@@ -117,7 +136,7 @@ class Judge:
                     f"{clash.removesuffix(HISTORY_SUFFIX)}. Give it a [[dataset]] rule with another `name`.",
                 )
 
-    def _votes(self, cases: list[_Case]) -> dict[str, Counter[BallotKey]]:
+    def _votes(self, cases: list[_Case]) -> Votes:
         """The ballots of the files that have not failed so far, by dataset."""
         votes: dict[str, Counter[BallotKey]] = defaultdict(Counter)
         for case in (case for case in cases if not case.error):
@@ -126,7 +145,8 @@ class Judge:
                     votes[table.dataset][self._key(table)] += 1
         return votes
 
-    def _fail_losers(self, cases: list[_Case], votes: dict[str, Counter[BallotKey]]) -> None:
+    def _fail_losers(self, cases: list[_Case], votes: Votes) -> None:
+        """Fail each file that has a table on the losing side of a vote."""
         objections: dict[tuple[str, BallotKey], vote.Objection] = {}
         for dataset, counts in votes.items():
             found = vote.objections(self._ballots(counts))
@@ -143,10 +163,37 @@ class Judge:
                 error = objection.error()
                 case.error = Failure(code=error.code, message=case.reading.tables[at].where + error.message)
 
-    def _settle(self, cases: list[_Case], votes: dict[str, Counter[BallotKey]]) -> dict[str, vote.Settlement]:
-        survivors = self._votes(cases)
+    def _keep_last_good(
+        self, case: _Case, last_good: LastGood, votes: Votes, survivors: Votes, verdicts: Verdicts
+    ) -> None:
+        """Give the case its stale rows, or ask for the reading that they need."""
+        if not last_good.readings:
+            return verdicts.read_again(case.folder, last_good.file, None, {})
+        first = last_good.readings[0]
+        wanted = {
+            at: self._typing_beside(table, votes, survivors) if last_good.is_fresh else table.typing
+            for at, table in enumerate(first.tables)
+            if table.slices is not None and self._is_asked_for(case.candidate, table)
+        }
+        if reading := _reading_in(last_good.readings, wanted):
+            case.last_good = last_good.file, _publishing(reading, wanted)
+            return None
+        return verdicts.read_again(case.folder, last_good.file, first, wanted)
+
+    def _typing_beside(self, table: Table, votes: Votes, survivors: Votes) -> str | None:
+        """The typing that a table with no vote would get among the others, whose formats it may borrow."""
+        if not table.evidence:
+            return None
+        key = self._key(table)
+        ballots, surviving = (
+            self._ballots(Counter([key]) + each.get(table.dataset, Counter())) for each in (votes, survivors)
+        )
+        return self._remember(vote.settle(ballots, surviving).typings[self._ballot(key)])
+
+    def _settle(self, cases: list[_Case], votes: Votes, survivors: Votes) -> dict[str, vote.Settlement]:
+        """Choose each dataset's schema, from the files that have not failed and from the stale rows."""
         stale: dict[str, set[str]] = defaultdict(set)
-        for reading in filter(None, (case.stale for case in cases)):
+        for _, reading in filter(None, (case.last_good for case in cases)):
             for table in reading.tables:
                 if table.typing and table.slices is not None:
                     stale[table.dataset].add(table.typing)
@@ -166,39 +213,34 @@ class Judge:
         settlements: Mapping[str, vote.Settlement],
         verdicts: Verdicts,
     ) -> Entry:
+        """The file's next entry. If no reading has its rows in the chosen types, another is asked for."""
+        file, earlier, tables = case.candidate.file, case.candidate.entry, case.reading.tables
         published = [] if case.error else case.tables
-        tables = case.reading.tables
         wanted = {at: chosen.get((tables[at].dataset, self._key(tables[at]))) for at in published}
-        reading = next((each for each in case.candidate.readings if _fits(each, wanted)), None)
-        if reading is None:
-            typings = (
-                Wanted(tables[at].member, tables[at].dataset, tables[at].tab, typing)
-                for at, typing in wanted.items()
-                if typing
-            )
-            verdicts.second_readings[case.folder].append(Task(case.candidate.file, tuple(typings)))
-            verdicts.waiting |= _datasets(case)
-            # No commit follows. For a dry run, this says that the rows will be there.
-            reading = replace(case.reading, tables=tuple(replace(table, slices=()) for table in tables))
-        earlier = case.candidate.entry
+        if not (reading := _reading_in(case.candidate.readings, wanted)):
+            verdicts.read_again(case.folder, file, reading := case.reading, wanted)
+        last_good = self._fitted(case, settlements, verdicts)
         entry = Entry(
-            file=case.candidate.file,
+            file=file,
             reading=_publishing(reading, wanted),
             objections=case.objections,
             error=case.error,
-            last_good=self._fitted(case, settlements, verdicts),
+            last_good=last_good,
+            last_good_file=case.last_good[0]
+            if last_good and case.last_good and case.last_good[0].origin
+            else None,
             not_counted=case.not_counted,
             twin=earlier.twin if earlier else None,
         )
-        return earlier if earlier and entry == earlier else entry
+        return earlier if earlier and entry == earlier else entry  # The same object saves memory.
 
     def _fitted(
         self, case: _Case, settlements: Mapping[str, vote.Settlement], verdicts: Verdicts
     ) -> Reading | None:
         """The last good rows in the present types, or None if they do not fit."""
-        if not (stale := case.stale):
+        if not case.last_good:
             return None
-        tables = []
+        (version, stale), tables = case.last_good, []
         for table in (table for table in stale.tables if table.slices is not None):
             if table.typing:
                 if (columns := settlements[table.dataset].stale.get(self._typings[table.typing])) is None:
@@ -207,8 +249,7 @@ class Judge:
             tables.append(table)
         if any(table not in stale.tables for table in tables):
             verdicts.widened.add((case.folder, case.candidate.file.id))
-        earlier = case.candidate.entry or case.candidate
-        modified_time = stale.modified_time or earlier.file.modified_time
+        modified_time = stale.modified_time or version.modified_time
         return (
             replace(stale, tables=tuple(tables), rejected=(), modified_time=modified_time) if tables else None
         )
@@ -228,30 +269,45 @@ class Judge:
 
 
 def _drop_repeated_stale_rows(cases: list[_Case]) -> None:
-    """Where someone has put the good version back beside the bad one, its rows must not count twice."""
-    stale = {(case.folder, reading.md5): case for case in cases if (reading := case.stale)}
-    for case in (case for case in cases if stale and case.tables and not case.error):
+    """Take stale rows away where their version counts by itself, so that they do not count twice.
+
+    Someone may have uploaded it again beside the bad one, or it may have been restored or moved elsewhere.
+    """
+    by_bytes: dict[tuple[str, str], list[_Case]] = defaultdict(list)
+    by_drive_id: dict[str, _Case] = {}
+    for case in cases:
+        if case.last_good and not case.candidate.file.valid_from:
+            version, reading = case.last_good
+            by_bytes[case.folder, reading.md5].append(case)
+            by_drive_id[version.drive_id] = case
+    for case in (
+        case for case in cases if by_bytes and not (case.not_counted or case.candidate.file.valid_from)
+    ):
         file = case.candidate.file
-        if (failing := stale.get((case.folder, file.md5))) and not file.valid_from:
-            failing.is_good_version_back |= original_of(file.drive_path) == original_of(
-                failing.candidate.file.drive_path
-            )
+        if (failing := by_drive_id.get(file.drive_id)) and failing is not case:
+            failing.last_good = None
+        for failing in by_bytes.get((case.folder, file.md5), ()) if case.tables and not case.error else ():
+            if original_of(file.drive_path) == original_of(failing.candidate.file.drive_path):
+                failing.last_good = None
 
 
 def _datasets(case: _Case) -> set[str]:
     return {case.reading.tables[at].dataset for at in case.tables}
 
 
-def _fits(reading: Reading, wanted: Mapping[int, str | None]) -> bool:
-    """Whether the reading has the rows of the tables at these positions, in these typings."""
-    tables = reading.tables
-    return all(
-        at < len(tables) and tables[at].slices is not None and tables[at].typing == typing
-        for at, typing in wanted.items()
-    )
+def _reading_in(readings: Sequence[Reading], wanted: Typings) -> Reading | None:
+    """The first of the readings that has the rows of these tables in these typings."""
+
+    def fits(tables: Sequence[Table]) -> bool:
+        return all(
+            at < len(tables) and tables[at].slices is not None and tables[at].typing == typing
+            for at, typing in wanted.items()
+        )
+
+    return next((reading for reading in readings if fits(reading.tables)), None)
 
 
-def _publishing(reading: Reading, positions: Mapping[int, object]) -> Reading:
+def _publishing(reading: Reading, positions: Typings) -> Reading:
     """The reading without the rows of its other tables."""
     if all(at in positions or table.slices is None for at, table in enumerate(reading.tables)):
         return reading

@@ -117,7 +117,7 @@ def make_plan(listing: Listing, committed: Manifest | None, folder: str, absence
     absent = [
         entry for entry in entries.values() if entry.path not in statuses and entry.drive_id not in places
     ]
-    left_behind = _left_behind(committed, absent, absences.fates, new_files) if committed else {}
+    left_behind = _left_behind(committed, absent, absences.fates, files) if committed else {}
     carried = [
         _carried(entry, places.get(entry.drive_id), left_behind.get(entry.drive_id))
         for entry in entries.values()
@@ -135,7 +135,7 @@ def make_plan(listing: Listing, committed: Manifest | None, folder: str, absence
 
 
 def _left_behind(
-    committed: Manifest, absent: list[FileEntry], fates: Mapping[str, Fate], new_files: list[ListedItem]
+    committed: Manifest, absent: list[FileEntry], fates: Mapping[str, Fate], files: list[PlannedFile]
 ) -> dict[str, LeftBehind]:
     """By Drive ID, the files that went with an earlier folder of this name, and that stay live.
 
@@ -148,7 +148,11 @@ def _left_behind(
         for entry in absent
         if fates.get(entry.drive_id) == "left_behind" or (entry.left_behind and entry.drive_id not in fates)
     ]
-    sent_again = {_bare_name(found.drive_path) for found in new_files if staying}
+    sent_again = {
+        _bare_name(file.found.drive_path)
+        for file in (files if staying else ())
+        if not file.committed or file.committed.status == "removed"
+    }
     return {
         entry.drive_id: entry.left_behind or newly
         for entry in staying

@@ -22,7 +22,7 @@ from pydantic import Field, PrivateAttr, TypeAdapter
 from extractor.base.models import Failure, Model
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
-from extractor.store.manifest import Departure, SkippedEntry, Versioned
+from extractor.store.manifest import Departure, ErasedVersion, SkippedEntry, Versioned
 from extractor.store.reports import DatasetProblem
 from extractor.store.views import Shape
 from extractor.tables.evidence import Evidence
@@ -57,10 +57,14 @@ class File:
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     """Only for a version in a history: the commits that brought it and that ended it."""
+    origin: tuple[str, str] | None = None
+    """Only for the last good version of a failing file: the folder and the path that it was stored under."""
 
     @property
     def id(self) -> str:
-        """Tells it from the other entries of its folder."""
+        """Tells it from the other files and versions that its folder needs."""
+        if self.origin:
+            return f"{self.path}\nlast good"
         return f"{self.path}\n{self.valid_from.isoformat()}" if self.valid_from else self.path
 
     @property
@@ -152,7 +156,8 @@ class Entry:
     error: Failure | None = None
     """Why it has failed, whether in reading or in the vote on types."""
     last_good: Reading | None = None
-    """The earlier version whose rows stay, as stale, while this one fails."""
+    last_good_file: File | None = None
+    """The rows that stay, as stale, while this version fails, and the earlier version that they are from."""
     not_counted: str | None = None
     """Why another file counts in its place."""
     twin: str | None = None
@@ -165,6 +170,14 @@ class Entry:
     @property
     def published(self) -> list[Table]:
         return [table for table in (self.last_good or self.reading).tables if table.slices is not None]
+
+    def origin_of_rows(self, folder: str) -> tuple[str, str]:
+        """The folder and the path under which its rows' bytes were stored. `folder` is the entry's own."""
+        return (self.last_good_file and self.last_good_file.origin) or (folder, self.file.path)
+
+    @property
+    def published_reading(self) -> Reading | None:
+        return (self.last_good or self.reading) if self.published else None
 
     @property
     def outputs(self) -> list[str]:
@@ -212,6 +225,8 @@ class Receipts:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Folder:
+    """A child folder as of one batch."""
+
     execution_id: str
     committed_at: datetime
     """The batch that the entries are from, and the time of its marker."""
@@ -223,6 +238,8 @@ class Folder:
     problems: tuple[DatasetProblem, ...] = ()
     """What is wrong with the batch as a whole."""
     departures: dict[str, Departure] = field(default_factory=dict)
+    erased: tuple[ErasedVersion, ...] = ()
+    """Both as the batch's manifest has them."""
     receipts: Receipts = field(default_factory=Receipts)
 
     @property
@@ -243,6 +260,8 @@ def saved_pages(entries: Iterable[Entry]) -> Iterator[tuple[str, PageFacts, int]
 
 
 class Dataset(Model):
+    """A dataset's schema and mode, and the catalog version that last changed it."""
+
     version: int
     changed_at: datetime
     columns: Schema = ()
@@ -288,6 +307,8 @@ class Catalog(Versioned):
     fingerprint: str = ""
     """The rules in force, a hash of each user's reader, and a hash of both with the engine's version."""
     folders: dict[str, Folder] = Field(default_factory=dict)
+    in_transit: dict[str, File] = Field(default_factory=dict)
+    """By Drive ID, the last good version of each file that has moved to a folder which has yet to take it."""
     datasets: dict[str, Dataset] = Field(default_factory=dict)
     evidence: dict[str, Evidence] = Field(default_factory=dict)
     typings: dict[str, Schema] = Field(default_factory=dict)

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
@@ -13,7 +14,13 @@ from extractor.cloud.storage import JSON, Bucket
 from extractor.config.links import parse_reference
 from extractor.config.patterns import name_key
 from extractor.store import layout
-from extractor.store.manifest import FORMAT_VERSION, DamagedObjectError, Manifest, require_known_format
+from extractor.store.manifest import (
+    FORMAT_VERSION,
+    REPAIR,
+    DamagedObjectError,
+    Manifest,
+    require_known_format,
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +91,32 @@ def require_marker(archive: Bucket, target: str) -> Marker:
     return marker
 
 
+def batches_in_archive(archive: Bucket, folder: str) -> Iterator[Manifest]:
+    """The folder's successful manifests that can be read, in no order. They are found without its marker."""
+    for stored in archive.list(layout.manifests(folder), need_md5=False):
+        with suppress(DamagedObjectError):
+            manifest = Manifest.from_bytes(archive.download(stored), stored.uri)
+            if manifest.status == "success" and not manifest.single_file:
+                yield manifest
+
+
+def newest(batches: Iterable[Manifest]) -> Manifest | None:
+    return max(batches, key=lambda manifest: manifest.finished_at, default=None)
+
+
+def stand_in_marker(archive: Bucket, folder: str) -> Marker | None:
+    """What a folder's lost marker would say. None if the archive has no file of the folder."""
+    if manifest := newest(batches_in_archive(archive, folder)):
+        return Marker(folder, manifest.execution_id, manifest.folder_id, 0, manifest.finished_at)
+    if next(archive.list(layout.raw(folder), need_md5=False), None):
+        raise DamagedObjectError(
+            "missing_manifest",
+            f"The folder {folder} has tables, but neither a marker nor a manifest. Run `drive-extractor "
+            "extract` on it or, to give up its rows, delete its objects under reports/ and parsed/.",
+        )
+    return None
+
+
 def write_marker(archive: Bucket, manifest: Manifest, replacing: Marker | None) -> None:
     """Commit a batch. Raises `PreconditionError` unless the marker is still the one in `replacing`."""
     metadata = {
@@ -99,11 +132,7 @@ def read_manifest(archive: Bucket, folder: str, execution_id: str, without: Coll
     """Read a manifest that must exist. The fields in `without` are left out, to save memory."""
     name = layout.manifest(folder, execution_id)
     if not (found := archive.read(name)):
-        raise DamagedObjectError(
-            "missing_manifest",
-            f"{archive.uri(name)} is missing. Restore it from the bucket's earlier versions: see "
-            '"A stored object is damaged or missing" in docs/runbook.md.',
-        )
+        raise DamagedObjectError("missing_manifest", f"{archive.uri(name)} is missing. {REPAIR}")
     return Manifest.from_bytes(found.data, found.uri, without)
 
 

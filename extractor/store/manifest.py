@@ -14,6 +14,8 @@ from extractor.base.models import Failure, Model, RunStatus
 FORMAT_VERSION = 2
 """What this release writes. It reads every earlier version too."""
 
+REPAIR = "Run `drive-extractor repair` on its folder."
+
 FileStatus = Literal["new", "replaced", "unchanged", "removed", "pending", "failed"]
 
 
@@ -148,9 +150,14 @@ class Departure:
     is_moved_out: bool = False
     """It was moved out of the parent folder, and not to another child folder."""
 
+    @property
+    def is_final(self) -> bool:
+        """Whether no child folder holds the file any more."""
+        return self.is_trashed or self.is_moved_out
+
 
 class Manifest(Versioned):
-    if_damaged = "damaged_manifest", "Restore it from the bucket's earlier versions."
+    if_damaged = "damaged_manifest", REPAIR
 
     execution_id: str
     previous_execution_id: str | None = None

@@ -8,6 +8,7 @@ from extractor.config.matching import Applied, Rules
 from extractor.config.rules import DatasetRule
 from extractor.store import layout
 from extractor.store.catalog import Catalog, File
+from extractor.tables.names import dataset_name
 from extractor.tables.readers.user_code import code_digest
 from extractor.tables.results import ENGINE_VERSION
 from extractor.unwrap.by_rule import paths_of
@@ -17,6 +18,11 @@ DEFAULT_METADATA_COLUMNS = ("path", "row", "tab")
 
 # These choose among rows that have been read, and change none of them.
 _NOT_FOR_READING = {"pattern", "folder", "on_removed", "mode", "order_by", "delete_when", "history"}
+# These decide which rows and columns a table gets, and under which names.
+_FOR_CONTENT = {
+    *("reader", "sheet", "data_field", "drop_rows", "target_name", "metadata_columns"),
+    *("select", "columns", "filter_fields", "rename", "name_pattern", "name_replacement"),
+}
 
 
 class Rulebook:
@@ -71,6 +77,15 @@ class Rulebook:
             inputs.append((self._options_hash(applied), applied.captured, shown))
         content_type = file.export_mime_type or file.mime_type
         return layout.digest(ascii((ENGINE_VERSION, file.md5, file.drive_path, content_type, inputs)))
+
+    def content_key(self, folder: str, file: File, parts: Iterable[str]) -> str:
+        """A hash of what decides a file's datasets, rows and columns, whatever its secrets and formats."""
+        inputs = []
+        for part in (None, *parts):
+            rule, captured, *_ = self.apply(folder, file, part)
+            dataset = dataset_name(part or paths_of(file.drive_path)[-1], rule, None, ())
+            inputs.append((dataset, captured, rule.model_dump_json(include=_FOR_CONTENT)))
+        return layout.digest(ascii(inputs))
 
     def _options_hash(self, applied: Applied) -> str:
         """Defaults are left out, so that a release with a new option reads nothing again."""

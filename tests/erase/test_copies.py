@@ -238,3 +238,19 @@ def test_a_bucket_of_version_1_is_taken_over_and_cleared(world):
     assert [name for name in every if "stock" in name or ".schemas" in name or "prepared" in name] == []
     assert site.column("orders") == [1, 3, 4] and site.column("pay", "code") == ["007", "8"]
     assert world.committed("rate=5")["format_version"] == 1
+
+
+def test_stale_rows_go_from_the_folder_that_they_have_moved_to(world):
+    site = Site(world)
+    site.run("day", {"a/orders.csv": csv(1), "b/orders.csv": csv(2), "orders.csv": slip(3)})
+    mistake = site.trash("day", "orders.csv")
+    site.run("day", {"orders.csv": b"n,name\nTBD,x\n"})
+    world.drive.update(site.item("day", "orders.csv"), parent=world.folder("next"))
+    for folder in ("day", "next"):
+        site.run(folder)
+    assert site.column("orders") == [1, 2, 3] and site.report("next", "orders.csv")["is_stale"]
+
+    site.erase("day", mistake.id)
+
+    site.check_erased("day", "next")
+    assert site.column("orders") == [1, 2]

@@ -126,3 +126,18 @@ def test_a_command_that_lacks_the_rules_changes_nothing(world):
     done = world.command("process")
     assert done.returncode == 1 and "no extractor.toml here" in done.stderr
     assert world.storage.history == []
+
+
+def test_a_folder_that_has_lost_its_marker_keeps_its_tables(world):
+    world.storage.delete("archival", "status/rate=5/.success")
+    flow = Flow(world, RULES, GPG_PASSPHRASE=PASSPHRASE)
+    flow.sweep()
+    check_tables(flow)
+
+
+def test_one_that_has_lost_its_manifests_too_stops_the_takeover(world):
+    for name in ("status/rate=5/.success", *world.storage.names("archival", "manifests/rate=5/")):
+        world.storage.delete("archival", name)
+    flow = Flow(world, RULES, GPG_PASSPHRASE=PASSPHRASE)
+    assert flow.preprocess(sweep=True)["error"]["code"] == "missing_manifest"
+    assert flow.names("parsed/orders/batch=rate=5/") and not flow.names("catalog/")

@@ -1,0 +1,148 @@
+"""Writes a stand-in for a manifest that is lost for good, from all else that tells what its batch held.
+
+It starts from the batch before. If the tables show this batch or one in between, their catalog says exactly
+what that held. The latest batch also takes in what `raw/` holds.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from datetime import datetime
+from functools import cached_property
+
+from extractor.base.threads import in_parallel
+from extractor.cloud.clients import Cloud
+from extractor.cloud.objects import StoredObject
+from extractor.config.formats import MIME_TYPES
+from extractor.store import layout
+from extractor.store.catalog import Catalog, File, Folder
+from extractor.store.commits import Marker, batches_in_archive, newest
+from extractor.store.erasures import read_erasures
+from extractor.store.manifest import ErasedVersion, FileEntry, LeftBehind, Manifest
+
+
+class Rebuilder:
+    """Rebuilds the manifests of one folder. It reads nothing until one is asked for."""
+
+    def __init__(self, cloud: Cloud, marker: Marker) -> None:
+        self._cloud, self._marker, self._folder = cloud, marker, marker.folder
+
+    def rebuild(self, execution_id: str, later: Mapping[str, datetime]) -> Manifest:
+        """The manifest of a batch. `later` says when each of the batches after it was started."""
+        time = min(later.values(), default=self._marker.committed_at)
+        last = newest(each for each in self._batches_before(time) if each.execution_id not in later)
+        files = (
+            {it.path: _carried(it, is_removed=it.status == "removed") for it in last.files} if last else {}
+        )
+        previous, departures = (last.execution_id, last.departures) if last else (None, {})
+
+        shown = self._catalogued
+        if shown and (shown.execution_id in later or (last and shown.committed_at < last.finished_at)):
+            shown = None
+        if shown:
+            files = _all_removed(files) | {it.file.path: self._entry_of(it.file) for it in shown.files}
+            departures = shown.departures
+        is_shown = shown is not None and shown.execution_id == execution_id
+        if shown and not is_shown:  # The tables go on from that batch, so it must be in the chain.
+            previous = shown.execution_id
+
+        erased = self._erased(time)
+        gone = {(each.path, each.archival_generation) for each in erased}
+        files = {path: file for path, file in files.items() if (path, file.archival_generation) not in gone}
+        if not later:
+            stored = self._stored_besides(files)
+            files = _all_removed(stored) | files if is_shown else files | stored
+        live = {file.drive_id for file in files.values() if file.status != "removed"}
+        if shown and is_shown:
+            time = min(time, shown.committed_at)
+        return Manifest(
+            execution_id=execution_id,
+            previous_execution_id=previous,
+            folder=self._folder,
+            folder_id=self._marker.folder_id,
+            shared_drive_id=last.shared_drive_id if last else None,
+            status="success",
+            started_at=time,
+            finished_at=time,
+            files=[files[path] for path in sorted(files)],
+            departures={file_id: each for file_id, each in departures.items() if file_id not in live},
+            erased=erased,
+        )
+
+    def _batches_before(self, time: datetime) -> Iterator[Manifest]:
+        return (
+            each for each in batches_in_archive(self._cloud.archive, self._folder) if each.finished_at < time
+        )
+
+    @cached_property
+    def _catalogued(self) -> Folder | None:
+        return Catalog.read(self._cloud.pipeline).folders.get(self._folder)
+
+    def _erased(self, not_after: datetime) -> list[ErasedVersion]:
+        """The versions in earlier batches that have been erased. Only the lost manifest may have said so."""
+        erased_at = {
+            file.drive_id: erasure.started_at
+            for erasure in read_erasures(self._cloud.archive)
+            for file in erasure.files
+            if file.folder == self._folder
+        }
+        versions = {
+            (file.path, file.archival_generation or 0): file.md5
+            for batch in (self._batches_before(not_after) if erased_at else ())
+            for file in batch.files
+            if file.drive_id in erased_at and batch.finished_at < erased_at[file.drive_id]
+        }
+        return [ErasedVersion(path=at[0], archival_generation=at[1], md5=md5) for at, md5 in versions.items()]
+
+    def _stored_besides(self, files: dict[str, FileEntry]) -> dict[str, FileEntry]:
+        """By path, the files in the archive's `raw/` that are not among these, or have other bytes."""
+        prefix = layout.raw(self._folder)
+        known = {(prefix + file.path, file.drive_id, file.md5) for file in files.values()}
+        others = [
+            stored
+            for stored in self._cloud.archive.list(prefix)
+            if "drive_id" in stored.metadata
+            and (stored.name, stored.metadata["drive_id"], stored.md5) not in known
+        ]
+        return {entry.path: entry for entry in in_parallel(self._entry_for, others)}
+
+    def _entry_for(self, stored: StoredObject) -> FileEntry:
+        """The entry for an object in `raw/`. Drive fills in what the object does not say, if it still can."""
+        path, facts = stored.name.removeprefix(layout.raw(self._folder)), stored.metadata
+        item, (directory, slash, name) = self._cloud.drive.item(facts["drive_id"]), path.rpartition("/")
+        modified_time = datetime.fromisoformat(facts["drive_modified_time"])
+        landed = self._cloud.pipeline.stat(stored.name)
+        file = File(
+            path=path,
+            drive_path=directory + slash + (item.name if item else name),
+            drive_id=facts["drive_id"],
+            md5=stored.md5 or "",
+            size=stored.size,
+            archival_generation=stored.generation,
+            pipeline_generation=landed.generation if landed else 0,
+            mime_type=item.mime_type if item else "application/octet-stream",
+            export_mime_type=MIME_TYPES.get(name.rpartition(".")[2]) if item and not item.md5 else None,
+            created_time=item.created_time if item else modified_time,
+            modified_time=modified_time,
+        )
+        return self._entry_of(file)
+
+    def _entry_of(self, file: File) -> FileEntry:
+        name = layout.raw(self._folder, file.path)
+        return FileEntry(
+            **{field: value for field, value in asdict(file).items() if field in FileEntry.model_fields},
+            name=file.drive_path.rpartition("/")[2],
+            version="",
+            status="removed" if file.is_removed else "unchanged",
+            left_behind=LeftBehind("", file.left_behind_at) if file.left_behind_at else None,
+            archival_uri=self._cloud.archive.uri(name),
+            pipeline_uri=self._cloud.pipeline.uri(name),
+        )
+
+
+def _all_removed(files: dict[str, FileEntry]) -> dict[str, FileEntry]:
+    return {path: _carried(file, is_removed=True) for path, file in files.items()}
+
+
+def _carried(file: FileEntry, *, is_removed: bool) -> FileEntry:
+    update = {"status": "removed", "left_behind": None} if is_removed else {"status": "unchanged"}
+    return file.model_copy(update={**update, "superseded_uri": None, "moved_from": None})

@@ -1,0 +1,113 @@
+"""Markers and manifests get lost or damaged. `repair` is the way on, and loses no row."""
+
+import json
+
+import pytest
+
+from tests.erase.rig import Site, slip
+from tests.flow.rig import Flow, csv
+
+HISTORY = "[[dataset]]\nhistory = true"
+
+
+def spoil(world, execution_id, how="missing", *, has_versions=False):
+    world.storage.buckets["archival"].versioned = has_versions
+    name = f"manifests/day/{execution_id}.json"
+    world.storage.delete("archival", name) if how == "missing" else world.storage.put("archival", name, b"{")
+    return f"gs://archival/{name}"
+
+
+def repair(world):
+    done = world.command("repair", "day", "--json")
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize(("how", "has_versions"), [("missing", True), ("damaged", True), ("damaged", False)])
+def test_a_folder_goes_on_after_its_latest_manifest_is_repaired(flow, world, glob_reader, how, has_versions):
+    flow.run("day", {"orders.csv": csv(1), "a/orders.csv": csv(2), "b/orders.csv": csv(3)})
+    world.drive.add_sheet(flow.drive_folder("day"), "stock", {"stock": [["n"], [9]]})
+    uri = spoil(world, flow.commit("day", {"orders.csv": csv(4)}), how, has_versions=has_versions)
+    for reply in (flow.extract("day", refresh=True), flow.preprocess("day")):
+        assert (
+            reply["error"]["code"] == f"{how}_manifest"
+            and "drive-extractor repair" in reply["error"]["message"]
+        )
+
+    assert repair(world)["restored" if has_versions else "rebuilt"] == [uri]
+
+    flow.sweep()
+    assert (flow.column("orders"), flow.column("stock")) == ([2, 3, 4], [9])
+    world.drive.update(flow.item("day", "stock"), tabs={"stock": [["n"], [10]]})
+    flow.run("day", {"orders.csv": None})
+    assert (flow.column("orders"), flow.column("stock")) == ([2, 3], [10]) and flow.is_parsed("day")
+    assert world.command("verify", "day").returncode == 0
+    assert "are whole" in world.command("repair", "day").stdout
+
+
+@pytest.mark.parametrize("has_catalog", [True, False])
+def test_a_folder_that_has_left_drive_is_rebuilt_without_it(flow, world, has_catalog):
+    first = flow.commit("day", {"orders.csv": csv(1), "a/orders.csv": csv(2)})
+    last = flow.commit("day", {"orders.csv": None if has_catalog else csv(3)})
+    flow.sweep()
+    before = flow.outcome()
+    world.drive.delete(flow.drive_folder("day"))
+    for each in (first, last):
+        spoil(world, each)
+    if not has_catalog:
+        flow.lose("catalog/")
+        assert flow.preprocess(sweep=True)["error"]["code"] == "missing_manifest"
+
+    repair(world)
+
+    flow.lose("")
+    flow.sweep()
+    assert flow.outcome() == before
+
+
+@pytest.mark.parametrize("lost", [[1], [1, 2], [0, 1, 2, 3]])
+def test_a_history_and_the_watches_go_on_past_a_gap(world, lost):
+    flow, batches = Flow(world, HISTORY), []
+    for n in range(4):
+        batches.append(flow.commit("day", {"orders.csv": csv(n)}))
+        if n < 2:
+            flow.sweep()
+    for n in lost:
+        spoil(world, batches[n])
+
+    repair(world)
+
+    flow.sweep()
+    ids = sorted(row["n"] for row in flow.view_rows("orders_history"))
+    assert ids == ([0, 1, 3] if 2 in lost else [0, 1, 2, 3]) and flow.column("orders") == [3]
+    assert flow.preprocess("day")["status"] == "skipped"
+    assert world.command("batches", "day", "--all").returncode == 0
+
+
+def test_a_rebuilt_manifest_brings_no_erased_file_back(world):
+    site = Site(world, HISTORY)
+    site.run("day", {"a/orders.csv": csv(1), "orders.csv": slip(2)})
+    site.trash("day", "orders.csv")
+    site.erase("day", "orders.csv")
+    spoil(world, world.marker("day").metadata["execution_id"])
+    site.lose("catalog/")
+
+    repair(world)
+
+    site.sweep()
+    assert [file["path"] for file in world.committed("day")["files"]] == ["a/orders.csv"]
+    assert site.history("orders") == [1] and len(world.committed("day")["erased"]) == 1
+
+
+def test_a_lost_marker_loses_no_table_and_is_put_back(flow, world):
+    flow.run("day", {"orders.csv": csv(1)})
+    flow.run("day", {"orders.csv": csv(2)})
+    batch = world.marker("day").metadata["execution_id"]
+    world.storage.delete("archival", "status/day/.success")
+    flow.lose("catalog/")
+    flow.run("next", {"orders.csv": csv(3)})
+    assert flow.column("orders") == [2, 3]
+
+    assert repair(world)["restored"] == ["gs://archival/status/day/.success"]
+    flow.sweep()
+    assert world.marker("day").metadata["execution_id"] == batch and flow.is_parsed("day")
