@@ -14,7 +14,8 @@ from extractor.store.jobs import Job, Result
 from extractor.store.rulebook import Rulebook
 from extractor.tables.startup import import_arrow_alone
 
-JOBS_AT_ONCE = 8
+JOBS_AT_ONCE = 16
+"""Most are waiting for the network, since a worker parses only a few files at a time."""
 FILES_PER_PROCESS = 200
 """With fewer, starting a process takes longer than it saves."""
 MAX_PROCESSES = 8

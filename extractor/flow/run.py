@@ -33,13 +33,18 @@ def start_publisher(
     cloud: Cloud, find_markers: Callable[[Survey], object], *, by_command: bool = False
 ) -> Publisher:
     """A publisher for the folders that `find_markers` finds, which it does while the catalog is read."""
-    survey, reading = Survey(cloud), in_background(lambda: Committed.read(cloud))
+    has_rules = not by_command or cloud.settings.has_rules_source
+
+    def load_parsers(catalog: Catalog) -> None:
+        """Import them beside the next requests, which take about as long."""
+        if not cloud.settings.parse_topic:
+            rules = cloud.settings.rules if has_rules else Rulebook.recorded_in(catalog).rules
+            in_background(lambda: _load_parsers(rules if by_command else None))
+
+    survey, reading = Survey(cloud), in_background(lambda: Committed.read(cloud, load_parsers))
     find_markers(survey)
     committed = reading.result()
-    has_rules = not by_command or cloud.settings.has_rules_source
     rulebook = Rulebook(cloud.settings.rules) if has_rules else _recorded_rules(cloud, committed)
-    if not cloud.settings.parse_topic:  # That takes as long as several requests, so it goes on beside them.
-        in_background(lambda: _load_parsers(rulebook.rules if by_command else None))
     return Publisher(cloud, rulebook, survey, committed, set(survey.markers))
 
 
@@ -99,6 +104,7 @@ class Run:
                 cloud.closing().pubsub.publish(topic, messages)
                 self.is_waiting = True
                 return
-            publisher.survey.results |= read_jobs(
-                cloud, publisher.rulebook, jobs, self.progress, on_all_cores=self.by_command
-            )
+            results = read_jobs(cloud, publisher.rulebook, jobs, self.progress, on_all_cores=self.by_command)
+            publisher.survey.results |= results
+            if len(results) == len(jobs):
+                publisher.survey.just_read = set(tasks)

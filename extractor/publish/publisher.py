@@ -1,7 +1,7 @@
 """Commits whatever can be committed, and says what has to be read before the rest can."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 from extractor.base.errors import PreconditionError, TransientError
@@ -36,9 +36,10 @@ class Committed:
     """Only while there is no catalog."""
 
     @classmethod
-    def read(cls, cloud: Cloud) -> "Committed":
+    def read(cls, cloud: Cloud, on_catalog: Callable[[Catalog], object] = lambda _: None) -> "Committed":
+        """`on_catalog` is shown the catalog as soon as that has come."""
         exposed = in_background(lambda: cloud.pipeline.stat(layout.EXPOSED))
-        catalog = Catalog.read(cloud.pipeline)
+        on_catalog(catalog := Catalog.read(cloud.pipeline))
         if catalog.generation:
             return cls(catalog, exposed.result(), None)
         leftovers = Leftovers.find(cloud.pipeline)

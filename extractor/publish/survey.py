@@ -1,6 +1,6 @@
 """Reads what a plan is made from: markers, manifests, and the results that no commit has taken yet."""
 
-from collections.abc import Callable, Collection, Container
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cache
 from threading import Lock
@@ -43,6 +43,8 @@ class Survey:
     """By object name, those that have been read, and those that this process has written."""
     errors: dict[str, ExtractorError] = field(default_factory=dict)
     """The folders whose manifests cannot be read. They stay as they are committed."""
+    just_read: set[str] = field(default_factory=set)
+    """Folders whose every job this process has just done, so that the next draft need not list results."""
     _contents: dict[tuple[str, str, str | None], _Contents] = field(default_factory=dict)
 
     def read_all_markers(self) -> None:
@@ -166,16 +168,16 @@ class Survey:
         ), found.files
 
     def _pending(
-        self, inventory: Inventory, name: str, revision: int, lost: Container[str]
+        self, inventory: Inventory, name: str, revision: int, lost: Collection[str]
     ) -> dict[str, Result]:
         """The folder's results that no commit has taken.
 
         One that is damaged or has lost an output is deleted, so that its job runs again.
         """
         prefix = layout.work(name, revision)
-        listed = [
-            each for each in inventory.under(prefix).values() if each.name.endswith(layout.RESULT_SUFFIX)
-        ]
+        found = {} if name in self.just_read and not lost else inventory.under(prefix)
+        self.just_read.discard(name)
+        listed = [each for each in found.values() if each.name.endswith(layout.RESULT_SUFFIX)]
         known = self.results.copy()  # Other folders' threads add to it meanwhile.
         usable = {each: result for each, result in known.items() if each.startswith(prefix)}
         for stored, result in zip(
