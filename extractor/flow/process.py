@@ -54,6 +54,8 @@ class SweepReply(Reply):
 
 @dataclass(frozen=True)
 class Outcome:
+    """All that a run has done, for a command to show."""
+
     replies: list[ProcessReply]
     """About the folders that were asked for, and then about others that this run has changed."""
     events: list[Event]
@@ -81,6 +83,7 @@ def on_trigger(cloud: Cloud, trigger: Trigger) -> Reply:
 
 
 def _after_marker(cloud: Cloud, folder: str) -> ProcessReply:
+    """Take a folder's new batch to the watches and the tables."""
     run = Run(start_publisher(cloud, lambda survey: survey.read_markers([folder])))
     if not run.publisher.survey.markers[folder]:
         raise NotFoundError("not_mirrored", f"The marker of {folder} is gone. Extract the folder again.")
@@ -98,12 +101,13 @@ def process(
 
 
 def find_marker(survey: Survey, target: str) -> None:
+    """Add to the survey the marker of the folder with this name, ID or link."""
     marker = require_marker(survey.cloud.archive, target)
     survey.markers[marker.folder] = marker
 
 
 def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = False) -> Outcome:
-    """Do the same for every folder, so that a lost message, a rollout or a deleted object heals unasked."""
+    """Bring every folder up to date, so that a lost message, a rollout or a deleted object heals unasked."""
     publisher = start_publisher(cloud, Survey.read_all_markers, by_command=by_command)
     publisher.scope |= publisher.catalog.folders.keys()
     publisher.redo.retried = dict.fromkeys(publisher.scope, ("by_sweep",))
@@ -157,6 +161,7 @@ def _ends_its_round(cloud: Cloud, job: Job) -> bool:
 def _complete(
     run: Run, folders: list[str], *, announced: Collection[str] = (), audit: Collection[str] | None = ()
 ) -> Outcome:
+    """Run to the end, update BigQuery, and reply about `folders`. The watches are told meanwhile."""
     cloud = run.publisher.cloud
     announcing = in_background(
         lambda: in_parallel(lambda folder: _try_announcing(cloud, folder), announced, ANNOUNCEMENTS_AT_ONCE)
@@ -182,7 +187,7 @@ def _complete(
 
 
 def _try_announcing(cloud: Cloud, folder: str) -> ExtractorError | None:
-    """A watch that cannot be told holds no table up."""
+    """Tell a folder's watches. A failure is returned and not raised, so that it holds no table up."""
     try:
         announce(cloud, folder)
     except ExtractorError as error:
@@ -192,7 +197,10 @@ def _try_announcing(cloud: Cloud, folder: str) -> ExtractorError | None:
 
 
 def _update_warehouse(run: Run, *, everything: bool) -> dict[str, Failure]:
-    """Bring BigQuery along. The last commit counts even if another run made it, as that may have died."""
+    """Update BigQuery's tables: all, or those that this run's commits and the last commit have changed.
+
+    The last commit counts even if another run made it, since that run may have died.
+    """
     catalog = run.catalog
     changed = {name for commit in (*run.publisher.commits, catalog) for name in commit.changes.datasets}
     versions = {

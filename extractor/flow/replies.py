@@ -28,6 +28,8 @@ class FileFailure(Failure):
 
 
 class ProcessReply(Reply):
+    """The answer about one folder."""
+
     folder: str | None = None
     execution_id: str | None = None
     counts: Counts = Field(default_factory=Counts)
@@ -39,14 +41,14 @@ class ProcessReply(Reply):
 
 
 def reply_about(run: Run, name: str) -> ProcessReply:
+    """What the run has done for a folder, and how that folder stands now."""
     publisher, marker = run.publisher, run.publisher.survey.markers.get(name)
     reply = ProcessReply(status="success", folder=name, execution_id=marker and marker.execution_id)
     reply.counts.queued = run.queued[name]
     if error := publisher.survey.errors.get(name):
         return reply.stopped_by(error)
     folder = run.catalog.folders.get(name)
-    is_behind = not folder or bool(marker and marker.committed_at > folder.committed_at)
-    if not folder or (run.is_waiting and (is_behind or run.queued[name])):
+    if not folder or (run.is_waiting and (run.queued[name] or (marker and not folder.covers(marker)))):
         return reply
     changes = [commit.changes.reports[name] for commit in publisher.commits if name in commit.changes.reports]
     _count(reply, folder, {path for paths in changes for path in paths})
@@ -67,6 +69,7 @@ def reply_about(run: Run, name: str) -> ProcessReply:
 
 
 def _count(reply: ProcessReply, folder: Folder, changed: set[str]) -> None:
+    """Fill in the counts and the failures. `changed` are the stored paths that this run has committed."""
     failing = [entry for entry in folder.files if entry.needs_attention]
     done = [entry for entry in folder.files if entry.file.path in changed and not entry.error]
     reply.execution_id, reply.parsed = folder.execution_id, folder.is_parsed

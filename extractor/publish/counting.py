@@ -52,7 +52,7 @@ def _homes(drafts: Mapping[str, Draft]) -> dict[str, str]:
 
 
 def twins_among(files: list[File]) -> dict[str, str]:
-    """Files of one name but for copy marks: by stored path, with what the first of them is called."""
+    """Find the files that are named like a copy of another. Returns, by stored path, that other's name."""
     alike: dict[str, list[File]] = defaultdict(list)
     for file in files:
         alike[original_of(file.drive_path)].append(file)

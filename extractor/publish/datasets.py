@@ -25,6 +25,7 @@ UNPATCHED = 1
 
 
 def write_view(inventory: Inventory, catalog: Catalog, name: str, tables: Published) -> None:
+    """Write the dataset's view, unless it has only ever held dumps."""
     dataset = catalog.datasets.get(name)
     if dataset and dataset.has_view:
         current, data = inventory.find(layout.view(name)), _view(catalog, name, tables).to_bytes()
@@ -39,6 +40,7 @@ def write_view(inventory: Inventory, catalog: Catalog, name: str, tables: Publis
 
 
 def write_schema(inventory: Inventory, catalog: Catalog, name: str) -> None:
+    """Write the dataset's schema, or delete it if the dataset has no columns or is a history."""
     dataset, current = catalog.datasets.get(name), inventory.find(layout.schema(name))
     if dataset and dataset.columns and not dataset.history_of:
         data = json.dumps(to_bigquery(dataset.columns), indent=1).encode()
@@ -131,7 +133,10 @@ def _view(catalog: Catalog, name: str, tables: Published) -> View:
 
 
 def _ended_by_moves(catalog: Catalog, sources: list[ViewSource]) -> list[ViewSource]:
-    """End each version where its file turns up in another folder, which its own may notice late or never."""
+    """End each version of a history at the time when its file turned up in another folder.
+
+    Its own folder may notice the move later, or never.
+    """
     starts: dict[str, set[tuple[datetime, str]]] = defaultdict(set)
     for source in sources:
         if source.valid_from:

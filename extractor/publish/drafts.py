@@ -21,13 +21,16 @@ class Redo:
 
     @property
     def folders_with_losses(self) -> set[str]:
-        return {name.split("/")[1] for name in self.lost}
+        return {layout.folder_of(name) for name in self.lost}
 
     def has_lost_rows(self, reading: Reading) -> bool:
         return not self.lost.isdisjoint(reading.outputs)
 
     def is_retried(self, folder: str, reading: Reading) -> bool:
         return reading.retry in self.retried.get(folder, ())
+
+    def retries_any(self, name: str, folder: Folder) -> bool:
+        return name in self.retried and any(self.is_retried(name, entry.reading) for entry in folder.entries)
 
     def applies_to(self, folder: str, entry: Entry) -> bool:
         has_lost_report = not entry.file.valid_from and layout.report(folder, entry.file.path) in self.lost

@@ -10,7 +10,7 @@ from extractor.tables.schema import Schema, flattened
 
 
 def drop_events(folder: str, before: Catalog, after: Catalog) -> Iterator[Event]:
-    """One for each file that had rows in a dataset, and has none there now."""
+    """An event for each file of the folder that had rows in a dataset, and has none there now."""
     now = {entry.file.path: entry for entry in after.folders[folder].files}
     for entry in before.folders[folder].files if folder in before.folders else ():
         successor = now.get(entry.file.path)
@@ -43,14 +43,14 @@ def _why(successor: Entry | None) -> str:
 
 
 def column_events(dataset: str, before: Catalog, after: Catalog) -> Iterator[Event]:
-    """A dataset's first columns are no news."""
+    """An event for each column that the dataset has gained, lost or retyped. A new dataset gets none."""
     old = types_of(before.datasets[dataset].columns) if dataset in before.datasets else {}
     for kind, message in column_changes(old, types_of(after.datasets[dataset].columns)) if old else ():
         yield _event(after.version, dataset, kind=kind, message=f"{dataset} {message}")
 
 
 def column_changes(old: dict[str, str], new: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """The kind and the wording of each change. An emptied table has none: its dropped rows say it all."""
+    """The kind and the wording of each change. A table that has been emptied is not said to lose columns."""
     for name in old | new if new else ():
         if name not in old:
             yield "column_added", f"has gained the column {name} ({new[name]})."

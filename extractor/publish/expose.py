@@ -20,7 +20,8 @@ from extractor.cloud.objects import StoredObject, generation_of
 from extractor.cloud.storage import Bucket
 from extractor.publish import datasets
 from extractor.publish.inventory import Inventory, discard
-from extractor.publish.reporting import FindDetails, Reporter
+from extractor.publish.reporting import Reporter
+from extractor.publish.results import ReportDetails
 from extractor.store import layout
 from extractor.store.catalog import Catalog
 from extractor.store.reports import Report
@@ -34,10 +35,12 @@ STEPS_AT_ONCE = 16
 
 
 class Exposer:
+    """Exposes one catalog."""
+
     def __init__(
-        self, pipeline: Bucket, catalog: Catalog, find_details: FindDetails, reports: dict[str, Report]
+        self, pipeline: Bucket, catalog: Catalog, details: ReportDetails, reports: dict[str, Report]
     ) -> None:
-        self._bucket, self._catalog, self._find_details = pipeline, catalog, find_details
+        self._bucket, self._catalog, self._details = pipeline, catalog, details
         self._reports = reports
         self.lost: set[str] = set()
         """The outputs and reports that have gone from the bucket. Their files must be read again."""
@@ -71,6 +74,7 @@ class Exposer:
         self._confirm()
 
     def _retire(self, name: str, generation: int) -> None:
+        """Mark an output that has left the catalog, so that it cannot be copied. Rejected rows go at once."""
         with suppress(PreconditionError):
             if name.startswith(layout.REJECTED):
                 self._bucket.delete(name, if_generation=generation)
@@ -80,12 +84,13 @@ class Exposer:
     def _expose(
         self, inventory: Inventory, names: Collection[str], reports: Mapping[str, Sequence[str] | None]
     ) -> None:
+        """Expose these datasets and the reports on these paths (None is all), and then mark the folders."""
         catalog = self._catalog
         tables: dict[str, datasets.Published] = defaultdict(list)
         for folder, entry, table in catalog.published():
             tables[table.dataset].append((folder, entry, table))
         reporters = {
-            name: Reporter(inventory, catalog, name, self._find_details, self._reports) for name in reports
+            name: Reporter(inventory, catalog, name, self._details, self._reports) for name in reports
         }
         steps: list[Callable[[], set[str] | None]] = []
         for name in names:
@@ -114,10 +119,12 @@ class Exposer:
         return lost
 
     def _confirm(self) -> None:
+        """Raise unless the catalog is still the newest."""
         if generation_of(self._bucket.stat(layout.CATALOG)) != self._catalog.generation:
             raise PreconditionError("overtaken", "Another run has committed meanwhile. Run again.")
 
     def _audit_outputs(self, inventory: Inventory, name: str) -> None:
+        """Note which of a folder's outputs are lost, and delete the old objects that nothing needs."""
         folder, now = self._catalog.folders[name], datetime.now(UTC)
         outputs, rejected, work = in_parallel(
             inventory.under, [layout.outputs(name), layout.rejected(name), layout.work(name)]

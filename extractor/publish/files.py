@@ -49,7 +49,10 @@ def present_files(manifest: Manifest, rulebook: Rulebook) -> list[File]:
 
 
 def copies_among(files: Iterable[File]) -> dict[str, File]:
-    """Files with the bytes and the name of another, but for copy marks: by path, with the one that counts."""
+    """Find the files that have another's bytes and, but for copy marks, its name.
+
+    Returns, by the stored path of each, the file that counts in its place.
+    """
     alike: dict[str, list[File]] = defaultdict(list)
     for file in files:
         alike[file.md5].append(file)

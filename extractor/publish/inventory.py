@@ -25,6 +25,7 @@ class Inventory:
         self._locks: dict[str, threading.Lock] = {}
 
     def under(self, prefix: str) -> dict[str, StoredObject]:
+        """The objects under a prefix, by name."""
         if not self.is_whole:
             return self._list(prefix)
         names, objects = self._whole(prefix)
@@ -60,7 +61,7 @@ def put(
     data: bytes = b"",
     metadata: Mapping[str, str] = {},
 ) -> bool:
-    """Write a derived object, unless it is so already or a later commit has written it. True if written."""
+    """Write a derived object, unless it has this content or is of a later commit. True if written."""
     md5 = hashlib.md5(data, usedforsecurity=False).hexdigest()
     metadata = {"md5": md5, **metadata}  # Under a customer-managed key, a listing gives no MD5 of its own.
     while not (current and (version_of(current) > version or _holds(current, md5, metadata))):

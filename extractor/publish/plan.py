@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from extractor.publish.drafts import Draft
 from extractor.publish.stale import StaleRows
-from extractor.publish.verdicts import Judge, Verdicts
+from extractor.publish.verdicts import Verdicts, judge
+from extractor.publish.voting import Voting
 from extractor.store.catalog import Catalog
 from extractor.store.jobs import Task
 from extractor.store.rulebook import Rulebook
@@ -45,10 +46,11 @@ def make_plan(
         plan.evidence |= result.evidence
         plan.typings |= result.typings
     taken = {name: draft for name, draft in drafts.items() if name not in unread}
-    judge = Judge(rulebook, plan.evidence, plan.typings, StaleRows(catalog, rulebook))
+    stale = StaleRows(catalog, rulebook)
     while taken and all(name in taken for name in together):
         others = {name: Draft.unchanged(each) for name, each in catalog.folders.items() if name not in taken}
-        verdicts = judge.judge(dict(sorted((others | taken).items())))
+        voting = Voting(rulebook, plan.evidence, plan.typings)
+        verdicts = judge(dict(sorted((others | taken).items())), rulebook, voting, stale)
         if not verdicts.second_readings:
             plan.taken, plan.verdicts = taken, verdicts
             break

@@ -14,6 +14,7 @@ from extractor.publish.drafts import Draft, Redo
 from extractor.publish.expose import Exposer
 from extractor.publish.inventory import version_of
 from extractor.publish.plan import Plan, make_plan
+from extractor.publish.results import ReportDetails
 from extractor.publish.survey import Survey
 from extractor.publish.upgrade import Leftovers
 from extractor.store import layout
@@ -131,6 +132,7 @@ class Publisher:
         }
 
     def _commit(self, plan: Plan) -> None:
+        """Store the next catalog, and log its events. Raises if another commit has come first."""
         after = next_catalog(self.cloud.pipeline, self.catalog, plan, self.rulebook)
         if leftovers := self.committed.leftovers:
             leftovers.hand_over_to(after)
@@ -170,9 +172,5 @@ class Publisher:
         self.committed, self.redo.lost = Committed.read(self.cloud), set()
 
     def _exposer(self) -> Exposer:
-        return Exposer(
-            self.cloud.pipeline,
-            self.catalog,
-            self.survey.details_in(self.catalog.changes.results),
-            self.reports,
-        )
+        details = ReportDetails(self.cloud.pipeline, self.catalog.changes.results, self.survey.results)
+        return Exposer(self.cloud.pipeline, self.catalog, details, self.reports)

@@ -9,6 +9,7 @@ from extractor.base.models import Failure
 from extractor.base.threads import in_parallel
 from extractor.cloud.objects import StoredObject
 from extractor.publish.inventory import Inventory, put, version_of, withdraw
+from extractor.publish.results import ReportDetails
 from extractor.store import layout
 from extractor.store.catalog import Catalog, Entry, saved_pages
 from extractor.store.jobs import Details
@@ -20,16 +21,15 @@ LISTED_FROM = 8
 """For so many reports, a listing of the folder is quicker than a request for each."""
 MAX_KEPT = 200
 
-FindDetails = Callable[[str, Entry], Details | None]
-"""Gives the details of a folder's entry, if its result is at hand."""
-
 
 @dataclass(frozen=True)
 class Reporter:
+    """Writes the reports of one folder."""
+
     inventory: Inventory
     catalog: Catalog
     folder: str
-    find_details: FindDetails
+    details: ReportDetails
     written: dict[str, Report]
     """The first few reports that are written are kept here, by name, for a command to show."""
 
@@ -39,15 +39,16 @@ class Reporter:
             layout.report(self.folder, entry.file.path): entry
             for entry in self.catalog.folders[self.folder].files
         }
-        names = [layout.report(self.folder, path) for path in paths or ()]
-        names.append(layout.batch_report(self.folder))
+        names = {
+            layout.batch_report(self.folder),
+            *(layout.report(self.folder, path) for path in paths or ()),
+        }
         find: Callable[[str], StoredObject | None] = self.inventory.find
         if paths is None or len(names) >= LISTED_FROM:
             found = self.inventory.under(layout.reports(self.folder))
-            find, names = (
-                found.get,
-                names if paths is not None else [*dict.fromkeys([*names, *entries, *found])],
-            )
+            find = found.get
+            if paths is None:
+                names |= entries.keys() | found.keys()
 
         def update(name: str) -> str | None:
             if name == layout.batch_report(self.folder):
@@ -58,7 +59,7 @@ class Reporter:
                 return name
             return None
 
-        return set(filter(None, in_parallel(update, names)))
+        return set(filter(None, in_parallel(update, sorted(names))))
 
     def mark_parsed(self, current: StoredObject | None, *, is_whole: bool) -> None:
         """Write `.parsed` if every file has parsed and has its rows in place, and otherwise take it away."""
@@ -75,10 +76,11 @@ class Reporter:
             log.info("Every file of %s is parsed", self.folder)
 
     def _write_report(self, name: str, entry: Entry, current: StoredObject | None) -> bool:
+        """Write a report unless it is up to date. False if its details are lost with it."""
         state = report_state(entry)
         if current and (version_of(current) > self.catalog.version or current.metadata.get("state") == state):
             return True
-        details = self.find_details(self.folder, entry)
+        details = self.details.find(self.folder, entry)
         if details is None and current and current.metadata.get("key") == entry.reading.key:
             details = self._details_in_report(entry)
         if details is None:
@@ -92,6 +94,7 @@ class Reporter:
         return True
 
     def _details_in_report(self, entry: Entry) -> Details | None:
+        """The details in the stored report, for a file whose verdict has changed but not its reading."""
         with suppress(DamagedObjectError):
             report = read_report(self.inventory.bucket, self.folder, entry.file.path)
             if report and report.key == entry.reading.key and (report.parts or entry.reading.error):
@@ -123,6 +126,7 @@ class Reporter:
         )
 
     def _log(self, entry: Entry, report: Report) -> None:
+        """Log a failure or a twin. Only the process that wrote the report does, so it is logged once."""
         fields = {"folder": self.folder, "path": entry.file.path, "execution_id": report.execution_id}
         if entry.error and entry.needs_attention:
             fields |= {"status": "failed", "code": entry.error.code}

@@ -17,8 +17,8 @@ from extractor.store.rulebook import Rulebook
 class LastGood:
     """The last good version of a file that fails."""
 
-    file: File
-    """It has no `origin` if an earlier release kept the rows, and did not record where their bytes are."""
+    file: File | None
+    """None if an earlier release kept the rows, and did not record where their bytes are."""
     readings: tuple[Reading, ...]
     """Empty if it has yet to be read."""
     is_fresh: bool = False
@@ -35,24 +35,25 @@ class StaleRows:
         """The last good version of a failing file, or None if no rows may stay."""
         file, kept = candidate.file, candidate.published
         version = self._version(folder, candidate)
-        if not (known := version or kept) or _is_erased(known.md5, version, (folder, file.path), drafts):
+        if not (good := version or kept) or _is_erased(good.md5, version, (folder, file.path), drafts):
             return None
-        if (
-            known.md5 == file.md5
-        ):  # Their rows stay only if the bytes are not to blame, as when a key has gone.
-            return self._unreadable(folder, candidate, version) if candidate.readings[0].retry else None
-        if not version:
-            return self._unreadable(folder, candidate, None)
+        if good.md5 == file.md5 and not candidate.readings[0].retry:
+            return None  # These very bytes fail now, under new rules or in the vote.
+        if not version or good.md5 == file.md5:
+            return self._as_it_is(folder, candidate, kept, version)
+
         fresh = readings_of(self._rulebook, folder, version, drafts[folder].fresh.get(version.id, ()))
-        if kept and not fresh and (valid := readings_of(self._rulebook, folder, version, [kept])):
-            return LastGood(version, valid)
-        if not (fresh and fresh[0].error):
-            return LastGood(version, fresh, is_fresh=True)
-        if not (kept and fresh[0].retry):
-            return None
-        # With the present key, the old rows do not ask for another reading.
-        kept = replace(kept, key=self._rulebook.key(folder, version, kept.parts))
-        return self._unreadable(folder, replace(candidate, published=kept), version)
+        if fresh and fresh[0].error:
+            # Under the present key, old rows that stay do not ask for another reading.
+            key = self._rulebook.key(folder, version, kept.parts if kept else ())
+            return (
+                self._as_it_is(folder, candidate, replace(kept, key=key), version)
+                if kept and fresh[0].retry
+                else None
+            )
+        readings = fresh or readings_of(self._rulebook, folder, version, [kept] if kept else [])
+        dated = (replace(reading, modified_time=version.modified_time) for reading in readings)
+        return LastGood(version, tuple(dated), is_fresh=bool(fresh))
 
     def _version(self, folder: str, candidate: Candidate) -> File | None:
         """The version whose rows were published last, here or where the file has just come from."""
@@ -66,20 +67,20 @@ class StaleRows:
             )
         return replace(found, path=file.path, drive_path=file.drive_path) if found else None
 
-    def _unreadable(self, folder: str, candidate: Candidate, version: File | None) -> LastGood | None:
-        """Rows that cannot be read again stay as they are, unless the rules now ask for other content."""
-        file, entry, kept = candidate.file, candidate.entry, candidate.published
+    def _as_it_is(
+        self, folder: str, candidate: Candidate, kept: Reading | None, version: File | None
+    ) -> LastGood | None:
+        """Keep rows that cannot be read again, unless the file's name or rules now ask for other content."""
         if not kept:
             return None
-        if entry and (entry.file.drive_path, self._catalog.fingerprint) != (
-            file.drive_path,
-            self._rulebook.fingerprint,
-        ):
-            before = self._recorded_rules.content_key(folder, entry.file, kept.parts)
-            if before != self._rulebook.content_key(folder, file, kept.parts):
+        file, before = candidate.file, (candidate.entry or candidate).file
+        is_edited = candidate.entry and self._catalog.fingerprint != self._rulebook.fingerprint
+        if is_edited or before.drive_path != file.drive_path:
+            content = self._recorded_rules.content_key(folder, before, kept.parts)
+            if content != self._rulebook.content_key(folder, file, kept.parts):
                 return None
-        reading = with_rule_positions(self._rulebook, folder, file, kept)
-        return LastGood(version or (entry.file if entry else file), (reading,))
+        kept = replace(kept, modified_time=kept.modified_time or before.modified_time)
+        return LastGood(version, (with_rule_positions(self._rulebook, folder, file, kept),))
 
     @cached_property
     def _recorded_rules(self) -> Rulebook:

@@ -62,9 +62,7 @@ class Overview:
     def catalogued(self, folder: str) -> Folder | None:
         """The folder as the catalog has it, unless a later batch is still on its way there."""
         found, marker = self.catalog.folders.get(folder), self.markers.get(folder)
-        if found and marker and found.execution_id != marker.execution_id:
-            return found if marker.committed_at < found.committed_at else None
-        return found
+        return None if found and marker and not found.covers(marker) else found
 
     def manifest(self, folder: str, execution_id: str) -> Manifest:
         """Return a run's manifest, which is read at most once."""

@@ -22,6 +22,7 @@ from pydantic import Field, PrivateAttr, TypeAdapter
 from extractor.base.models import Failure, Model
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
+from extractor.store.commits import Marker
 from extractor.store.manifest import Departure, ErasedVersion, SkippedEntry, Versioned
 from extractor.store.reports import DatasetProblem
 from extractor.store.views import Shape
@@ -245,6 +246,10 @@ class Folder:
     @property
     def files(self) -> list[Entry]:
         return [entry for entry in self.entries if not entry.file.valid_from]
+
+    def covers(self, marker: Marker) -> bool:
+        """Whether this is the marker's batch, or one that has come since the marker was read."""
+        return self.execution_id == marker.execution_id or self.committed_at > marker.committed_at
 
     @property
     def is_parsed(self) -> bool:

@@ -235,6 +235,11 @@ def schema(dataset: str) -> str:
     return f"{SCHEMAS}{dataset}.json"
 
 
+def folder_of(name: str) -> str:
+    """The folder that an output, a report or a result belongs to."""
+    return name.split("/")[1]
+
+
 def outputs(folder: str) -> str:
     return f"{OUTPUTS}{folder}/"
 
