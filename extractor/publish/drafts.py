@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from extractor.store import layout
-from extractor.store.catalog import Entry, File, Folder, Reading
-from extractor.store.jobs import Result
+from extractor.store.catalog import Entry, File, Folder, Reading, Table
+from extractor.store.jobs import Result, Task
 from extractor.store.rulebook import Rulebook
 
 
@@ -48,6 +48,12 @@ class Candidate:
     """What the catalog holds at its path."""
     published: Reading | None
     """The reading whose rows that entry has in the tables, unless they are lost."""
+    redone: tuple[Table, ...] = ()
+    """If its committed reading is to be made again: that reading's tables.
+
+    They are asked for in the same types, or the next publisher, which may not know of the loss, would prefer
+    the committed reading.
+    """
 
 
 @dataclass(frozen=True)
@@ -70,8 +76,9 @@ class Draft:
         )
 
     @property
-    def unread(self) -> list[File]:
-        return [candidate.file for candidate in self.candidates if not candidate.readings]
+    def unread(self) -> list[Task]:
+        """A task for each file that has no reading."""
+        return [Task.of(each.file, each.redone) for each in self.candidates if not each.readings]
 
     @property
     def datasets(self) -> set[str]:
@@ -106,16 +113,17 @@ class Drafter:
         readings = readings_of(self.rulebook, name, file, fresh)
         if entry is None:
             return Candidate(file, readings, None, None)
-        is_overruled = readings and (readings[0].error or entry.reading.error)
-        if not is_overruled and not self.redo.applies_to(name, entry):
-            is_as_before = file == entry.file and not self.rules_changed
-            readings += (
-                (entry.reading,) if is_as_before else readings_of(self.rulebook, name, file, [entry.reading])
-            )
-        published = entry.published_reading
-        return Candidate(
-            file, readings, entry, None if published and self.redo.has_lost_rows(published) else published
+        is_as_before = file == entry.file and not self.rules_changed
+        committed = (
+            (entry.reading,) if is_as_before else readings_of(self.rulebook, name, file, [entry.reading])
         )
+        published = entry.published_reading
+        if published and self.redo.has_lost_rows(published):
+            published = None
+        if self.redo.applies_to(name, entry):
+            return Candidate(file, readings, entry, published, committed[0].tables if committed else ())
+        is_overruled = readings and (readings[0].error or entry.reading.error)
+        return Candidate(file, readings if is_overruled else readings + committed, entry, published)
 
 
 def readings_of(

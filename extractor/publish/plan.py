@@ -40,7 +40,7 @@ def make_plan(
 
     `drafts` are of the folders that may have changed. Nothing is taken without those in `together`.
     """
-    unread = {name: [*map(Task, files)] for name, draft in drafts.items() if (files := draft.unread)}
+    unread = {name: tasks for name, draft in drafts.items() if (tasks := draft.unread)}
     plan = Plan(unread, dict(catalog.evidence), dict(catalog.typings))
     for result in (result for draft in drafts.values() for result in draft.results.values()):
         plan.evidence |= result.evidence

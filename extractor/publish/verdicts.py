@@ -13,7 +13,7 @@ from extractor.publish.drafts import Candidate, Draft
 from extractor.publish.stale import StaleRows
 from extractor.publish.voting import Voting
 from extractor.store.catalog import HISTORY_SUFFIX, Entry, File, Reading, Table
-from extractor.store.jobs import Task, Wanted
+from extractor.store.jobs import Task
 from extractor.store.rulebook import Rulebook
 from extractor.tables.schema import Schema
 from extractor.tables.series import original_of
@@ -44,12 +44,9 @@ class Verdicts:
         for reading in readings:
             if _fits(reading, wanted):
                 return _publishing(reading, wanted)
-        tables = [(readings[0].tables[at], typing) for at, typing in wanted.items()]
-        typings = (
-            Wanted(table.member, table.dataset, table.tab, typing) for table, typing in tables if typing
-        )
-        self.second_readings[folder].append(Task(file, tuple(typings)))
-        self.waiting.update(table.dataset for table, _ in tables)
+        tables = [replace(readings[0].tables[at], typing=typing) for at, typing in wanted.items()]
+        self.second_readings[folder].append(Task.of(file, tables))
+        self.waiting.update(table.dataset for table in tables)
         return None
 
 

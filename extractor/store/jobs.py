@@ -1,5 +1,6 @@
 """What the stages hand each other: a job for `parse`, and the result that `publish` takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any, Self
@@ -9,7 +10,7 @@ from pydantic import Field, TypeAdapter
 from extractor.base.models import Failure, Model
 from extractor.base.triggers import Parameters
 from extractor.store import layout
-from extractor.store.catalog import File, Output, Reading
+from extractor.store.catalog import File, Output, Reading, Table
 from extractor.store.manifest import Versioned
 from extractor.store.reports import PartReport, SkippedMember
 from extractor.tables.evidence import Evidence
@@ -32,6 +33,13 @@ class Task:
 
     file: File
     wanted: tuple[Wanted, ...] = ()
+
+    @classmethod
+    def of(cls, file: File, tables: Iterable[Table]) -> Self:
+        """The task of reading a file so that these tables get the typings that they name."""
+        return cls(
+            file, tuple(Wanted(it.member, it.dataset, it.tab, it.typing) for it in tables if it.typing)
+        )
 
 
 class Job(Parameters):

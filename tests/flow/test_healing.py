@@ -47,6 +47,16 @@ def test_a_sweep_restores_whatever_is_deleted(filled, glob_reader, prefixes):
     assert not prefixes or filled.view("orders")["version"] >= version
 
 
+@pytest.mark.parametrize("prefix", ["reports/b/", "outputs/b/"])
+def test_a_sweep_restores_a_file_that_has_borrowed_its_format(flow, prefix):
+    flow.run("a", {"sales.csv": sheet("n,amount", "1,19.99")})
+    flow.run("b", {"sales.csv": sheet("n,amount", "2,1.249")})
+    flow.run("c", {"stock.csv": csv(3)})  # The results of the last commit are still at hand.
+    before = flow.outcome()
+    flow.lose(prefix)
+    assert len(flow.sweep()) == 1 and flow.outcome() == before
+
+
 def test_a_deleted_report_doubles_nothing_when_its_file_is_then_corrected(filled, glob_reader):
     filled.lose("reports/tuesday/")
     filled.run("tuesday", {"orders.csv": csv(3)})
