@@ -21,6 +21,7 @@ TABLE = "day,item,n\n2026-01-15,pen,1\n2026-01-16,ink,5\n"
         ",,\nNotes:,,\n1. Prices include tax.,,\n",
         "\nExported:,2026-02-01 09:00\n",
         "Closing balance,,77.10\n",
+        "\nSpread,,4\n",
         "\nPrices may change, and are shown, where known, in euros\n",
     ],
 )
@@ -60,6 +61,23 @@ def test_every_row_is_header_data_or_listed():
         (10, "header"), (12, "total"), (13, "note"),
     ]  # fmt: skip
     assert left_out.counts["blank"] == 1
+
+
+def test_a_second_header_may_start_with_the_word_total():
+    assert refusal("who,pay\nAnn,10\nBo,20\nCy,5\n\nTotal hours,Total pay\n\n7,35\n").code == "second_table"
+
+
+def test_details_between_the_header_and_the_data_are_not_taken_for_rows():
+    text = (
+        "label,output\nseries,0105\nperiod,\n2020-02,106.37\n2020-01,107.59\n2019-12,104.49\n2019-11,99.5\n"
+    )
+    assert "header_rows = 2" in refusal(text).message
+    assert run(text, header_rows=3).table.rows_written == 4
+
+
+def test_names_that_head_each_group_again_are_no_rows():
+    text = "line,2025,2026\nIn,Year 1,Year 2\na,1,2\nb,3,4\nc,5,9\n\nOut,Year 1,Year 2\nd,1,7\ne,2,8\nf,4,4\n"
+    assert refusal(text).code == "second_table"
 
 
 def test_drop_rows_takes_rows_that_would_be_rejected():

@@ -19,6 +19,7 @@ from tests.tables.files import column, jsonl, refusal, run, saved, workbook
         "0b9c1d7e-52f3-4a11-9d0e-7c2f5a6b8e90\nf1e2d3c4-b5a6-4789-8abc-def012345678\n",
         "A-1001,Bolt\nB-2040,Nut\n",
         "Ann,Oslo\nBo,Rome\nCy,Oslo\n",
+        "Save,Save\nOpen file,Open file\n",
         "Ann,09:30\nBo,10:15\n",
         "Ann,5%\nBo,12.5%\n",
         "Ann;19,99 €\nBo;5,00 €\n",

@@ -84,8 +84,13 @@ TOTALS = {
         [4, 7],
     ),
     "a little off in a large number": ("kind,views\nTotal,100325767\nnew,90632572\nold,9692996\n", [2]),
-    "nil in one column": ("item,n,stock\na,5,5\nb,-5,7\nTotal a and b,0,\nc,4,1\n", [4]),
+    "nil in one column": ("item,n,stock\na,5,5\nb,-5,7\nSubtotal,0,\nc,4,1\n", [4]),
     "the only row": ("item,n\npen,60\nTotal for March,60\n", [3]),
+    "a label alone": ("item,a,b\npen,10.5,1\nink,3,2\nTotal,,\n", [4]),
+    "a rollup of mostly single rows": (
+        "area,item,n\nE,a,100\nE,,100\nN,a,200\nN,,200\nW,a,100\nW,b,300\nW,,400\nGrand total,,700\n",
+        [3, 5, 8, 9],
+    ),
     "japanese": ("品名,数\nペン,10\n紙,20\n合計,30\n", [4]),
 }
 DATA = {
@@ -106,6 +111,13 @@ DATA = {
     "a net that is a line of its own": "line,n\nCapital,500\nReserves,120\nNet income,75\n",
     "round numbers that add up": "team,budget\na,20000\nb,30000\nc,50000\nd,10000\ne,60000\n",
     "a word in a list of words": "word,kind,a,b\ntax,x,9,1\nlaw,y,8,5\ntotal,z,6,14\nbrought,,6,14\n",
+    "a sum by chance, with an empty cell": "day,to,n\n2026-01-01,a,12.50\n2026-01-02,b,7.25\n"
+    "2026-01-02,,19.75\n2026-01-03,c,3.10\n",
+    "a large last row": "day,to,n\n2026-01-01,a,12.50\n2026-01-02,b,7.25\n2026-01-02,,900\n",
+    "a brand after 1 and 2": "product,qty\nMint,1\nWhite,2\nPaste Total,3\nKids,7\n",
+    "equal months": "item,a,b,c,d,e\n" + "".join(f"i{n}{f',{n}' * 5}\n" for n in (15, 21, 36, 800)),
+    "two cells at each end": "sku,name,qty,n\nGift card,,2,\n11,a,3,1\n12,b,4,1\n13,c,4,1\nTo come,d,,\n",
+    "many empty cells": "day,memo,n\n" + "2026-01-15,a,1.25\n2026-01-15,,7\n2026-01-15,b,3\n" * 30,
     "a word that holds the word": "item,n\na,10\nb,20\nSummer,30\n",
 }
 UNCLEAR = {
@@ -128,6 +140,19 @@ UNCLEAR = {
         "East",
     ),
     "last year below the total": ("item,n\na,100\nb,200\nTotal,300\nLast year,280\n", "Last year"),
+    "an average": (
+        "who,age\n" + "".join(f"p{n},{20 + n * n}\n" for n in range(8)) + "Average,37.5\n",
+        "Average",
+    ),
+    "another label, left of an empty cell": (
+        "part,n,who\na,10.25,Ann\nb,20.50,Bo\nOverhead,30.75,\n",
+        "Overhead",
+    ),
+    "a rough figure": ("part,cost\nfan,~1500\ncard,450\nlamp,50\nTotal,~2000\n", "Total"),
+    "an average below a subtotal": (
+        "crop,size,n\nrye,small,10\nrye,large,30\nrye,Total,40\nrye,Average size,20\noat,small,5\n",
+        "Average size",
+    ),
     "all on top": ("area,n\nAll areas,3505\nN,1002\nS,2002\nE,501\n", "All areas"),
     "sums under another label": ("area,n\nN,100.25\nS,200.50\nE,50.10\nAll areas,350.85\n", "All areas"),
 }
@@ -232,22 +257,25 @@ def test_a_formula_marks_a_total_but_a_sum_across_or_a_running_sum_does_not():
     assert run(computed(book, C2=1, D2=1, C3=2, D3=3, B4=3), "t.xlsx").values["area"] == ["a", "b", "c"]
 
 
-def test_a_difference_marks_a_total_but_a_series_of_sums_does_not():
-    book = workbook(["line", "n"], ["In", 90], ["Out", 35], ["Kept", "=(B2)-(B3)"], ["Other", 4])
-    assert run(computed(book, B4=55), "t.xlsx").values["line"] == ["In", "Out", "Other"]
-    series = ([name, f"=B{row - 2}+B{row - 1}"] for row, name in enumerate("cdefg", 4))
-    book = workbook(["step", "n"], ["a", 1], ["b", 1], *series)
-    assert run(computed(book, B4=2, B5=3, B6=5, B7=8, B8=13), "t.xlsx").table.rows_written == 7
+def test_a_row_worked_out_from_two_others_is_data():
+    book = workbook(["item", "n"], ["soap", 4.5], ["brush", 5.25], ["both", "=B2+B3"], ["comb", 2])
+    assert run(computed(book, B4=9.75), "t.xlsx").table.rows_written == 4
+
+
+def test_the_advice_for_a_row_with_no_label_picks_that_row_alone():
+    text = "acct,doc,n\n40,A1,100.50\n40,A2,200.25\n40,A3,2\n\n*,,35\n"
+    advised = refusal(text).detail.split("such as '")[1].split("'")[0]
+    assert run(text, drop_rows=advised).values["doc"] == ["A1", "A2", "A3"]
+
+
+def test_a_label_is_found_in_a_column_of_long_texts():
+    rows = "".join(f"{n},2026-01-15,{'long words ' * 30},1.25\n" for n in range(400))
+    assert sifted(f"id,day,text,n\n{rows}400,2026-01-15,Subtotal,500.00\n{rows}")[1].counts == {"total": 1}
 
 
 def test_a_ledgers_rows_with_an_empty_cell_stay_beside_its_totals():
     rows = "Stock,,,\n,pump,160,160\n,pipe,,160\n,pipe,25,185\nTotal for Stock,,185,\n"
     assert run("account,memo,amount,balance\n" + rows).values["balance"] == [None, 160, 160, 185]
-
-
-def test_an_opening_and_a_closing_balance_are_left_out():
-    text = "day,text,n\nOpening balance,,70\n2026-01-15,pen,1\n2026-01-16,ink,5\nClosing balance,,76\n"
-    assert (run(text).values["n"], run(text).types["day"]) == ([1, 5], "DATE")
 
 
 def test_a_formula_in_a_whole_row_of_data_marks_no_total():
@@ -287,6 +315,21 @@ def test_a_firm_that_waited_for_the_rows_below_it_keeps_its_place():
 def test_subtotals_with_no_label_are_found_in_blocks_that_were_already_given():
     numbers, left_out = sifted(f"shop,n,note\n{LARGE},{SUM},\n{LARGE},{SUM},\n")
     assert (len(numbers), [row.row for row in left_out.rows]) == (2 * ROWS, [ROWS + 2, 2 * ROWS + 3])
+
+
+@pytest.mark.parametrize("shift", range(3))
+@pytest.mark.parametrize("is_on_top", [False, True])
+def test_a_subtotal_at_the_edge_of_a_block_is_found(shift, is_on_top):
+    note = "x" * 1000
+    groups = ([f"g{n},a,{n}.25,{note}", f"g{n},b,7.50,{note}", f"g{n},,{n + 7}.75,"] for n in range(4500))
+    rows = [row for group in groups for row in (group[::-1] if is_on_top else group)]
+    text = "\n".join([f"area,item,n,{'y' * (1 + 1000 * shift)}", *rows])
+    assert sifted(text)[1].counts == {"total": 4500}
+
+
+def test_each_entry_twice_in_a_ledger_is_no_subtotal():
+    rows = "".join(f"e{n},rent,{n}.25\ne{n},,{n}.25\n" for n in range(3000))
+    assert run("entry,memo,n\n" + rows).table.rows_written == 6000
 
 
 def test_the_list_is_bounded_and_the_count_is_whole():

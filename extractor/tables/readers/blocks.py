@@ -24,6 +24,7 @@ class Cells:
             each.array if isinstance(each, Text) else each for each in block.columns
         ]
         self.misfits = [row.misfit for row in block.rejected if row.misfit]
+        self._misfit_numbers = {row.number for row in self.misfits}
         self._numbers: Sequence[int] | None = None
 
     @property
@@ -49,6 +50,12 @@ class Cells:
     def last(self, count: int) -> list[int]:
         """The numbers of the last rows, misfits included."""
         return sorted([*self.numbers[-count:], *(row.number for row in self.misfits)])[-count:]
+
+    def after(self, number: int, count: int) -> list[int]:
+        """The numbers of the next rows after this one, misfits included."""
+        start = self.position(number + 1)
+        misfits = (each for each in range(number + 1, number + count + 1) if each in self._misfit_numbers)
+        return sorted([*self.numbers[start : start + count], *misfits])[:count]
 
     def below(self, number: int) -> list[int]:
         """The numbers of the rows below this one, misfits included."""

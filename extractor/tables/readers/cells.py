@@ -20,7 +20,7 @@ _CURRENCY_CODE = r"^[A-Z]{3} | [A-Z]{3}$"
 _DURATION = r"^(?P<hours>\d{1,6}):(?P<minutes>\d\d)(?::(?P<seconds>\d\d))?$"
 _KINDS: dict[Kind, str] = {
     "date": r"(?:\d{1,4}([-/.])\d\d?\2\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}"
-    r"|[a-z]{3,9} \d\d?,? \d{4})(?:[t ,]+\d.*)?",
+    r"|[a-z]{3,9} \d\d?,? \d{4}|(?:19|20)\d\d-[01]\d)(?:[t ,]+\d.*)?",
     "time": r"\d+:\d\d[\d:.]* ?(?:[ap]m)?",
     "percent": r"[-+]?\d[\d.,]* ?%",
     "address": r"[^\s@]+@\S+\.\S+|https?://\S+",

@@ -1,4 +1,4 @@
-"""Finds the rows of an xlsx tab that add or subtract other rows. calamine gives only a formula's result."""
+"""Finds the rows of an xlsx tab that sum other rows. calamine gives only a formula's result."""
 
 import re
 import zipfile
@@ -6,15 +6,9 @@ import zipfile
 from extractor.tables.readers.decoding import occurs
 from extractor.tables.readers.extent import overlapping_blocks, parts_of
 
-_FORMULA = r"<(?:\w+:)?f(?: [^<>]*)?>[+-]?(?:ROUND\()?"
-_SUM = r"(?:SUM\(|SUBTOTAL\(1?0?9, ?)"
-# Only the formula's own column counts. A sum across the row, or a running sum beside the data, is data.
-_CELL = r"\$?\1\$?\d+"
-_TERMS = rf"\(*{_CELL}\)*(?: ?[+-] ?\(*{_CELL}\)*)+<"
-_ANY = rf"{_FORMULA}(?:{_SUM}|\(*\$?[A-Z]+\$?\d+\)* ?[+-])"
-_OWN_COLUMN = re.compile(
-    rf' r="([A-Z]{{1,3}})(\d{{1,7}})"[^<>]*>{_FORMULA}(?:{_SUM}{_CELL}[:,]{_CELL}|{_TERMS})'.encode()
-)
+_SUM = r"<(?:\w+:)?f(?: [^<>]*)?>[+-]?(?:ROUND\()?(?:SUM\(|SUBTOTAL\(1?0?9, ?)"
+# The range lies in the cell's own column. A sum across the row, or a running sum beside the data, is data.
+_OWN_COLUMN = re.compile(rf' r="([A-Z]{{1,3}})(\d{{1,7}})"[^<>]*>{_SUM}\$?\1\$?\d+[:,]\$?\1\$?\d'.encode())
 
 
 def summing_rows(archive: zipfile.ZipFile, tab: str) -> set[int]:
@@ -23,6 +17,6 @@ def summing_rows(archive: zipfile.ZipFile, tab: str) -> set[int]:
     for name in parts_of(archive, tab)[:1]:
         with archive.open(name) as part:
             for block in overlapping_blocks(part):
-                if occurs(_ANY, block):
+                if occurs(_SUM, block):
                     rows |= {int(row) for _, row in _OWN_COLUMN.findall(block)}
     return rows

@@ -7,7 +7,7 @@ from statistics import median_high
 
 from extractor.tables.readers.cells import FIGURES
 from extractor.tables.readers.finder.header import Header
-from extractor.tables.readers.finder.marks import label_of
+from extractor.tables.readers.finder.marks import STATISTIC, is_bare, label_of
 from extractor.tables.readers.rows import Profile, TextRow
 
 # Words, as opposed to a code such as `A103` or a date that was cut off.
@@ -15,7 +15,6 @@ _PROSE = re.compile(
     r"\D*[^\W\d]\D*|.*[^\W\d]{3}.*\s.*[^\W\d]{2}.*|.*(?:\s[^\W\d]{4}|[^\W\d]{4}:?\s).*", re.DOTALL
 )
 _NOTE_MARK = re.compile(r"[*#†©]+\s*[^\W\d]|\(?[\da-z][.)] \w+ |[^\W\d][\w ]{2,30}:(?: |$)|[-=_*]{3,}")
-_STATISTIC = re.compile(r"(?:average|avg|mean|median|min|max|minimum|maximum|count)\W*", re.IGNORECASE)
 _BREAKDOWN = re.compile(r"(?:of which|thereof|davon|dont|waarvan|di cui)\W*", re.IGNORECASE)
 _SENTENCE_WORDS = 3
 _ROWS_OF_A_TABLE = 3
@@ -42,20 +41,17 @@ def starts_a_table(
     if repeats(row, header) or _BREAKDOWN.fullmatch(row.text):
         return is_apart and bool(below)
     names = {row.cell(index) for index in row.kinds}
-    if len(names) < 2 or not below or row.has_values or row.is_detail or label_of(row) == row.filled[0]:
+    if len(names) < 2 or not below or row.has_values or row.is_detail or is_bare(row.first):
         return False
-    if 2 * len(names & {name.strip() for name in header.names}) > len(names):
+    if 2 * len(names & {name.strip() for each in header.rows for name in each.cells}) > len(names):
         return True
     if len(names) < len(row.filled) or any(
-        each.is_detail or {*each.filled} - {0, *row.filled} for each in below
+        each.is_detail or {*each.filled} - {0, *range(row.filled[0]), *row.filled} for each in below
     ):
         return False
-    named = [
-        index
-        for index in row.kinds
-        if all(each.kinds.get(index, "words") != "words" for each in below)
-        and not profile.holds_above(row, index)
-    ]
+    named = [index for index in row.kinds if all(each.kinds.get(index, "words") != "words" for each in below)]
+    if len(named) == 1 and profile.holds_above(row, named[0]):
+        return False
     # Two of these must hold. One word among numbers, as in `Cy,ill`, is just an odd value.
     is_in_place = is_apart and not row.is_misfit and {*named} <= profile.typed.keys()
     return bool(named) and sum((is_apart, len(below) > 1, len(named) > 1 or is_in_place)) > 1
@@ -69,7 +65,7 @@ def is_heading(row: TextRow, profile: Profile) -> bool:
 def may_be_a_note(row: TextRow, width: int) -> bool:
     """Whether it has too few cells for a table of this many columns or the wrong number, or is an average."""
     is_thin = width > 1 and (len(row.filled) <= max(width // 2, min(2, width - 1)) or row.is_detail)
-    return is_thin or row.is_misfit or bool(_STATISTIC.fullmatch(row.first))
+    return is_thin or row.is_misfit or bool(STATISTIC.fullmatch(row.first))
 
 
 def notes_among(
@@ -86,12 +82,13 @@ def notes_among(
     reads_like = [_reads_like_a_note(row, profile) for row in unlike]
     for at, row in enumerate(unlike):
         follows_total = at == 0 and bool(above) and label_of(above[-1]) is not None
-        is_line = row.is_misfit or row.is_detail or len(row.filled) == 1 or " " in row.first
+        is_line = row.is_misfit or row.is_detail or len(row.filled) == 1
+        is_line |= sum((" " in row.first, row.has_values, row.number in gaps)) > 1
         is_apart = row.number in gaps or (width > 3 and len(row.filled) == 1 and not row.has_values)
         is_apart &= row.is_misfit or any(reads_like[at + 1 :])
         if (
             (reads_like[at] and is_line)
-            or (follows_total and _STATISTIC.fullmatch(row.first))
+            or (follows_total and STATISTIC.fullmatch(row.first))
             or (row.filled not in shapes and (is_apart or (follows_total and not row.has_values)))
         ):
             return unlike[at:]
@@ -100,13 +97,13 @@ def notes_among(
 
 def hold_a_table(rows: Sequence[TextRow]) -> bool:
     """Whether several of these rows have several figures each, as the panels of a dashboard do."""
-    others = (row for row in rows if not _STATISTIC.fullmatch(row.first))
+    others = (row for row in rows if not STATISTIC.fullmatch(row.first))
     figures = (sum(kind in FIGURES for kind in row.kinds.values()) for row in others)
     return sum(count > 1 for count in figures) >= _ROWS_OF_A_TABLE
 
 
 def _is_unlike_data(row: TextRow, width: int, profile: Profile) -> bool:
-    if not row.filled or _STATISTIC.fullmatch(row.first):
+    if not row.filled or STATISTIC.fullmatch(row.first):
         return True
     if label_of(row) is not None and len(row.filled) > 1 and row.has_values:
         return False

@@ -40,11 +40,11 @@ def data_rows(
     for block in blocks:
         held.append(body.without_unwanted(Cells(block)))
         while not body.has_ended and _holds_the_end(list(held)[1:], table.rule.footer_rows or 0):
-            yield from body.sift(held.popleft(), is_last=False)
+            yield from body.sift(held.popleft(), held[0])
         if body.has_ended:
             break
     if held and not body.has_ended:
-        yield from body.sift(joined(held), is_last=True)
+        yield from body.sift(joined(held), None)
     table.left_out.rows.sort(key=lambda row: row.row)
     table.notes += notes_on(table.left_out)
 
@@ -93,15 +93,14 @@ class _Body:
         cells = cells.filtered(pc.invert(blank))
         return cells, [number for number in ends if self._has_rows or cells.position(number)]
 
-    def sift(self, cells: Cells, *, is_last: bool) -> Iterator[RowBlock]:
-        """The block's data. The last block holds the whole footer."""
-        footer_rows = self._rule.footer_rows
+    def sift(self, cells: Cells, following: Cells | None) -> Iterator[RowBlock]:
+        """The block's data. If no block is `following`, it holds the whole footer."""
+        footer_rows, is_last = self._rule.footer_rows, following is None
         if is_last and footer_rows:
             cells = self._leave_out(cells, cells.last(footer_rows), "footer_rows")
         if not self._first and not cells.block.size:
             yield cells.block
             return
-        opening = [] if self._first else odd_rows.thin_first(cells)
         self._first = self._first or cells
         end = max(cells.last(1), default=0)
         gaps = {number for number in self._gaps if number <= end}
@@ -114,9 +113,9 @@ class _Body:
             return
         if is_last and not footer_rows:
             cells = self._without_notes(cells, gaps)
-        headings = (row for row in cells.rows([*lone, *opening]) if asides.is_heading(row, self._profile))
+        headings = (row for row in cells.rows(lone) if asides.is_heading(row, self._profile))
         cells = self._leave_out(cells, self._unless_kept(headings), "heading")
-        guessed = self._outline.add(cells, labelled, {*gaps, *lone}, is_last=is_last)
+        guessed = self._outline.add(cells, labelled, {*gaps, *lone}, None if is_last else following)
         if is_last:
             yield from self._without_totals(cells)
             return
@@ -144,7 +143,7 @@ class _Body:
         repeats = [row.number for row in rows if asides.repeats(row, self._header)]
         apart.update(each + 1 for each in self._header.rivals if each + 1 in repeats and each not in repeats)
         for row in (row for row in rows if row.number in repeats or not row.has_values):
-            below = cells.rows([row.number + 1, row.number + 2])
+            below = cells.rows(cells.after(row.number, 2))
             if asides.starts_a_table(row, below, self._header, self._profile, is_apart=row.number in apart):
                 return self._ended_at(row, cells.without(repeats), gaps)
         return self._leave_out(cells, repeats, "header")

@@ -46,27 +46,26 @@ class Fitting:
     def __init__(self, pieces: Sequence[Piece], lanes: Lanes) -> None:
         self._lanes = lanes
         self.fits: dict[Suspect, Fit] = {piece.suspect: "no" for piece in pieces if piece.suspect}
-        self.counted: set[Suspect | None] = set()
-        """The suspects that a total counts as rows of its own."""
+        self.counted: dict[Suspect, Suspect] = {}
+        """The suspects that lie among the rows which another restates, each with that other."""
         self.whole: set[Suspect] = set()
         """The suspects that restate everything on one side of them."""
-        for is_thorough in (False, True)[: 1 + any(each.mark != "none" for each in self.fits)]:
-            pieces = self._collapse(pieces, is_down=True, is_thorough=is_thorough)
-            pieces = self._collapse(pieces[::-1], is_down=False, is_thorough=is_thorough)[::-1]
+        self._is_thorough = False
+        pieces = self._collapse(self._collapse(pieces, is_down=True), is_down=False)
+        self._is_thorough = True
+        if any(each.mark != "none" and fit == "no" for each, fit in self.fits.items()):
+            self._collapse(self._collapse(pieces, is_down=True), is_down=False)
 
-    def _collapse(self, pieces: Sequence[Piece], *, is_down: bool, is_thorough: bool) -> list[Piece]:
+    def _collapse(self, pieces: Sequence[Piece], *, is_down: bool) -> list[Piece]:
         """Go through the pieces, and put each suspect that restates the last ones in their place."""
         stack: list[Piece] = []
         running = [self._lanes.zero]  # The sums of the stack up to each depth.
-        for piece in pieces:
+        for piece in pieces if is_down else reversed(pieces):
             suspect = None if piece.is_total else piece.suspect
-            if suspect and (
-                found := self._best_fit(suspect, piece.sums, stack, running, is_down, is_thorough)
-            ):
+            if suspect and (found := self._best_fit(suspect, piece.sums, stack, running, is_down)):
                 depth, self.fits[suspect] = found
-                self.counted.update(
-                    each.suspect for each in stack[depth + (not _starts_a_group(stack, depth)) :]
-                )
+                first = depth if _starts_a_group(stack, depth) else depth + 1
+                self.counted |= {each.suspect: suspect for each in stack[first:] if each.suspect}
                 if not running[depth].rows:
                     self.whole.add(suspect)
                 sums = piece.sums._replace(rows=running[-1].rows - running[depth].rows)
@@ -74,16 +73,10 @@ class Fitting:
                 del stack[depth:], running[depth + 1 :]
             stack.append(piece)
             running.append(running[-1].plus(piece.sums))
-        return stack
+        return stack if is_down else stack[::-1]
 
     def _best_fit(
-        self,
-        suspect: Suspect,
-        own: Sums,
-        stack: list[Piece],
-        running: list[Sums],
-        is_down: bool,
-        is_thorough: bool,
+        self, suspect: Suspect, own: Sums, stack: list[Piece], running: list[Sums], is_down: bool
     ) -> tuple[int, Fit] | None:
         """The depth from which the suspect restates the stack, and how well."""
         pairs = zip(self._lanes.lanes, own.figures, strict=True)
@@ -97,37 +90,36 @@ class Fitting:
                 loose = loose or (depth, fit)
             elif fit != "no":
                 return depth, fit
-        follows_total = any(each.is_total for each in stack[-2 * _MOST_TERMS :])
-        if is_down and (suspect.is_derived or follows_total):
+        is_result = suspect.mark == "result"
+        if is_down and (is_result or any(each.is_total for each in stack[-2 * _MOST_TERMS :])):
             for depth, sums in _differences(stack, running):
-                if suspect.is_derived or any(each.is_total for each in stack[depth:]):
-                    fit = self._fit(suspect, figures, sums, suspect.is_derived or suspect.is_labelled, False)
-                    if fit == "telling" or (fit != "no" and suspect.is_derived):
+                if is_result or any(each.is_total for each in stack[depth:]):
+                    fit = self._fit(suspect, figures, sums, is_result or suspect.is_labelled, False)
+                    if fit == "telling" or (fit != "no" and is_result):
                         return depth, fit
-        return loose if is_thorough else None
+        return loose if self._is_thorough else None
 
-    def _fit(
-        self, suspect: Suspect, figures: list[float], sums: Sums, is_a_group: bool, is_whole: bool
-    ) -> Fit:
+    def _fit(self, suspect: Suspect, figures: list[float], sums: Sums, is_group: bool, is_whole: bool) -> Fit:
+        """How the figures fit the sums of some rows, which may be a whole group or the whole table."""
         if not any(figures):  # A total of nothing, or of figures that cancel out.
             totals = zip(self._lanes.lanes, sums.figures, strict=True)
             is_nil = all(abs(total) < 1e-6 for lane, total in totals if lane.column in suspect.row.kinds)
-            has_evidence = is_nil and is_a_group and sums.rows and suspect.row.has_values
+            has_evidence = is_nil and is_group and sums.rows and suspect.row.has_values
             return "slight" if has_evidence and suspect.is_labelled else "no"
         share, digits = self._lanes.agreement(suspect.row, figures, sums, may_round=suspect.is_labelled)
         # Round numbers often add up by chance. Their zeros count only where a marked row ends a group.
-        zeros = "" if is_a_group and suspect.mark != "none" else "0"
-        weight = sum(len(each.rstrip(zeros)) - 1 for each in digits)
+        zeros = "" if is_group and suspect.mark != "none" else "0"
+        weight = sum(len(each.rstrip(zeros)) - 1 for each in set(digits))
         if suspect.mark == "none":
             enough = 10 if share <= 0.5 else 3 if is_whole and sums.rows > 2 else 5
             return "telling" if weight >= enough else "no"
-        if weight >= (2 if is_a_group else 3):
-            return "telling"
-        if share <= 0.5 and not (digits and suspect.is_certain):
+        is_telling = weight >= (2 if is_group else 3)
+        is_enough = weight >= 5 or (self._is_thorough and (is_telling or (digits and suspect.is_certain)))
+        if share <= 0.5 and not is_enough:
             return "no"
-        if is_a_group:
-            return "slight" if digits else "repeat"
-        return "loose" if digits and (suspect.is_labelled or suspect.is_derived) else "no"
+        if is_telling or is_group:
+            return "telling" if is_telling else "slight" if digits else "repeat"
+        return "loose" if digits and (suspect.is_labelled or suspect.mark == "result") else "no"
 
 
 def _starts_a_group(stack: Sequence[Piece], depth: int) -> bool:

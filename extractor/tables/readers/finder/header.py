@@ -178,7 +178,12 @@ def _doubt(top: TopRows, at: int, end: int, *, may_skip: bool) -> Doubt | None:
         # Words over typed columns may be names, unless they are one odd value such as `unknown`.
         is_apart = top.follows_gap(end) or len(top.rows[end - 1].cells) != len(row.cells)
         is_odd_value = len({*map(row.cell, top.profile.named(row))}) < 2 and not (is_apart and is_complete)
-        return Doubt("second_header", row) if top.names_typed_columns(end) and not is_odd_value else None
+        # So may two different words at the top of a first column of dates, which start rows of details.
+        first = min(top.used)
+        keys = {each.cell(first) for each in top.rows[end : end + 2] if each.kinds.get(first) == "words"}
+        are_details = top.profile.typed.get(first) == "date" and len(keys) > 1 and len(row.filled) > 1
+        is_names = top.names_typed_columns(end) and not is_odd_value
+        return Doubt("second_header", row) if is_names or are_details else None
     if at == 1 and len(title.cells) == 1 < top.width and top.touches_row_above(1) and not top.is_comment(0):
         return Doubt("one_column", title)
     is_indented = may_skip and len(top.used) == 2 and top.rows[end - 1].filled == [max(top.used)]

@@ -24,9 +24,11 @@ Mark = Literal["misplaced", "certain", "likely", "possible", "result", "blank", 
 STEMS = ("tota", "sum", "gesamt", "ergebnis", "razem", "celkem", "toplam", "итог", "всего", "計", "计", "계")
 """A quick search for these, in any letter case, finds every cell that holds a word for a total."""
 
+STATISTIC = re.compile(r"(?:average|avg|mean|median|min|max|minimum|maximum|count)\W*", re.IGNORECASE)
+
 _WORD = (
     r"(?:\b(?:(?:sub|grand)?tota(?:ls?|le|les|li|lt|al|is|ux)|(?:zwischen|end)?summe|sum|summa|suma|insgesamt"
-    r"|gesamt(?:summe|betrag|ergebnis)?|ergebnis|razem|celkem|toplam|итого?|всего|합계|소계)\b"
+    r"|gesamt(?:summe|betrag|ergebnis|kosten|preis)?|ergebnis|razem|celkem|toplam|итого?|всего|합계|소계)\b"
     r"|[合小总總][計计]|(?-i:[a-z]Total\b))"
 )
 _HAS_WORD = re.compile(_WORD, re.IGNORECASE)
@@ -46,7 +48,11 @@ _ALL = re.compile(r"\(?(?:all|overall|alle|tous|toutes|todos)\b[\w ]{0,30}\)?", 
 # SAP marks a subtotal with stars, and a spreadsheet's Subtotal command can write `East Average`.
 _STARRED = re.compile(r"\*+(?: .*)?")
 _OF_A_GROUP = re.compile(r".+ (?:Average|Count)")
+_AVERAGE = re.compile(r"(?:average|avg|mean|median)\b\W*", re.IGNORECASE)
+_ROUGH_FIGURE = re.compile(r"(?:[~≈<>$€£]|ca\.|approx\.?) ?\d")
 _LONGEST_LABEL = 100
+# `Average` may be the last grade of a scale, but a scale has few grades.
+_MOST_GRADES = 5
 
 
 @dataclass(eq=False)
@@ -56,11 +62,13 @@ class Suspect:
     row: TextRow
     mark: Mark
     name: str
-    """Its label, or another cell by which `drop_rows` and `keep_rows` can pick it."""
+    """Its label, or nothing if it has none."""
     start: int
     """The column in which its label stands or is lacking. A number to the left of that is an ID."""
-    is_derived: bool = False
-    """A formula or a label such as `Gross profit` says that it may be a difference, as well as a sum."""
+    is_sparse: bool = False
+    """All that marks it is an empty cell."""
+    is_of_a_group: bool = False
+    """It has no label, but shares with its neighbour a cell that other rows have not, as `East,,300` does."""
 
     @property
     def is_certain(self) -> bool:
@@ -74,7 +82,17 @@ class Suspect:
     def is_bare(self) -> bool:
         """Whether its label is the word alone, and it names no group."""
         words = [index for index, kind in self.row.kinds.items() if kind == "words"]
-        return len(words) == 1 and bool(_BARE.fullmatch(self.name))
+        return len(words) == 1 and is_bare(self.name)
+
+    @property
+    def is_grand(self) -> bool:
+        """Whether its label claims to be the total of the whole table."""
+        return self.is_bare and not self.name.lower().startswith(("sub", "zwischen"))
+
+
+def is_bare(cell: str) -> bool:
+    """Whether the cell is a word for a total, and nothing else."""
+    return bool(_BARE.fullmatch(cell))
 
 
 def label_of(row: TextRow) -> int | None:
@@ -88,46 +106,61 @@ def suspect_of(
 ) -> Suspect | None:
     """The row with its mark, or None if it cannot be a total. It is compared with the rows `beside` it."""
     label = label_of(row)
-    lacking = sorted(profile.naming - row.kinds.keys())
-    start = min(lacking, default=0) if label is None else label
+    lacking = profile.naming - row.kinds.keys()
+    words = [index for index, kind in row.kinds.items() if kind == "words"]
+    start = label if label is not None else min([*lacking, *words]) if lacking else 0
+    texts = {
+        index: row.cell(index)
+        for index, kind in row.kinds.items()
+        if (kind not in FIGURES or index < start)
+        and index != label
+        and not _STARRED.fullmatch(row.cell(index))
+    }
     # Its particulars are what a row of data has and a total has not: a date, an ID or words of its own.
     particulars = [
-        cell
-        for index, kind in row.kinds.items()
-        if (kind not in FIGURES or index < start) and index != label
-        if not _STARRED.fullmatch(cell := row.cell(index))
-        if all(other.cell(index) != cell for other in beside)
+        cell for index, cell in texts.items() if all(other.cell(index) != cell for other in beside)
     ]
+    has_figures = any(kind in FIGURES for kind in row.kinds.values())
+    is_last = all(other.number < row.number or STATISTIC.fullmatch(other.first) for other in beside)
     if label is not None:
+        if is_last and is_bare(row.text) and profile.typed:
+            return Suspect(row, "misplaced", row.text, start)
+        # A figure that cannot be read, such as `~9300`, is no particular, and cannot show the row to be data.
+        is_rough = not has_figures and particulars and all(map(_ROUGH_FIGURE.match, particulars))
+        if is_rough and (lacking or is_bare(row.cell(label))):
+            return Suspect(row, "certain", row.cell(label), start)
         is_like_data = bool(particulars) or any(other.text == row.text for other in beside)
         mark = _mark_with_label(row, label, profile, bool(lacking), is_like_data, has_formula)
-        return Suspect(row, mark, row.cell(label), start, is_derived=has_formula)
-    has_figures = any(kind in FIGURES for kind in row.kinds.values())
+        return Suspect(row, mark, row.cell(label), start)
     if not has_figures or any(kind_of(cell) != "words" for cell in particulars):
         return None
-    name = particulars[0] if particulars else row.first
+    name = next(filter(_ALL.fullmatch, texts.values()), particulars[0] if particulars else "")
     if len(particulars) > 1:
         return Suspect(row, "none", name, start)
-    if has_formula or (lacking and _OF_A_GROUP.fullmatch(name)):
-        return Suspect(row, "certain", name, start, is_derived=has_formula)
+    is_an_average = (is_last and len(profile.rows) > _MOST_GRADES and _AVERAGE.fullmatch(name)) or (
+        _AVERAGE.match(name)
+        and any(label_of(each) is not None for each in beside if each.number < row.number)
+    )
+    if has_formula or is_an_average or (lacking and _OF_A_GROUP.fullmatch(name)):
+        return Suspect(row, "certain", name, start)
     if len(name) <= _LONGEST_LABEL and _RESULT.fullmatch(name):
-        return Suspect(row, "result", name, start, is_derived=True)
-    if lacking:
-        return Suspect(row, "faint" if particulars else "blank", name, start)
-    name = next(filter(_ALL.fullmatch, map(row.cell, row.filled)), name)
-    if _ALL.fullmatch(name):
-        return Suspect(row, "faint", name, start)
-    return Suspect(row, "none", name, start) if "words" in row.kinds.values() else None
+        return Suspect(row, "result", name, start)
+    if lacking and not name:
+        is_shared = any(other.cell(index) != cell for index, cell in texts.items() for other in profile.rows)
+        return Suspect(row, "blank", name, start, is_sparse=True, is_of_a_group=is_shared)
+    if lacking or _ALL.fullmatch(name):
+        return Suspect(row, "faint", name, start, is_sparse=bool(lacking))
+    return Suspect(row, "none", name, start) if words else None
 
 
 def _mark_with_label(
     row: TextRow, label: int, profile: Profile, is_sparse: bool, is_like_data: bool, has_formula: bool
 ) -> Mark:
-    is_bare = bool(_BARE.fullmatch(row.cell(label)))
+    is_alone = is_bare(row.cell(label))
     is_never_a_name = has_formula or bool(_NEVER_A_NAME.fullmatch(row.cell(label)))
-    if is_like_data and not (is_bare or is_never_a_name):
+    if is_like_data and not (is_alone or is_never_a_name):
         return "likely" if is_sparse else "faint"
-    if label in profile.typed or (is_bare and row.is_misfit) or (is_never_a_name and len(row.kinds) == 1):
+    if label in profile.typed or (is_alone and row.is_misfit) or (is_never_a_name and len(row.kinds) == 1):
         return "misplaced"
     if is_like_data:
         return "likely" if is_sparse else "possible"

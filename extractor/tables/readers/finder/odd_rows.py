@@ -44,12 +44,6 @@ def with_one_cell(cells: Cells) -> list[int]:
     return lone + if_rare([row.number for row in cells.misfits if len(row.filled) == 1], cells)
 
 
-def thin_first(cells: Cells) -> list[int]:
-    """The first row, if it is several words and one other cell, as `Opening balance,,5` is."""
-    first = cells.rows(cells.numbers[:1]) if any(column.null_count for column in cells.columns) else []
-    return [row.number for row in first if " " in row.first and len(row.filled) == 2 < cells.width]
-
-
 def of_dashes(cells: Cells) -> list[TextRow]:
     """The lines that reports and SQL clients draw under a header or above a total."""
     if cells.width < 2:
@@ -96,9 +90,9 @@ def _leaps(row: TextRow, others: Sequence[TextRow]) -> bool:
 
 
 def labelled(cells: Cells, figures: Figures) -> list[int]:
-    """The rows with a word for a total. A label in a later column of prose leaves the first one empty."""
+    """The rows with a word for a total."""
     numbers = [row.number for row in cells.misfits if label_of(row) is not None]
-    columns = [each for at, each in enumerate(cells.columns) if at < 2 or _is_terse(each)]
+    columns = [each if at < 2 else _without_prose(each) for at, each in enumerate(cells.columns)]
     if not _has_a_stem(columns):
         return numbers
     for column in (column for column in columns if _has_a_stem([column])):
@@ -149,7 +143,7 @@ def _is_a_habit(marked: pa.BooleanArray, figures: Figures) -> bool:
             for upper, total, lower in lanes
         )
         for at in range(1, len(parts), 2)
-        if parts[at].rows
+        if parts[at].rows > 1
         for lanes in [zip(*(part.figures for part in parts[at - 1 : at + 2]), strict=True)]
     ]
     return 2 * sum(adds_up) <= len(adds_up)
@@ -162,8 +156,8 @@ def _kind(column: pa.Array) -> Kind:
 
 
 def _is_unlike_neighbours(column: pa.Array) -> pa.BooleanArray:
-    """For each cell, whether it is filled, and differs from those above and below it."""
-    steps, end = pc.not_equal(column[1:], column[:-1]).fill_null(True), pa.array([True])
+    """For each cell, whether it is filled, and differs from those above and below it in the block."""
+    steps, end = pc.not_equal(column[1:], column[:-1]).fill_null(True), pa.array([False])
     is_unlike = pc.and_(pa.concat_arrays([end, steps]), pa.concat_arrays([steps, end]))
     return pc.and_(is_unlike, column.is_valid())
 
@@ -174,8 +168,11 @@ def _first_and_last(size: int) -> pa.BooleanArray:
     return pa.concat_arrays([end, pa.repeat(False, size - 2), end])
 
 
-def _is_terse(column: pa.Array) -> bool:
-    return bool(len(column) < 50 or column.buffers()[2].size <= _LABEL_BYTES * len(column))
+def _without_prose(column: pa.Array) -> pa.Array:
+    """A column of long texts with only its short ones, which saves searching the others."""
+    if column.buffers()[2].size <= max(_LABEL_BYTES * len(column), _SMALL_COLUMN_BYTES):
+        return column
+    return pc.if_else(pc.less_equal(pc.binary_length(column), _LABEL_BYTES), column, None)
 
 
 def _may_name_no_group(column: pa.Array) -> bool:
@@ -202,7 +199,11 @@ def _has_letters(text: pa.Buffer) -> bool:
 
 
 def matches(row: TextRow, patterns: Sequence[str]) -> bool:
-    return any(name_matches(row.cell(index), pattern) for pattern in patterns for index in row.filled)
+    """Whether a pattern matches one of its cells, or is its whole text, as a message quotes that."""
+    cells = (row.cell(index) for index in row.filled)
+    return bool(patterns) and (
+        row.text in patterns or any(name_matches(cell, each) for cell in cells for each in patterns)
+    )
 
 
 def matching(cells: Cells, patterns: Sequence[str]) -> list[int]:
@@ -214,4 +215,7 @@ def matching(cells: Cells, patterns: Sequence[str]) -> list[int]:
             tried = column.filter(pc.match_substring(column, part, ignore_case=True)).unique().to_pylist()
             if found := [cell for cell in tried if name_matches(cell.strip(), pattern)]:
                 numbers.update(cells.where(pc.is_in(column, pa.array(found, pa.string()))))
+            if ", " in pattern:
+                ending = cells.where(pc.match_substring(column, pattern.rpartition(", ")[2]))
+                numbers.update(row.number for row in cells.rows(ending) if row.text == pattern)
     return sorted(numbers)

@@ -12,7 +12,7 @@ from extractor.tables.readers.finder.fitting import Piece
 from extractor.tables.readers.finder.marks import Suspect, suspect_of
 from extractor.tables.readers.finder.sums import Lanes, Sums, sums_above
 from extractor.tables.readers.finder.totals import Verdict, verdicts_on
-from extractor.tables.readers.rows import Profile
+from extractor.tables.readers.rows import Profile, TextRow
 
 _ROWS_AFTER_A_TOTAL = 3
 
@@ -25,23 +25,28 @@ class Outline:
         self._profile, self._formulas, self._kept = profile, formulas, kept
         self._lanes: Lanes | None = None
         self._pieces: list[Piece] = []
+        self._around: list[TextRow] = []
+        """The rows of other blocks that touch the present one."""
 
     def labelled(self, cells: Cells, *, is_last: bool) -> list[int]:
         """The rows of a block with a word for a total."""
         return odd_rows.labelled(cells, lambda: self._figures(cells, are_few=not is_last))
 
-    def add(self, cells: Cells, labelled: list[int], breaks: set[int], *, is_last: bool) -> set[int]:
+    def add(self, cells: Cells, labelled: list[int], breaks: set[int], following: Cells | None) -> set[int]:
         """Add the next block. A group of rows may start at each of `breaks`. Gives the likeliest totals."""
+        is_last = following is None
+        self._around += following.rows(following.numbers[:1]) if following else []
         figures = cache(lambda: self._figures(cells, are_few=not (is_last or labelled)))
         suspects = self._suspects(cells, labelled, breaks, figures)
         if suspects or self._pieces or not is_last:
             self._add_pieces(cells, suspects, breaks, figures())
+        self._around = [] if is_last else cells.rows(cells.numbers[-1:])
         if len(self._pieces) > 2 * limits.TOTALS:
             raise limits.too_many_totals()
         return {each.row.number for each in suspects if each.is_labelled}
 
     def verdicts(self) -> dict[Suspect, Verdict]:
-        return verdicts_on(self._pieces, self._lanes) if self._lanes else {}
+        return verdicts_on(self._pieces, self._lanes) if self._lanes and self._pieces else {}
 
     def _figures(self, cells: Cells, *, are_few: bool) -> list[pa.Array]:
         self._lanes = self._lanes or Lanes(self._profile(), are_few=are_few)
@@ -53,17 +58,21 @@ class Outline:
         if not cells.block.size:
             return []
         formulas = {each for each in self._formulas if cells.numbers[0] <= each <= cells.numbers[-1]}
-        formulas = formulas if 3 * len(formulas) <= 2 * cells.block.size else set()  # Else they are a series.
         marked = [*labelled, *formulas]
-        after = (cells.position(each + 1) for each in odd_rows.if_rare(marked, cells))
         numbers = {
             *marked,
-            *(number for at in after for number in cells.numbers[at : at + _ROWS_AFTER_A_TOTAL]),
+            *(
+                number
+                for each in odd_rows.if_rare(marked, cells)
+                for number in cells.after(each, _ROWS_AFTER_A_TOTAL)
+            ),
             *odd_rows.unlabelled(cells, figures),
             *odd_rows.at_the_ends(cells),
             *(number + step for number in gaps for step in (-2, 0)),
         }
         rows = {row.number: row for row in cells.rows(each + step for each in numbers for step in (-1, 0, 1))}
+        rows = {row.number: row for row in self._around} | rows
+        numbers -= {row.number for row in self._around}
         suspects = (
             suspect_of(
                 rows[number],

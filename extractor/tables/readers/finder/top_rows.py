@@ -75,7 +75,7 @@ class TopRows:
         """Whether the row is like the data below it. One odd cell, such as `unknown`, is allowed."""
         row, typed = self.rows[index], self.profile.typed
         if not (compared := [column for column in typed if column in row.kinds]):
-            return any(map(row.cell, typed)) or self._recurs(row, row.kinds) or self._has_a_code(index)
+            return any(map(row.cell, typed)) or self._recurs(row, row.kinds) or self._is_like_row_below(index)
         fitting = self.profile.fitting(row)
         if compared[0] not in fitting or 2 * len(fitting) < len(compared):
             return False
@@ -126,8 +126,10 @@ class TopRows:
             return len(values) > 2 and values in (counting[:-1], counting[1:])
         return len(row.filled) == len(values) > 1 and values == counting[:-1]
 
-    def _has_a_code(self, index: int) -> bool:
-        """Whether it has a code of the same shape as one below it, as `A-1001` is to `B-2040`."""
+    def _is_like_row_below(self, index: int) -> bool:
+        """Whether it has a code shaped like one below, as `A-1001` is to `B-2040`, or both repeat a cell."""
+        if all(len(set(row.cells)) == 1 < len(row.cells) for row in self.rows[index : index + 2]):
+            return index + 1 < len(self.rows)
         shapes = (
             (own.translate(_SHAPES), other.translate(_SHAPES))
             for below in (*self.rows[index + 1 : index + 2], *self.rows[index + 1 :][-1:])

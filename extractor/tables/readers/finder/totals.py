@@ -3,9 +3,10 @@
 `marks` and `fitting` gather the two halves of the evidence, and `_VERDICTS` weighs one against the other.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from itertools import pairwise
 from typing import Literal, get_args
 
 from extractor.tables.readers.finder.fitting import Fit, Fitting, Piece
@@ -19,10 +20,10 @@ _VERDICTS: dict[Mark, tuple[Verdict, ...]] = {
     #             telling    slight   repeat   loose      no
     "misplaced": ("total",   "total", "total", "total",   "total"),
     "certain":   ("total",   "total", "total", "total",   "unclear"),
-    "likely":    ("total",   "total", "data",  "unclear", "data"),
+    "likely":    ("total",   "data",  "data",  "unclear", "data"),
     "possible":  ("total",   "data",  "data",  "data",    "data"),
     "result":    ("unclear", "data",  "data",  "unclear", "data"),
-    "blank":     ("total",   "data",  "data",  "data",    "data"),
+    "blank":     ("data",    "data",  "data",  "data",    "data"),
     "faint":     ("unclear", "data",  "data",  "data",    "data"),
     "none":      ("unclear", "data",  "data",  "data",    "data"),
 }
@@ -50,58 +51,71 @@ def _by_their_peers(
 ) -> dict[Suspect, Verdict]:
     """Judge the rows of one label, or of none, together, since data has such labels and empty cells too.
 
-    If all of several add up, they are totals. If no more than half do, those are in doubt.
+    If several add up and nearly all fit, they are totals. The more that do not, the likelier is chance.
     """
     peers: dict[str, list[Suspect]] = defaultdict(list)
     for piece in pieces:
-        if piece.suspect and piece.suspect.mark in ("likely", "blank") and any(piece.sums.figures):
-            peers[piece.suspect.name if piece.suspect.is_labelled else ""].append(piece.suspect)
+        if piece.suspect and piece.suspect.mark in ("likely", "blank", "faint") and any(piece.sums.figures):
+            peers["" if piece.suspect.is_sparse else piece.suspect.name].append(piece.suspect)
+    ends = {pieces[0].suspect, pieces[-1].suspect} & fitting.whole
     swayed: dict[Suspect, Verdict] = {}
     for group in peers.values():
-        fits = [fitting.fits[each] for each in group]
-        if fits.count("telling") + fits.count("slight") > 1 and "no" not in fits:
-            swayed |= dict.fromkeys(group, "total")
-        elif 2 * fits.count("no") >= len(fits):
-            ends = {pieces[0].suspect, pieces[-1].suspect} & fitting.whole
-            swayed |= {each: "unclear" for each in group if verdicts[each] == "total" and each not in ends}
+        fits = {each: fitting.fits[each] for each in group if fitting.fits[each] != "no"}
+        counts, misses = Counter(fits.values()), len(group) - len(fits)
+        are_many = counts["telling"] + counts["slight"] > 1 or bool(counts["telling"] and counts["repeat"])
+        for each, fit in fits.items():
+            stands_alone = fit == "telling" and not each.is_of_a_group
+            if each.mark == "faint":
+                swayed[each] = "data" if misses >= len(fits) else verdicts[each]
+            elif are_many and misses < len(fits):
+                swayed[each] = "total" if 3 * misses <= len(fits) else "unclear"
+            elif stands_alone:
+                swayed[each] = "unclear" if misses and each not in ends else "total"
     return swayed
 
 
 def _by_their_table(
     pieces: Sequence[Piece], fitting: Fitting, verdicts: Mapping[Suspect, Verdict]
 ) -> dict[Suspect, Verdict]:
-    """Judge the weakly marked rows by their company and their place.
+    """Judge the weakly marked rows by the other totals, and by their place.
 
-    Where other labelled rows are totals, any fit is enough, and a label with no fit is in doubt. A
-    label is also enough below a table's only row.
+    Any fit is enough if a larger total needs it to add up. For a label it is also enough in the company of
+    other totals, in the last row, or as the bare word. A label that fits nothing is in doubt in such company,
+    and so is a result just below a total.
     """
-    has_totals = any(each.is_labelled and verdict == "total" for each, verdict in verdicts.items())
-    has_blanks = sum(each.mark == "blank" and verdict == "data" for each, verdict in verdicts.items()) > 1
-    marks = {"likely", "possible", "result"} | (set() if has_blanks else {"blank"})
+    labelled = {each for each, fit in fitting.fits.items() if each.is_labelled and fit != "no"}
+    has_totals = len({each.name for each in labelled}) > 1 or "total" in map(verdicts.get, labelled)
+    filled = [piece for piece in pieces if any(piece.sums.figures)]
+    below_totals = {lower for upper, lower in pairwise(filled) if upper.suspect in labelled}
     swayed: dict[Suspect, Verdict] = {}
     for piece in pieces:
-        if not (suspect := piece.suspect) or suspect.mark not in marks or verdicts[suspect] == "total":
+        if not (suspect := piece.suspect) or suspect.is_certain or verdicts[suspect] == "total":
             continue
-        fit, has_company = fitting.fits[suspect], has_totals and suspect.mark != "blank"
-        is_unexplained = any(piece.sums.figures) and suspect not in fitting.counted
-        if fit != "no" and (has_company or (suspect.is_labelled and len(pieces) == 2)):
-            swayed[suspect] = "total"
-        elif is_unexplained and (
-            (has_company and suspect.is_labelled) or _is_placed_like_a_total(piece, suspect, pieces)
-        ):
+        counter = fitting.counted.get(suspect)
+        is_counted = counter is not None and (counter.is_labelled or verdicts[counter] == "total")
+        has_company = has_totals and suspect.mark in ("likely", "possible", "result")
+        if fitting.fits[suspect] != "no":
+            is_plain = suspect.is_labelled and (suspect.is_bare or piece is pieces[-1])
+            if is_counted or has_company or (is_plain and verdicts[suspect] == "data"):
+                swayed[suspect] = "unclear" if suspect.mark in ("faint", "none") else "total"
+        elif suspect.mark == "result" and piece in below_totals:
             swayed[suspect] = "unclear"
+        elif any(piece.sums.figures) and not is_counted:
+            is_doubtful = (has_company and suspect.is_labelled) or _is_placed_like_a_total(piece, pieces)
+            swayed |= {suspect: "unclear"} if is_doubtful else {}
     return swayed
 
 
-def _is_placed_like_a_total(piece: Piece, suspect: Suspect, pieces: Sequence[Piece]) -> bool:
+def _is_placed_like_a_total(piece: Piece, pieces: Sequence[Piece]) -> bool:
     """Whether a row at an end of the table is large enough to be a stale or a partial total.
 
     A bare `Total` must be nearly two average rows, and a longer label also a fifth of the table. A row with
     no label must be nearly all of it, unless it stands apart.
     """
-    if suspect.mark not in ("likely", "blank") or not (
-        piece is pieces[-1] or (piece is pieces[0] and suspect.is_bare)
-    ):
+    suspect = piece.suspect
+    if not suspect or suspect.mark not in ("likely", "blank") or suspect.is_of_a_group:
+        return False
+    if piece is not pieces[-1] and not (piece is pieces[0] and suspect.is_bare):
         return False
     if (others := reduce(Sums.plus, (each.sums for each in pieces)).minus(piece.sums)).rows < 2:
         return False
@@ -118,7 +132,7 @@ def _below_the_grand_total(
     below: list[Suspect] = []
     for piece in reversed(pieces):
         if piece.suspect and verdicts[piece.suspect] == "total":
-            if piece.suspect in fitting.whole and piece.suspect.is_bare:
+            if piece.suspect in fitting.whole and piece.suspect.is_grand:
                 return below
         elif any(piece.sums.figures):
             if not piece.suspect or piece.suspect in fitting.counted:

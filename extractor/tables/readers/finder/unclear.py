@@ -1,5 +1,6 @@
 """The failures of a table that can be read in two ways. Each names the options that settle it."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from extractor.tables.failures import ParseError, quoted
@@ -63,12 +64,13 @@ def totals(table: Table, suspects: Sequence[Suspect]) -> ParseError:
     more = f"So do {len(suspects) - len(shown):,} more rows. " if len(suspects) > len(shown) else ""
     if any(each.is_labelled for each in shown):
         more += "If other rows are subtotals with no such label, leave those out first. "
+    name = shown[0].name
     return ParseError(
         "unclear_footer",
         f"{rows}{more}Set `drop_rows` to leave out such a row, or `keep_rows` to keep it. Each takes "
-        "globs for a cell, such as {}. footer_rows = 0 keeps all totals.",
+        "globs for a cell, or a row's whole text, such as {}. footer_rows = 0 keeps all totals.",
         *(each.row.text for each in shown),
-        shown[0].name,
+        name if name and not re.search(r"[*?[{]", name) else shown[0].row.text,
     )
 
 
