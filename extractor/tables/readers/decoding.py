@@ -94,8 +94,10 @@ class Block:
         return Block(self.data[:cut], self.line), Block(self.data[cut:], self.line + count)
 
     def buffer(self) -> pa.Buffer:
-        """In Arrow's own memory: a thread of its that lets go of Python's at exit aborts the process."""
-        return pa.scalar(self.data, pa.binary()).as_buffer()
+        """A copy in Arrow's memory. If a thread of Arrow's lets go of Python's at exit, the process aborts."""
+        copy = pa.allocate_buffer(len(self.data))
+        pa.FixedSizeBufferWriter(copy).write(self.data)
+        return copy
 
     def lines(self) -> list[str]:
         """With their ends. Unlike `str.splitlines`, this knows only \\n, \\r\\n and \\r."""

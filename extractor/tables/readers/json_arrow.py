@@ -34,7 +34,7 @@ def decode_items(text: str, expected: Expected) -> pa.RecordBatch | None:
 
 def _read(block: Block, schema: pa.Schema, kind: pa.StructType, left_out: list[str]) -> pa.Table | None:
     data = block.buffer()
-    if not kind.num_fields or _would_misread(data, kind):
+    if not kind.num_fields or _would_misread(block.data, kind):
         return None
     is_one_value = schema != pa.schema(kind)
     reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
@@ -56,7 +56,7 @@ def _known(rows: pa.StructArray, kind: pa.StructType, left_out: list[str]) -> pa
     return known if known.schema == pa.schema(kind) else None
 
 
-def _would_misread(data: pa.Buffer, kind: pa.StructType) -> bool:
+def _would_misread(data: bytes, kind: pa.StructType) -> bool:
     """Arrow reads the string "007" as a decimal, and rounds or wraps a number of many digits.
 
     A search that starts with a key's letters is many times quicker than one that starts with its quote. So
@@ -69,7 +69,7 @@ def _would_misread(data: pa.Buffer, kind: pa.StructType) -> bool:
             if leaf in _RISKY_VALUES
         }
     )
-    if not hazards or occurs(_KEY_WITH_ESCAPED_ASCII, data):
+    if not hazards or (b"\\" in data and occurs(_KEY_WITH_ESCAPED_ASCII, data)):
         return bool(hazards)
     if len(hazards) <= _FEW_KEYS:
         hazards = [hazard for hazard in hazards if occurs(hazard, data)]
