@@ -78,6 +78,8 @@ def test_a_float_column_takes_only_numbers_whose_digits_a_float_keeps(text, is_h
         ("15 %", 15),
         ("1e3", 1000),
         ("2026-01-31", None),
+        ("inf", None),
+        (".5", 0.5),
         ("", None),
     ],
 )

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from extractor.tables.inference import numbers
 from extractor.tables.inference.context import ERROR_CELLS, NULL_SPELLINGS
+from extractor.tables.inference.forms import only
 
 _NO_VALUE = frozenset({"", *NULL_SPELLINGS, *ERROR_CELLS})
 _PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?", re.ASCII)
@@ -24,7 +25,7 @@ def is_null(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    """Under either decimal mark."""
+    """Whether a cell is a number under either decimal mark."""
     text = cell.strip().removesuffix("%").rstrip()
     if _PLAIN.fullmatch(text):
         return True
@@ -34,10 +35,18 @@ def is_number(cell: str) -> bool:
 def as_floats(cells: pa.Array, mark: str) -> pa.Array:
     """Text as floats under one decimal mark, with null for whatever is no number. `15%` gives 15."""
     plain, *_ = forms = numbers.declared_forms("FLOAT")
-    if (values := plain.read(cells)) is not None:
-        return values
-    form = next(form for form in forms if form.format == mark)
-    return form.read_each(pc.utf8_trim(cells, " \t\u00a0%"))
+    if (values := _cast(cells) if mark == "." else plain.read(cells)) is None:
+        form = next(form for form in forms if form.format == mark)
+        values = form.read_each(pc.utf8_trim(cells, " \t\u00a0%"))
+    return only(values, pc.is_finite(values))
+
+
+def _cast(cells: pa.Array) -> pa.Array | None:
+    """The quick way for plain numbers. None if any cell is written otherwise."""
+    try:
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
 
 
 @cache
