@@ -1,6 +1,7 @@
 """Times `drive-extractor parse` beside pandas and DuckDB, each as a whole process, and prints Markdown."""
 
 import argparse
+import compileall
 import os
 import platform
 import sys
@@ -46,6 +47,7 @@ CASES = (
     Case("CSV, widened by its last row", "late.csv", 500_000),
     Case("CSV to JSON Lines", "orders.csv", 500_000, option="output_format=jsonl"),
     Case("JSON Lines, nested", "nested.jsonl", 300_000, PLAIN[1:]),
+    Case("JSON Lines, with 9,000 optional keys", "sparse.jsonl", 65_000),
     Case("JSON array", "orders.json", 300_000, PLAIN[1:]),
     Case("Avro", "orders.avro", 300_000, PLAIN[:1]),
     Case("Parquet", "orders.parquet", 1_000_000),
@@ -66,6 +68,8 @@ def main() -> None:
         "--repeats", type=int, default=3, help="runs of each quick command; the median is shown"
     )
     arguments = parser.parse_args()
+    # pip compiled the peers when it installed them. A checkout may have no bytecode, or be told to keep none.
+    compileall.compile_dir(Path(__file__).parent.parent / "extractor", quiet=1)
     print(_method(arguments.repeats), end="\n\n")
     print("| Input | MB | Rows | Program | Seconds | CPU seconds | Peak MiB | Time, as a multiple of ours |")
     print("|---|--:|--:|---|--:|--:|--:|--:|")

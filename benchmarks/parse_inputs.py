@@ -1,5 +1,7 @@
 """Generated orders in every format. The same number of rows always gives the same values."""
 
+import json
+import random
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -79,6 +81,8 @@ def generate(path: Path, rows: int) -> None:
     orders = _ORDERS.format(rows=rows)
     if path.suffix == ".xlsx":
         _write_workbook(path, orders)
+    elif path.name == "sparse.jsonl":
+        _write_sparse(path, rows)
     elif path.suffix == ".avro":
         _write_avro(path, orders)
     else:
@@ -90,6 +94,15 @@ def _rows(query: str) -> Iterator[tuple[Any, ...]]:
     result = duckdb.connect().execute(query)
     while rows := result.fetchmany(10_000):
         yield from rows
+
+
+def _write_sparse(path: Path, rows: int) -> None:
+    """Records that each have an ID, and five keys out of 9,000."""
+    chance = random.Random(0)
+    with path.open("w") as file:
+        for number in range(rows):
+            optional = {f"k{key}": chance.randrange(1000) for key in chance.sample(range(9000), 5)}
+            print(json.dumps({"id": number, **optional}), file=file)
 
 
 def _write_workbook(path: Path, query: str) -> None:

@@ -94,7 +94,7 @@ class Block:
         return Block(self.data[:cut], self.line), Block(self.data[cut:], self.line + count)
 
     def buffer(self) -> pa.Buffer:
-        """A copy in Arrow's memory. If a thread of Arrow's lets go of Python's at exit, the process aborts."""
+        """A copy in Arrow's memory. If an Arrow thread lets go of Python's at exit, the process aborts."""
         copy = pa.allocate_buffer(len(self.data))
         pa.FixedSizeBufferWriter(copy).write(self.data)
         return copy
