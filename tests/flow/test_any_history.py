@@ -297,8 +297,13 @@ def check_story(story, steps):
             assert outcome == fresh.outcome(), story.steps
 
 
+QUICK_SEEDS = (1, 2, 12, 18, 22)
+"""Between them, they have BigQuery, a folder made again, a file moved out, and an edit under stale rows."""
+
+
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(4, 100))]
+    "seed",
+    [seed if seed in QUICK_SEEDS else pytest.param(seed, marks=pytest.mark.soak) for seed in range(100)],
 )
 def test_any_history_ends_as_a_fresh_start_does(world, seed):
     check_story(Story(world, seed, **(WITH_BIGQUERY if seed % 2 else {})), steps=60)
