@@ -44,13 +44,11 @@ class StaleRows:
 
         fresh = readings_of(self._rulebook, folder, version, drafts[folder].fresh.get(version.id, ()))
         if fresh and fresh[0].error:
-            # Under the present key, old rows that stay do not ask for another reading.
-            key = self._rulebook.key(folder, version, kept.parts if kept else ())
-            return (
-                self._as_it_is(folder, candidate, replace(kept, key=key), version)
-                if kept and fresh[0].retry
-                else None
-            )
+            if not (kept and fresh[0].retry):
+                return None
+            # Under the present key, the old rows do not ask for another reading.
+            kept = replace(kept, key=self._rulebook.key(folder, version, kept.parts))
+            return self._as_it_is(folder, candidate, kept, version)
         readings = fresh or readings_of(self._rulebook, folder, version, [kept] if kept else [])
         dated = (replace(reading, modified_time=version.modified_time) for reading in readings)
         return LastGood(version, tuple(dated), is_fresh=bool(fresh))

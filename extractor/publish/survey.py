@@ -69,18 +69,12 @@ class Survey:
             pending = in_background(lambda: self._pending(inventory, catalog, name, redo))
             batch = self._batch(catalog, name, marker, rulebook) if marker or drafter.rules_changed else None
             results = pending.result()
-            if (
-                not batch
-                and committed
-                and (
-                    results
-                    or drafter.rules_changed
-                    or name in with_losses
-                    or redo.retries_any(name, committed)
-                )
-            ):
-                batch = committed, [entry.file for entry in committed.entries]
-            return drafter.draft(name, *batch, results) if batch else None
+            if batch:
+                return drafter.draft(name, *batch, results)
+            has_news = results or drafter.rules_changed or name in with_losses
+            if committed and (has_news or redo.retries_any(name, committed)):
+                return drafter.draft(name, committed, [entry.file for entry in committed.entries], results)
+            return None
 
         names = sorted(folders)
         found = zip(names, in_parallel(draft, names, FOLDERS_AT_ONCE), strict=True)
@@ -102,9 +96,9 @@ class Survey:
                 self.errors[name] = error
                 return None
         folder, files = self._batches[key]
-        return replace(
-            folder, entries=committed.entries, outputs=committed.outputs
-        ) if committed else folder, files
+        if committed:
+            folder = replace(folder, entries=committed.entries, outputs=committed.outputs)
+        return folder, files
 
     def _pending(self, inventory: Inventory, catalog: Catalog, name: str, redo: Redo) -> Results:
         """The folder's results that no commit has taken."""
@@ -135,14 +129,16 @@ def _read_batch(
 ) -> _Contents:
     """Read a batch's manifest, and those since the batch `known` if a history needs them."""
     manifest = read_manifest(archive, name, batch.execution_id)
+    if isinstance(batch, Folder):
+        receipts = batch.receipts
+    else:
+        receipts = receipts_after(archive, manifest, batch.committed_at, committed)
     folder = Folder(
         execution_id=batch.execution_id,
         committed_at=batch.committed_at,
         revision=0,  # The commit gives it.
         departures=manifest.departures,
         erased=tuple(manifest.erased),
-        receipts=batch.receipts
-        if isinstance(batch, Folder)
-        else receipts_after(archive, manifest, batch.committed_at, committed),
+        receipts=receipts,
     )
     return folder, present_files(manifest, rulebook) + past_versions(archive, manifest, rulebook, known)

@@ -1,5 +1,6 @@
 """Compares a listing with the last batch, to find each file's stored path and what must be fetched."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -16,6 +17,7 @@ from extractor.tables.series import original_of
 Status = Literal["new", "replaced", "unchanged"]
 
 _EXTENSIONS = {mime_type: extension for extension, mime_type in formats.MIME_TYPES.items()}
+_FORMAT_AND_WRAPPINGS = re.compile(r"\.[a-z][a-z0-9]{0,7}(\.(gz|bz2|zst|xz|zip|tar|gpg|pgp|asc))*\Z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +163,8 @@ def _left_behind(
 
 
 def _bare_name(drive_path: str) -> str:
-    return layout.split_extensions(original_of(drive_path))[0]
+    """`sales.north` for `Sales.North (1).csv.gz`."""
+    return _FORMAT_AND_WRAPPINGS.sub("", original_of(drive_path))
 
 
 def _has_same_content(item: DriveItem, entry: FileEntry) -> bool:

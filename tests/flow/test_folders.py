@@ -57,6 +57,13 @@ def test_a_file_that_is_sent_again_with_its_folder_counts_once(flow, glob_reader
     assert flow.column("orders") == []
 
 
+def test_a_new_file_replaces_no_old_one_that_only_begins_like_it(flow):
+    flow.run("day", {"orders.north.csv": csv(1)})
+    trash(flow, "day")
+    flow.run("day", {"orders.south.csv": csv(2)})
+    assert flow.report("day", "orders.north.csv")["outputs"]
+
+
 def test_the_old_folder_can_be_restored_under_another_name(flow, world, glob_reader):
     flow.run("day", {"orders.csv": csv(1)})
     old = trash(flow, "day")
