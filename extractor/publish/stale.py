@@ -37,14 +37,17 @@ class StaleRows:
         version = self._version(folder, candidate)
         if not (good := version or kept) or _is_erased(good.md5, version, (folder, file.path), drafts):
             return None
-        if good.md5 == file.md5 and not candidate.readings[0].retry:
+        is_upgraded = kept and self._rulebook.is_of_an_earlier_engine(folder, file, kept)
+        if good.md5 == file.md5 and not (candidate.readings[0].retry or is_upgraded):
             return None  # These very bytes fail now, under new rules or in the vote.
         if not version or good.md5 == file.md5:
             return self._as_it_is(folder, candidate, kept, version)
 
         fresh = readings_of(self._rulebook, folder, version, drafts[folder].fresh.get(version.id, ()))
         if fresh and fresh[0].error:
-            if not (kept and fresh[0].retry):
+            if not (
+                kept and (fresh[0].retry or self._rulebook.is_of_an_earlier_engine(folder, version, kept))
+            ):
                 return None
             # Under the present key, the old rows do not ask for another reading.
             kept = replace(kept, key=self._rulebook.key(folder, version, kept.parts))

@@ -66,9 +66,10 @@ FOR_UPLOADER = {
     "second_table": "It holds a second table. Save each by itself, and upload those in its place.",
     "unclear_delimiter": _USUAL_LAYOUT,
     "unclear_footer": (
-        "Its last row looks like totals, but does not add up. Correct or delete that row, and replace the "
-        "file in Drive."
+        "A row may be a total, and would then count twice. Correct it if it does not add up, or delete it, "
+        "and replace the file in Drive."
     ),
+    "too_many_totals": "It has too many subtotals. Export it without them, and replace the file in Drive.",
     "no_such_sheet": "The usual tab is missing. Give it its usual name, and replace the file in Drive.",
     "several_tabs": "The Sheet has several tabs, and only one can be taken. Give each a Sheet of its own.",
     "sheet_too_large": _STRAY_CELLS,
