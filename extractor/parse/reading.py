@@ -90,7 +90,13 @@ class FileReader:
     def _reading(self) -> Reading:
         parts = tuple(path for path in dict.fromkeys(self._paths) if path != self._file.drive_path)
         key = self._rulebook.key(self._job.folder, self._file, parts)
-        return Reading(key=key, md5=self._file.md5, parts=parts, rejected=tuple(self._rejected))
+        return Reading(
+            key=key,
+            md5=self._file.md5,
+            engine=results.ENGINE_VERSION,
+            parts=parts,
+            rejected=tuple(self._rejected),
+        )
 
     def _read_stored(self) -> None:
         for stored in copies_of(self._cloud, self._job.folder, self._file):

@@ -11,6 +11,7 @@ from functools import cached_property
 from extractor.publish.drafts import Candidate, Draft, readings_of, with_rule_positions
 from extractor.store.catalog import Catalog, Entry, File, Folder, Reading
 from extractor.store.rulebook import Rulebook
+from extractor.tables.results import ENGINE_VERSION
 
 
 @dataclass(frozen=True)
@@ -37,17 +38,15 @@ class StaleRows:
         version = self._version(folder, candidate)
         if not (good := version or kept) or _is_erased(good.md5, version, (folder, file.path), drafts):
             return None
-        is_upgraded = kept and self._rulebook.is_of_an_earlier_engine(folder, file, kept)
-        if good.md5 == file.md5 and not (candidate.readings[0].retry or is_upgraded):
+        is_of_an_earlier_release = kept is not None and kept.engine < ENGINE_VERSION
+        if good.md5 == file.md5 and not (candidate.readings[0].retry or is_of_an_earlier_release):
             return None  # These very bytes fail now, under new rules or in the vote.
         if not version or good.md5 == file.md5:
             return self._as_it_is(folder, candidate, kept, version)
 
         fresh = readings_of(self._rulebook, folder, version, drafts[folder].fresh.get(version.id, ()))
         if fresh and fresh[0].error:
-            if not (
-                kept and (fresh[0].retry or self._rulebook.is_of_an_earlier_engine(folder, version, kept))
-            ):
+            if not (kept and (fresh[0].retry or is_of_an_earlier_release)):
                 return None
             # Under the present key, the old rows do not ask for another reading.
             kept = replace(kept, key=self._rulebook.key(folder, version, kept.parts))

@@ -129,6 +129,8 @@ class Reading:
     key: str
     """A hash of all that it depends on."""
     md5: str
+    engine: int = 1
+    """The `ENGINE_VERSION` of the release that read it."""
     modified_time: datetime | None = None
     """Only for last good rows: when their version was modified, by which a merge ranks them."""
     parts: tuple[str, ...] = ()

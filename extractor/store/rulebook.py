@@ -7,7 +7,7 @@ from typing import Any, Self
 from extractor.config.matching import Applied, Rules
 from extractor.config.rules import DatasetRule
 from extractor.store import layout
-from extractor.store.catalog import Catalog, File, Reading
+from extractor.store.catalog import Catalog, File
 from extractor.tables.names import dataset_name
 from extractor.tables.readers.user_code import code_digest
 from extractor.tables.results import ENGINE_VERSION
@@ -68,7 +68,7 @@ class Rulebook:
         is_archive = any(named_step(path) in ("zip", "tar") for path in paths_of(file.drive_path))
         return is_archive or is_set(self.apply(folder, file).rule)
 
-    def key(self, folder: str, file: File, parts: Iterable[str], engine: int = ENGINE_VERSION) -> str:
+    def key(self, folder: str, file: File, parts: Iterable[str]) -> str:
         """A hash of all that a reading depends on: bytes, name, engine, and the options of each part."""
         facts, inputs = facts_of(folder, file), []
         for part in (None, *parts):
@@ -76,12 +76,7 @@ class Rulebook:
             shown = [facts.get(name) for name in applied.rule.metadata_columns or ()]
             inputs.append((self._options_hash(applied), applied.captured, shown))
         content_type = file.export_mime_type or file.mime_type
-        return layout.digest(ascii((engine, file.md5, file.drive_path, content_type, inputs)))
-
-    def is_of_an_earlier_engine(self, folder: str, file: File, reading: Reading) -> bool:
-        """Whether the reading would serve, but for a release that reads files differently."""
-        earlier = (self.key(folder, file, reading.parts, engine) for engine in range(1, ENGINE_VERSION))
-        return reading.key in earlier
+        return layout.digest(ascii((ENGINE_VERSION, file.md5, file.drive_path, content_type, inputs)))
 
     def content_key(self, folder: str, file: File, parts: Iterable[str]) -> str:
         """A hash of what decides a file's datasets, rows and columns, whatever its secrets and formats."""

@@ -18,6 +18,11 @@ def test_a_file_that_is_now_read_better_is_read_again(world):
     assert flow.column("accounts") == [49, 100, 300, 900]
 
 
+def test_a_rule_that_comes_with_the_upgrade_costs_a_refused_file_no_rows(world):
+    (flow := Flow(world, '[[dataset]]\nkeep_rows = "Net income"')).sweep()
+    assert (flow.column("areas"), flow.column("accounts")) == (AS_STORED, [49, 100, 300, 651, 900])
+
+
 def test_a_file_that_is_now_refused_keeps_its_rows_until_a_rule_settles_it(world):
     flow = Flow(world)
     for _ in range(2):
