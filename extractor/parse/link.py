@@ -10,6 +10,8 @@ from contextlib import contextmanager
 
 BYTES_UNDER_WAY = 12 * 2**20
 """Several times what a link carries while a request waits for its answer, so the link stays busy."""
+DOWNLOADS_AT_ONCE = 32
+"""So many bring small files faster than they are parsed. Each further one would cost a TLS handshake."""
 
 
 class Link:
@@ -20,7 +22,8 @@ class Link:
 
     @contextmanager
     def carrying(self, size: int) -> Iterator[None]:
-        """Wait until fewer than `BYTES_UNDER_WAY` are under way, and count `size` more meanwhile."""
+        """Wait until the link has room, and take a download's share of it meanwhile."""
+        size = max(size, BYTES_UNDER_WAY // DOWNLOADS_AT_ONCE)
         with self._queue, self._changed:
             self._changed.wait_for(lambda: self._under_way < BYTES_UNDER_WAY)
             self._under_way += size

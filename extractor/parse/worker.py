@@ -16,7 +16,7 @@ from extractor.base.threads import Pool, in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import MissingObjectError, StoredObject, generation_of
 from extractor.cloud.storage import JSON, READ_WHOLE_BYTES
-from extractor.parse.link import Link
+from extractor.parse.link import DOWNLOADS_AT_ONCE, Link
 from extractor.parse.outputs import JobOutputs
 from extractor.parse.parts import copies_of
 from extractor.parse.reading import FileReader
@@ -25,7 +25,6 @@ from extractor.store.jobs import FileResult, Job, Result, Task, tasks_id
 from extractor.store.rulebook import Rulebook
 
 MAX_TRIES = 3
-DOWNLOADS_AT_ONCE = 32
 FILES_AT_ONCE = 3
 """In one process, whatever the number of jobs. It bounds memory, and two cores gain nothing from more."""
 
