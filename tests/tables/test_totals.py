@@ -327,6 +327,15 @@ def test_a_subtotal_at_the_edge_of_a_block_is_found(shift, is_on_top):
     assert sifted(text)[1].counts == {"total": 4500}
 
 
+def test_a_large_rollup_may_spell_null():
+    rows = "".join(
+        f"{area},i{n},1.25\n" + f"{area},NULL,25000.00\n" * (n == 19_999)
+        for area in "EW"
+        for n in range(20_000)
+    )
+    assert sifted("area,item,n\n" + rows)[1].counts == {"total": 2}
+
+
 def test_each_entry_twice_in_a_ledger_is_no_subtotal():
     rows = "".join(f"e{n},rent,{n}.25\ne{n},,{n}.25\n" for n in range(3000))
     assert run("entry,memo,n\n" + rows).table.rows_written == 6000

@@ -36,7 +36,7 @@ def kind_of(cell: str) -> Kind | None:
     text = cell.strip()[:_LONGEST_VALUE]
     if is_null(text):
         return None
-    if text.replace(".", "", 1).isdecimal():
+    if text[-1].isdigit() and is_number(text):
         return "number"
     if not _SIGN_OF_A_VALUE.search(text):
         return "boolean" if text.lower() in ("true", "false") else "words"
@@ -48,22 +48,11 @@ def kind_of(cell: str) -> Kind | None:
 
 def figures_of(column: pa.Array, mark: DecimalMark) -> pa.Array:
     """The numbers in a column of text, as floats, and durations as hours. Any other cell is null."""
-    if mark == ".":
-        try:
-            return _finite(column.cast(pa.float64()))
-        except pa.ArrowInvalid:
-            pass
+    figures = as_floats(column, mark)
+    if figures.null_count == column.null_count:
+        return figures
     text = pc.utf8_trim_whitespace(column)
-    figures = as_floats(text, mark)
-    if figures.null_count > column.null_count:
-        figures = as_floats(pc.replace_substring_regex(text, _CURRENCY_CODE, ""), mark)
-        figures = pc.coalesce(figures, _hours(text))
-    return _finite(figures)
-
-
-def _finite(figures: pa.Array) -> pa.Array:
-    is_finite = pc.is_finite(figures)
-    return pc.if_else(is_finite, figures, None) if is_finite.false_count else figures
+    return pc.coalesce(as_floats(pc.replace_substring_regex(text, _CURRENCY_CODE, ""), mark), _hours(text))
 
 
 def _hours(text: pa.Array) -> pa.Array:

@@ -5,9 +5,9 @@ For a larger one the totals are guessed, and if a guess proves wrong, the table 
 """
 
 from collections import deque
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +17,9 @@ from extractor.tables.readers.blocks import Cells, joined
 from extractor.tables.readers.finder import asides, odd_rows, unclear
 from extractor.tables.readers.finder.header import Header
 from extractor.tables.readers.finder.left_out import MOST_LISTED, notes_on, record
+from extractor.tables.readers.finder.marks import Suspect
 from extractor.tables.readers.finder.outline import Outline
+from extractor.tables.readers.finder.totals import Verdict
 from extractor.tables.readers.rows import Profile, TextRow
 from extractor.tables.readers.table import RowBlock, Table
 from extractor.tables.results import LeftOut, Reason
@@ -56,18 +58,25 @@ def _holds_the_end(later: Sequence[Cells], footer_rows: int) -> bool:
     return rows > footer_rows and (rows > _MOST_NOTES or size > _MOST_BYTES_HELD)
 
 
+def _profile_of(cells: Cells, header: Header) -> Profile:
+    """Of the first rows, without those that show by themselves that they may not be data."""
+    rows = cells.rows(cells.numbers[:_PROFILED_ROWS])
+    odd = odd_rows.like_the_header(cells, header) + cells.last(1) * (len(rows) > 2)
+    return Profile(asides.most_like_data([row for row in rows if row.number not in odd]) or rows, 0.75)
+
+
 class _Body:
     """What one pass over the rows below a header remembers from block to block."""
 
     def __init__(self, table: Table, header: Header, formulas: Collection[int]) -> None:
         self._table, self._rule, self._header = table, table.rule, header
-        self._outline = Outline(lambda: self._profile, formulas, table.rule.keep_rows)
+        self._formulas = formulas
         self._gaps: set[int] = set()
         """The numbers of the rows that follow a blank one."""
         self._has_rows = self.has_ended = False
         self._stop: tuple[int, int] | None = None
         """The row and the line at which `stop_at_empty_row` has ended the table."""
-        self._first: Cells | None = None
+        self._outline: Outline | None = None
         self._withheld: list[Cells] = []
         """The rows of earlier blocks that were guessed to be totals."""
 
@@ -98,14 +107,16 @@ class _Body:
         footer_rows, is_last = self._rule.footer_rows, following is None
         if is_last and footer_rows:
             cells = self._leave_out(cells, cells.last(footer_rows), "footer_rows")
-        if not self._first and not cells.block.size:
+        if not self._outline and not cells.block.size:
             yield cells.block
             return
-        self._first = self._first or cells
+        outline = self._outline = self._outline or Outline(
+            cache(partial(_profile_of, cells, self._header)), self._formulas, self._rule.keep_rows
+        )
         end = max(cells.last(1), default=0)
         gaps = {number for number in self._gaps if number <= end}
         self._gaps -= gaps
-        lone, labelled = odd_rows.with_one_cell(cells), self._outline.labelled(cells, is_last=is_last)
+        lone, labelled = odd_rows.with_one_cell(cells), outline.labelled(cells, is_last=is_last)
         cells = self._without_headers(cells, gaps, lone, labelled)
         is_last |= self.has_ended
         if footer_rows == 0:
@@ -115,21 +126,18 @@ class _Body:
             cells = self._without_notes(cells, gaps)
         headings = (row for row in cells.rows(lone) if asides.is_heading(row, self._profile))
         cells = self._leave_out(cells, self._unless_kept(headings), "heading")
-        guessed = self._outline.add(cells, labelled, {*gaps, *lone}, None if is_last else following)
+        guessed = outline.add(cells, labelled, {*gaps, *lone}, None if is_last else following)
         if is_last:
-            yield from self._without_totals(cells)
+            yield from self._without_totals(cells, outline.verdicts())
             return
         totals = guessed if self._table.totals is None else self._table.totals
         self._withheld += [cells.only(totals)] if totals else []
         yield cells.without(totals).block
 
-    @cached_property
+    @property
     def _profile(self) -> Profile:
-        """Of the first rows, without those that show by themselves that they may not be data."""
-        assert self._first is not None
-        rows = self._first.rows(self._first.numbers[:_PROFILED_ROWS])
-        odd = odd_rows.like_the_header(self._first, self._header) + self._first.last(1) * (len(rows) > 2)
-        return Profile(asides.most_like_data([row for row in rows if row.number not in odd]) or rows, 0.75)
+        assert self._outline is not None
+        return self._outline.profile()
 
     def _without_headers(self, cells: Cells, gaps: set[int], lone: list[int], labelled: list[int]) -> Cells:
         """Leave out repeats of the header, as files put end to end have. Any other header ends the table."""
@@ -165,9 +173,8 @@ class _Body:
         self.has_ended = True
         return cells.above(row.number, line)
 
-    def _without_totals(self, cells: Cells) -> Iterator[RowBlock]:
+    def _without_totals(self, cells: Cells, verdicts: Mapping[Suspect, Verdict]) -> Iterator[RowBlock]:
         """The last block without its totals, and then whatever shows that an earlier guess was wrong."""
-        verdicts = self._outline.verdicts()
         if doubtful := [suspect for suspect, verdict in verdicts.items() if verdict == "unclear"]:
             self._table.problems.append(unclear.totals(self._table, doubtful))
         rows = sorted((each.row for each in verdicts if verdicts[each] != "data"), key=lambda row: row.number)

@@ -25,7 +25,7 @@ _AT_AN_END = rf"^\W*(?:(?i:sub|grand|zwischen).?)?{_STEM}|{_STEM}\pL{{0,8}}\W*$"
 _NEVER_A_NAME = rf"^\W*(?i:sub|grand|zwischen).?{_STEM}|{_STEM}\pL{{0,8}} ?:"
 _NO_GROUP = ("NULL", "All", "ALL", "(All)")
 _FEW_MARKS, _TRIED_MARKS = 20, 50
-_NAMING_COLUMNS = 8
+_FEW_COLUMNS = 8
 _NEIGHBOURS = 4
 _NO_WHOLE_DIGIT = re.compile(r"[.,](?!\d{3}\b)\d+|\D")
 _SMALL_COLUMN_BYTES = 2**16
@@ -82,7 +82,7 @@ def at_the_ends(cells: Cells) -> Iterator[int]:
 
 def _leaps(row: TextRow, others: Sequence[TextRow]) -> bool:
     """Whether many of its numbers are at least those of the other rows together. Fractions are ignored."""
-    columns = [index for index, kind in row.kinds.items() if kind == "number"]
+    columns = [index for index, kind in row.kinds.items() if kind == "number"][-_FEW_COLUMNS:]
     sizes = (
         [int(_NO_WHOLE_DIGIT.sub("", each.cell(at)[:30]) or 0) for each in (row, *others)] for at in columns
     )
@@ -112,21 +112,27 @@ def unlabelled(cells: Cells, figures: Figures) -> Iterator[int]:
 
     A row with a date or an ID of its own is not among them.
     """
-    used = [column for column in cells.columns[:_NAMING_COLUMNS] if 3 * column.null_count <= 2 * len(column)]
-    for column in (each for each in used if each.null_count or _may_name_no_group(each)):
-        if column is not used[0] and _kind(column) in FIGURES:
-            continue
-        found = (
-            pc.is_in(column, pa.array([*_NO_GROUP, None], pa.string()))
-            if _may_name_no_group(column)
-            else column.is_null()
-        )
-        for other in (each for each in used if each is not column and found.true_count):
-            if (kind := _kind(other)) != "words" and (other is used[0] or kind not in FIGURES):
-                found = pc.and_not(found, _is_unlike_neighbours(other))
-        yield from cells.where(
-            pc.and_(found, _first_and_last(len(found))) if _is_a_habit(found, figures) else found
-        )
+    used = [column for column in cells.columns[:_FEW_COLUMNS] if 3 * column.null_count <= 2 * len(column)]
+    naming = [(each, _kind(each)) for each in used]
+    naming = [(each, kind) for at, (each, kind) in enumerate(naming) if not at or kind not in FIGURES]
+    for column, _ in naming:
+        found = _names_no_group(column)
+        for other in (each for each, its_kind in naming if its_kind != "words" and each is not column):
+            found = pc.and_not(found, _is_unlike_neighbours(other)) if found.true_count else found
+        if _is_a_habit(found, figures):
+            found = pc.and_(found, _first_and_last(len(found)))
+        yield from cells.where(found)
+
+
+def _names_no_group(column: pa.Array) -> pa.BooleanArray:
+    """For each cell, whether it is empty or a word for no group."""
+    text = column.buffers()[2]
+    if text.size <= _SMALL_COLUMN_BYTES:
+        words = [word for word in _NO_GROUP if word.encode() in text.to_pybytes()]
+    else:
+        shortest, longest = (each.as_py() for each in pc.min_max(pc.binary_length(column)).values())
+        words = [word for word in _NO_GROUP if shortest is not None and shortest <= len(word) <= longest]
+    return reduce(pc.or_kleene, (pc.equal(column, word) for word in words), column.is_null())
 
 
 def _is_a_habit(marked: pa.BooleanArray, figures: Figures) -> bool:
@@ -172,14 +178,8 @@ def _without_prose(column: pa.Array) -> pa.Array:
     """A column of long texts with only its short ones, which saves searching the others."""
     if column.buffers()[2].size <= max(_LABEL_BYTES * len(column), _SMALL_COLUMN_BYTES):
         return column
-    return pc.if_else(pc.less_equal(pc.binary_length(column), _LABEL_BYTES), column, None)
-
-
-def _may_name_no_group(column: pa.Array) -> bool:
-    """Whether a word for no group stands near either end of the column, as it does in any rollup."""
-    text = memoryview(column.buffers()[2])
-    ends = b"".join((text[:_SMALL_COLUMN_BYTES], text[_SMALL_COLUMN_BYTES:][-_SMALL_COLUMN_BYTES:]))
-    return any(word.encode() in ends for word in _NO_GROUP)
+    is_short = pc.less_equal(pc.binary_length(column), _LABEL_BYTES)
+    return pc.if_else(is_short, column, None) if is_short.true_count else pa.nulls(len(column), pa.string())
 
 
 def _has_a_stem(columns: Sequence[pa.Array]) -> bool:

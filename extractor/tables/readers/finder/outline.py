@@ -22,7 +22,7 @@ class Outline:
         self, profile: Callable[[], Profile], formulas: Collection[int], kept: Sequence[str]
     ) -> None:
         """`formulas` are the numbers of the rows that sum other rows, and `kept` is `keep_rows`."""
-        self._profile, self._formulas, self._kept = profile, formulas, kept
+        self.profile, self._formulas, self._kept = profile, formulas, kept
         self._lanes: Lanes | None = None
         self._pieces: list[Piece] = []
         self._around: list[TextRow] = []
@@ -49,7 +49,7 @@ class Outline:
         return verdicts_on(self._pieces, self._lanes) if self._lanes and self._pieces else {}
 
     def _figures(self, cells: Cells, *, are_few: bool) -> list[pa.Array]:
-        self._lanes = self._lanes or Lanes(self._profile(), are_few=are_few)
+        self._lanes = self._lanes or Lanes(self.profile(), are_few=are_few)
         return self._lanes.arrays(cells.columns)
 
     def _suspects(
@@ -77,7 +77,7 @@ class Outline:
             suspect_of(
                 rows[number],
                 [rows[each] for each in (number - 1, number + 1) if each in rows],
-                self._profile(),
+                self.profile(),
                 has_formula=number in formulas,
             )
             for number in sorted(numbers & rows.keys())

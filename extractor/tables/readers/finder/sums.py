@@ -108,7 +108,7 @@ class Lanes:
 def sums_above(arrays: Sequence[pa.Array], positions: Sequence[int]) -> list[Sums]:
     """The sums of a block's rows above each of these positions."""
     figures = [_running(array, positions) for array in arrays]
-    addends = [_running(pc.not_equal(array, 0.0).cast(pa.int32()), positions) for array in arrays]
+    addends = [_running(pc.not_equal(array, 0.0), positions) for array in arrays]
     return [
         Sums(position, [lane[at] for lane in figures], [int(lane[at]) for lane in addends])
         for at, position in enumerate(positions)
@@ -118,7 +118,7 @@ def sums_above(arrays: Sequence[pa.Array], positions: Sequence[int]) -> list[Sum
 def _running(values: pa.Array, positions: Sequence[int]) -> list[float]:
     if len(positions) == 1:
         return [pc.sum(values[: positions[0]], min_count=0).as_py()]
-    padded = pa.concat_arrays([pa.array([0], values.type), values])
+    padded = pa.concat_arrays([pa.array([0.0]), values.cast(pa.float64())])
     return list(pc.cumulative_sum(padded).take(pa.array(positions, pa.int64())).to_pylist())
 
 
