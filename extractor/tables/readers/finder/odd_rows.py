@@ -71,10 +71,12 @@ def at_the_ends(cells: Cells) -> Iterator[int]:
     for numbers in (cells.numbers[-_NEIGHBOURS:][::-1], cells.numbers[:_NEIGHBOURS]):
         (end,) = cells.rows(numbers[:1])
         texts = [kind for kind in end.kinds.values() if kind not in FIGURES]
-        if texts == ["words"] and len(end.kinds) > 1 and cells.block.size <= SAMPLE_ROWS:
+        if not set(texts) <= {"words"}:  # Where rows have dates, a total shows by lacking one.
+            return
+        if len(texts) == 1 < len(end.kinds) and cells.block.size <= SAMPLE_ROWS:
             yield from cells.numbers
             return
-        if set(texts) <= {"words"} and (others := cells.rows(numbers[1:])):
+        if others := cells.rows(numbers[1:]):
             neighbour = min(others, key=lambda row: abs(row.number - end.number))
             if neighbour.kinds.keys() - end.kinds.keys() or _leaps(end, others):
                 yield end.number
@@ -113,26 +115,26 @@ def unlabelled(cells: Cells, figures: Figures) -> Iterator[int]:
     A row with a date or an ID of its own is not among them.
     """
     used = [column for column in cells.columns[:_FEW_COLUMNS] if 3 * column.null_count <= 2 * len(column)]
-    naming = [(each, _kind(each)) for each in used]
-    naming = [(each, kind) for at, (each, kind) in enumerate(naming) if not at or kind not in FIGURES]
-    for column, _ in naming:
-        found = _names_no_group(column)
-        for other in (each for each, its_kind in naming if its_kind != "words" and each is not column):
-            found = pc.and_not(found, _is_unlike_neighbours(other)) if found.true_count else found
+    for column in used:
+        words = _words_for_no_group(column)
+        if not (words or column.null_count) or (column is not used[0] and _kind(column) in FIGURES):
+            continue
+        found = reduce(pc.or_kleene, (pc.equal(column, word) for word in words), column.is_null())
+        for other in (each for each in used if each is not column and found.true_count):
+            if (kind := _kind(other)) != "words" and (other is used[0] or kind not in FIGURES):
+                found = pc.and_not(found, _is_unlike_neighbours(other))
         if _is_a_habit(found, figures):
             found = pc.and_(found, _first_and_last(len(found)))
         yield from cells.where(found)
 
 
-def _names_no_group(column: pa.Array) -> pa.BooleanArray:
-    """For each cell, whether it is empty or a word for no group."""
-    text = column.buffers()[2]
-    if text.size <= _SMALL_COLUMN_BYTES:
-        words = [word for word in _NO_GROUP if word.encode() in text.to_pybytes()]
-    else:
-        shortest, longest = (each.as_py() for each in pc.min_max(pc.binary_length(column)).values())
-        words = [word for word in _NO_GROUP if shortest is not None and shortest <= len(word) <= longest]
-    return reduce(pc.or_kleene, (pc.equal(column, word) for word in words), column.is_null())
+def _words_for_no_group(column: pa.Array) -> list[str]:
+    """Those that the column may hold: by its bytes if they are few, and else by the lengths of its cells."""
+    if (text := column.buffers()[2]).size <= _SMALL_COLUMN_BYTES:
+        data = text.to_pybytes()
+        return [word for word in _NO_GROUP if word.encode() in data] if b"L" in data or b"A" in data else []
+    shortest, longest = (each.as_py() for each in pc.min_max(pc.binary_length(column)).values())
+    return [word for word in _NO_GROUP if shortest <= len(word) <= longest]
 
 
 def _is_a_habit(marked: pa.BooleanArray, figures: Figures) -> bool:
