@@ -46,7 +46,7 @@ class Planner:
         )
         plan = make_plan(listing, self.previous, self.folder, absences)
         if not self.file_id:
-            return with_returns(self.cloud.archive, self.exports.mark_changed(plan))
+            return with_returns(self.cloud.archive, self.exports.mark_changed(plan), self.previous)
         # Planned among the others first, so that it gets the path that a whole batch would give it.
         alone = Listing(listing.folder_id, [each for each in listing.found if each.item.id == self.file_id])
         files = [file for file in plan.files if file.found.item.id == self.file_id]

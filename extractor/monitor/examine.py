@@ -130,7 +130,7 @@ class Examiner:
         absences = check_absences(self.cloud.drive, folder, listing, manifest, self.survey.scope.folders)
         exports = ExportChecker(self.cloud, stored_name, record.listed_at, self.export_limits)
         plan = exports.mark_changed(make_plan(listing, manifest, stored_name, absences))
-        paths = with_returns(self.cloud.archive, plan).differences
+        paths = with_returns(self.cloud.archive, plan, manifest).differences
         record.changes, record.changed_paths = len(paths), sorted(paths)[:MAX_NAMES]
         pause = PAUSE_PER_LOOKUP * absences.unlisted_count
         lookup_times = [record.listed_at + pause] if pause else []
