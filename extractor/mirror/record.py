@@ -150,7 +150,10 @@ def _departures(previous: Manifest, files: list[FileEntry], plan: Plan) -> dict[
         last_held = file.left_behind.last_held if file.left_behind else previous.finished_at
         fate = plan.fates.get(file.drive_id)
         return Departure(
-            last_held, is_trashed=fate not in ("moved", "moved_out"), is_moved_out=fate == "moved_out"
+            last_held,
+            is_trashed=fate not in ("moved", "moved_out"),
+            is_moved_out=fate == "moved_out",
+            is_replaced=fate == "replaced",
         )
 
     departures = previous.departures | {

@@ -40,11 +40,15 @@ def file_of(entry: FileEntry) -> File:
 
 def present_files(manifest: Manifest, rulebook: Rulebook) -> list[File]:
     """The live files, and the removed ones whose rows a rule may keep."""
+    replaced = {drive_id for drive_id, departure in manifest.departures.items() if departure.is_replaced}
     return [
         file
         for file in map(file_of, manifest.files)
         if not file.is_removed
-        or rulebook.may_concern(manifest.folder, file, lambda rule: rule.on_removed == "keep")
+        or (
+            file.drive_id not in replaced
+            and rulebook.may_concern(manifest.folder, file, lambda rule: rule.on_removed == "keep")
+        )
     ]
 
 

@@ -18,9 +18,10 @@ from extractor.source.listing import THREADS, Listing
 from extractor.source.scope import MAX_DEPTH
 from extractor.store.manifest import FileEntry, Manifest
 
-Fate = Literal["trashed", "moved", "moved_out", "left_behind"]
+Fate = Literal["trashed", "moved", "moved_out", "left_behind", "replaced"]
 """How a file has gone: trashed, deleted or unshared by itself; moved to another child folder; moved out of
-the parent folder; or gone with its whole folder, whose name another folder has now."""
+the parent folder; or gone with its whole folder, whose name another folder has now. A plan turns that last
+into `replaced` if the other folder has the file too."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """Compares a listing with the last batch, to find each file's stored path and what must be fetched."""
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -10,14 +9,13 @@ from extractor.cloud.drive_items import DriveItem
 from extractor.config import formats
 from extractor.source.absences import Absences, Fate, Place
 from extractor.source.listing import ListedItem, Listing, with_extension
+from extractor.source.namesakes import namesake_key
 from extractor.store import layout
 from extractor.store.manifest import FileEntry, LeftBehind, Manifest
-from extractor.tables.series import original_of
 
 Status = Literal["new", "replaced", "unchanged"]
 
 _EXTENSIONS = {mime_type: extension for extension, mime_type in formats.MIME_TYPES.items()}
-_FORMAT_AND_WRAPPINGS = re.compile(r"\.[a-z][a-z0-9]{0,7}(\.(gz|bz2|zst|xz|zip|tar|gpg|pgp|asc))*\Z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +117,9 @@ def make_plan(listing: Listing, committed: Manifest | None, folder: str, absence
     absent = [
         entry for entry in entries.values() if entry.path not in statuses and entry.drive_id not in places
     ]
-    left_behind = _left_behind(committed, absent, absences.fates, files) if committed else {}
+    left_behind = _left_behind(committed, absent, absences.fates) if committed else {}
+    replaced = _sent_again([entries[drive_id] for drive_id in left_behind], files)
+    left_behind = {drive_id: each for drive_id, each in left_behind.items() if drive_id not in replaced}
     carried = [
         _carried(entry, places.get(entry.drive_id), left_behind.get(entry.drive_id))
         for entry in entries.values()
@@ -133,38 +133,34 @@ def make_plan(listing: Listing, committed: Manifest | None, folder: str, absence
         if statuses.get(entry.path) != "replaced"
         and (is_other_folder or places.get(entry.drive_id) != _committed_place(entry))
     ]
-    return Plan(listing, files, carried, amended, absences.fates)
+    return Plan(listing, files, carried, amended, {**absences.fates, **replaced})
 
 
 def _left_behind(
-    committed: Manifest, absent: list[FileEntry], fates: Mapping[str, Fate], files: list[PlannedFile]
+    committed: Manifest, absent: list[FileEntry], fates: Mapping[str, Fate]
 ) -> dict[str, LeftBehind]:
-    """By Drive ID, the files that went with an earlier folder of this name, and that stay live.
+    """By Drive ID, the files that went with an earlier folder of this name.
 
-    Trashing a whole folder is housekeeping, so it removes no file. But people also do it to send a day again.
-    So a new file removes the old one that has its name, but for copy marks and extensions.
+    Trashing a whole folder is housekeeping, so it removes no file.
     """
     newly = LeftBehind(committed.folder_id, committed.finished_at)
-    staying = [
-        entry
-        for entry in absent
-        if fates.get(entry.drive_id) == "left_behind" or (entry.left_behind and entry.drive_id not in fates)
-    ]
-    sent_again = {
-        _bare_name(file.found.drive_path)
-        for file in (files if staying else ())
-        if not file.committed or file.committed.status == "removed"
-    }
     return {
         entry.drive_id: entry.left_behind or newly
-        for entry in staying
-        if _bare_name(entry.drive_path) not in sent_again
+        for entry in absent
+        if fates.get(entry.drive_id) == "left_behind" or (entry.left_behind and entry.drive_id not in fates)
     }
 
 
-def _bare_name(drive_path: str) -> str:
-    """`sales.north` for `Sales.North (1).csv.gz`."""
-    return _FORMAT_AND_WRAPPINGS.sub("", original_of(drive_path))
+def _sent_again(left_behind: list[FileEntry], files: list[PlannedFile]) -> dict[str, Fate]:
+    """By Drive ID, the files left behind that have a namesake in the folder, however that got its name."""
+    if not left_behind:
+        return {}
+    held = {namesake_key(_as_exported(file.found.drive_path, file.export_mime_type)) for file in files}
+    return {
+        entry.drive_id: "replaced"
+        for entry in left_behind
+        if namesake_key(_as_exported(entry.drive_path, entry.export_mime_type)) in held
+    }
 
 
 def _has_same_content(item: DriveItem, entry: FileEntry) -> bool:

@@ -8,13 +8,16 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from extractor.status.problems import Problem, file_problem
-from extractor.store.catalog import Catalog, File, Table
+from extractor.store.catalog import Catalog, File, Folder, Table
 from extractor.tables.series import DATE_STAMP, original_of, series_of, stamp_of, tab_without_stamps
 
 USUAL_SHARE_OF_REPEATS = 1 / 4
 """If more of the files of one name repeat another, then repeating is what they do."""
+FEWEST_USUAL_REPEATS = 5
+"""With fewer, no share is usual: a person may well send one file three or four times."""
 
 _DAY = re.compile(r"\d+|(?<![a-z])(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?(?![a-z])")
 _RESENT = (
@@ -57,38 +60,53 @@ def possible_duplicates(catalog: Catalog, departed: Collection[str]) -> Iterator
                     _Counted(name, entry.file, tables, name in departed or not entry.file.is_in_drive)
                 )
                 namesakes[original_of(entry.file.drive_path)].append(files[-1])
-        yield from _left_behind(files)
+        yield from _left_behind(files, folder)
     for path, group in namesakes.items():
         if len(group) > 1:
             yield from _dated_repeats(group) if DATE_STAMP.search(path) else _undated_repeats(group, catalog)
 
 
-def _left_behind(files: list[_Counted]) -> Iterator[Problem]:
-    """Find the files that a folder was made again without, where a new file may hold their rows.
+def _left_behind(files: list[_Counted], folder: Folder) -> Iterator[Problem]:
+    """Find the files that a folder was made again without, where a later file may hold their rows.
 
-    That is any new file of the same dataset, unless the two are named after different dates.
+    That is any file of the same dataset that a later folder of this name has held, unless the two are named
+    after different dates. It need not be in Drive any more, since its rows count all the same.
     """
-    if not (old_files := [each for each in files if each.file.left_behind_at]):
+    old_files = [(each, each.file.left_behind_at) for each in files if each.file.left_behind_at]
+    if not old_files:
         return
-    new_files: dict[str, dict[tuple[str, ...], _Counted]] = defaultdict(dict)
-    for new in (each for each in files if not each.has_left_drive):
-        for table in new.tables:
-            new_files[table.dataset].setdefault(_stamps(new.file), new)
-    for old in old_files:
-        own = _stamps(old.file)
+    first_left_at = min(left_at for _, left_at in old_files)
+    latest: dict[str, dict[str, _Counted]] = defaultdict(dict)  # By dataset, and then by date.
+    for new in sorted(files, key=lambda each: _last_held(each.file, folder)):
+        if _last_held(new.file, folder) > first_left_at:
+            for table in new.tables:
+                latest[table.dataset][_date_of(table)] = new
+    for old, left_at in old_files:
         suspects = (
             new
-            for table in old.tables
-            for stamps, new in new_files[table.dataset].items()
-            if not (own and stamps) or own == stamps
+            for dataset, own in sorted({(table.dataset, _date_of(table)) for table in old.tables})
+            for date, new in latest[dataset].items()
+            # A month covers its days, and a name without a date covers all.
+            if (own.startswith(date) or date.startswith(own)) and _last_held(new.file, folder) > left_at
         )
         if suspect := next(suspects, None):
             yield old.problem("left_behind", _LEFT_BEHIND, suspect)
 
 
-def _stamps(file: File) -> tuple[str, ...]:
-    found = DATE_STAMP.findall(file.drive_path.lower())
-    return tuple(stamp_of("", stamp) or stamp for stamp in found)
+def _last_held(file: File, folder: Folder) -> datetime:
+    """When the last batch ended that found the file in Drive. Format version 1 did not record that."""
+    if not file.is_removed:
+        return file.left_behind_at or datetime.max.replace(tzinfo=UTC)
+    departure = folder.departures.get(file.drive_id)
+    return departure.last_held if departure else datetime.min.replace(tzinfo=UTC)
+
+
+def _date_of(table: Table) -> str:
+    """The date stamps in its file's or member's name, or else in the nearest zip or subfolder with any."""
+    for name in reversed(table.path.lower().split("/")):
+        if stamps := DATE_STAMP.findall(name):
+            return " ".join(stamp_of("", stamp) or stamp for stamp in stamps)
+    return ""
 
 
 def _dated_repeats(namesakes: list[_Counted]) -> Iterator[Problem]:
@@ -117,7 +135,7 @@ def _dated_repeats(namesakes: list[_Counted]) -> Iterator[Problem]:
 def _undated_repeats(namesakes: list[_Counted], catalog: Catalog) -> Iterator[Problem]:
     """Find the files of one name and equal bytes in several folders, unless that is usual for this name."""
     repeats = len(namesakes) - len({each.file.md5 for each in namesakes})
-    if not repeats or repeats > max(1, USUAL_SHARE_OF_REPEATS * len(namesakes)):
+    if not repeats or (repeats >= FEWEST_USUAL_REPEATS and repeats > USUAL_SHARE_OF_REPEATS * len(namesakes)):
         return
     # A folder without a date, such as `late`, comes after those with one.
     in_order = sorted(namesakes, key=lambda each: (stamp_of(each.folder, "") or "~", each.file.created_time))

@@ -149,6 +149,8 @@ class Departure:
     """It was trashed or deleted, and not moved."""
     is_moved_out: bool = False
     """It was moved out of the parent folder, and not to another child folder."""
+    is_replaced: bool = False
+    """It went with its folder, and was sent again to the next folder of that name. No rule keeps its rows."""
 
     @property
     def is_final(self) -> bool:

@@ -73,23 +73,24 @@ class Story:
         self.versions[hashlib.md5(data).hexdigest()] = data
         return data
 
-    def free_name(self, folder, *, may_replace=False):
+    def free_name(self, folder):
         taken = {item.name for item in folder.children.values() if not item.trashed}
-        if not may_replace:
-            taken |= {name for name in NAMES if bare(name) in map(bare, self.left_behind[folder.name])}
         return self.dice.choice([name for name in NAMES if name not in taken] or [None])
 
     def add(self, folder, name, content):
-        """A new file replaces the one left behind that has its name, or else those named like it."""
         self.world.drive.add_file(folder, name, content)
+        self.replace_namesakes(folder, name)
+
+    def replace_namesakes(self, folder, name):
+        """A file replaces those left behind that are named like it, however it got its name."""
         left = self.left_behind[folder.name]
-        if replaced := [name] if name in left else [each for each in left if bare(each) == bare(name)]:
+        if replaced := [each for each in left if bare(each) == bare(name)]:
             self.left_behind[folder.name] = {each: left[each] for each in left if each not in replaced}
             self.commit(folder.name)
 
     def upload(self):
         folder = self.dice.choice([*self.folders.values()])
-        if name := self.free_name(folder, may_replace=True):
+        if name := self.free_name(folder):
             self.add(folder, name, self.content())
 
     def send_again(self, item):
@@ -114,11 +115,13 @@ class Story:
     def rename(self, item):
         if name := self.free_name(item.parent):
             self.world.drive.update(item, name=name)
+            self.replace_namesakes(item.parent, name)
 
     def move(self, item):
         folder = self.dice.choice([*self.folders.values()])
         if name := self.free_name(folder):
             self.world.drive.update(item, parent=folder, name=name)
+            self.replace_namesakes(folder, name)
             if item in self.rescued:  # Of a file from a trashed folder, a batch must see each move.
                 self.commit(folder.name)
         return name

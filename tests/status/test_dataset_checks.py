@@ -3,6 +3,7 @@
 import pytest
 
 from tests.status.desk import BROKEN, GOOD, Desk
+from tests.unwrap.wrapping import zipped
 
 CORRECTED, RENAMED = b"n,amount\n1,10\n2,25\n", b"n,total\n3,30\n"
 DATED = "sales 2026-03-03.csv"
@@ -70,6 +71,13 @@ def test_an_undated_file_that_is_sent_again_with_equal_bytes_is_a_problem(desk, 
     assert desk.problems() == []
 
 
+def test_sending_an_undated_file_yet_again_does_not_end_the_problem(desk):
+    folders = ["march", "late", "late again", "later", "last"]
+    for count, folder in enumerate(folders):
+        desk.run(folder, {"sales.csv": GOOD})
+        assert len(desk.problems()) == count
+
+
 def test_the_very_same_file_in_the_next_days_folder_is_a_problem(desk, world):
     desk.run("monday", {"sales.csv": GOOD})
     saved_at = desk.item("monday", "sales.csv").modified_time
@@ -84,7 +92,7 @@ def test_the_very_same_file_in_the_next_days_folder_is_a_problem(desk, world):
     [
         (("stock Monday", "stock Tuesday"), [GOOD, GOOD]),
         (DAYS, [ORDERS, b"n\n1\n", b"n\n2\n", GOOD, GOOD]),
-        (("north", "south", "east"), [ORDERS] * 3),
+        (("north", "south", "east", "west", "centre", "web"), [ORDERS] * 6),
         (("north", "south"), [b"n,amount\n"] * 2),
         (("north", "south"), [b""] * 2),
     ],
@@ -111,6 +119,42 @@ def test_a_file_left_behind_beside_a_new_one_of_its_dataset_is_a_problem(world, 
 
     desk.run("day", {"sales.csv": answer})
     assert (desk.problems(), desk.column("sales")) == ([], rows)
+
+
+@pytest.mark.parametrize("then", ["made again", "trashed", "cleared out"])
+def test_that_problem_lasts_while_both_files_count(world, then):
+    desk = Desk(world, '[[dataset]]\npattern = "sales*"\nname = "sales"\non_removed = "keep"')
+    desk.run("day", {"sales.csv": GOOD})
+    make_again(desk, {"sales final.csv": CORRECTED})
+    if then == "made again":
+        make_again(desk, {"stock.csv": GOOD})
+    elif then == "trashed":
+        world.drive.update(desk.drive_folder("day"), trashed=True)
+        world.function("monitor", **desk.settings, SETTLE_SECONDS=0)()
+    else:
+        desk.run("day", {"sales final.csv": None})
+
+    assert desk.problems() == [("left_behind", "day/sales.csv")]
+
+
+def test_files_that_one_folder_held_are_not_taken_for_each_other(world):
+    desk = Desk(world, '[[dataset]]\npattern = "sales*"\nname = "sales"\non_removed = "keep"')
+    desk.run("day", {"sales north.csv": GOOD, "sales south.csv": CORRECTED, "sales east.csv": GOOD})
+    desk.run("day", {"sales east.csv": None})
+    make_again(desk, {"stock.csv": GOOD})
+
+    assert desk.problems() == []
+
+
+@pytest.mark.parametrize(
+    ("name", "is_asked"),
+    [("sales 2026-03-01.csv", True), ("sales 2026-03.csv", True), ("sales 2026-03-02.csv", False)],
+)
+def test_a_member_that_is_left_behind_goes_by_its_own_date(desk, name, is_asked):
+    desk.run("day", {"export 2026-03-02.zip": zipped(("sales 2026-03-01.csv", GOOD))})
+    make_again(desk, {name: GOOD})
+
+    assert desk.problems() == [("left_behind", "day/export 2026-03-02.zip")] * is_asked
 
 
 def test_other_files_that_are_left_behind_are_shown_and_need_nobody(desk):
