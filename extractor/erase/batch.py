@@ -9,6 +9,7 @@ from extractor.cloud.clients import Cloud
 from extractor.erase.subject import Subject
 from extractor.mirror.fence import fence
 from extractor.mirror.lease import Lease, lost_lease
+from extractor.mirror.lost_marker import require_no_batches
 from extractor.store.commits import read_manifest, read_marker, write_manifest, write_marker
 from extractor.store.manifest import ErasedVersion, Manifest
 
@@ -20,6 +21,8 @@ class ErasingBatch:
         self._archive, self._folder = cloud.archive, folder
         self._execution_id, self._started_at = str(uuid.uuid4()), datetime.now(UTC)
         marker = read_marker(cloud.archive, folder)
+        if not marker:  # If it is lost, `repair` would go on from a batch that still lists the files.
+            require_no_batches(cloud, folder)
         holder = {
             "execution_id": self._execution_id,
             "folder_id": marker.folder_id if marker else "",
@@ -68,6 +71,7 @@ class ErasingBatch:
                 "previous_execution_id": last.execution_id,
                 "started_at": self._started_at,
                 "finished_at": datetime.now(UTC),
+                "held_at": last.last_held,
                 "files": files,
                 "watches": [],
                 "erased": [*erased.values()],

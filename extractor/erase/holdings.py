@@ -4,9 +4,13 @@ Every copy carries its file's Drive ID as metadata, so listings find it wherever
 """
 
 import json
+import threading
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import NamedTuple
 
 from extractor.base.logs import log
 from extractor.base.threads import in_parallel
@@ -50,6 +54,14 @@ class Trace:
     """When Drive says that this version was last changed, in UTC and to the minute."""
 
 
+class _Arrival(NamedTuple):
+    """The first batch in which a file had some stored path."""
+
+    time: datetime
+    moved_on: frozenset[str]
+    """The Drive IDs of the files that had by then left the folder for another."""
+
+
 class Holdings:
     """The copies and audit records that `look` last found, and the manifests that have been read."""
 
@@ -57,6 +69,9 @@ class Holdings:
         self._cloud = cloud
         self._manifests_read: set[str] = set()
         self._in_manifests: dict[str, set[Trace]] = defaultdict(set)
+        self._arrivals: dict[str, dict[str, dict[str, _Arrival]]] = defaultdict(lambda: defaultdict(dict))
+        """By folder, stored path and Drive ID."""
+        self._lock = threading.Lock()
         self.copies: list[Copy] = []
         self.erasures: list[Erasure] = []
 
@@ -106,12 +121,30 @@ class Holdings:
             traces.add(Trace(folder, by_hash.get(copy.path, copy.path), copy.drive_id, (), *content))
         return traces
 
+    def replacements(self, folder: str) -> Iterator[tuple[str, str]]:
+        """The Drive IDs of each file and the upload that replaced it. Call `traces` first."""
+        for arrivals in self._arrivals[folder].values():
+            for old, new in pairwise(sorted(arrivals, key=lambda each: arrivals[each].time)):
+                if old not in arrivals[new].moved_on:
+                    yield old, new
+
+    def _note_arrivals(self, folder: str, manifest: Manifest) -> None:
+        moved_on = frozenset(file_id for file_id, each in manifest.departures.items() if not each.is_final)
+        arrival = _Arrival(manifest.finished_at, moved_on)
+        with self._lock:
+            for entry in manifest.files:
+                at_path = self._arrivals[folder][entry.path]
+                if arrival.time <= at_path.get(entry.drive_id, arrival).time:
+                    at_path[entry.drive_id] = arrival
+
     def _read_manifest(self, folder: str, stored: StoredObject) -> None:
         try:
             manifest = Manifest.from_bytes(self._cloud.archive.download(stored), stored.uri)
         except DamagedObjectError:
             log.warning("%s is damaged, so the names in it are not searched.", stored.uri)
         else:
+            if manifest.status == "success" and not manifest.single_file:
+                self._note_arrivals(folder, manifest)
             self._in_manifests[folder].update(
                 [
                     Trace(

@@ -9,6 +9,7 @@ from extractor.cloud.storage import Bucket
 from extractor.config.links import parse_reference
 from extractor.config.patterns import name_key
 from extractor.erase.holdings import Trace
+from extractor.erase.lineage import Lineage
 from extractor.source.scope import Scope
 from extractor.store import layout
 from extractor.store.commits import find_marker
@@ -33,7 +34,7 @@ def stored_folder(archive: Bucket, scope: Scope, target: str) -> str:
     )
 
 
-def files_meant(folder: str, path: str, traces: Collection[Trace]) -> set[str]:
+def files_meant(folder: str, path: str, traces: Collection[Trace], lineage: Lineage) -> set[str]:
     """The Drive IDs that `path` stands for: one file with its corrections, or all in a subfolder."""
     if not path.strip("/ "):  # Such as an unset shell variable, which must not come to mean everything.
         raise BadRequestError("bad_request", "PATH is empty. To erase the whole folder, leave it out.")
@@ -51,7 +52,7 @@ def files_meant(folder: str, path: str, traces: Collection[Trace]) -> set[str]:
         or called(lambda name: name_key(name).endswith(f"/{key}"))
     )
     if named:
-        return _one_file(folder, path, named, traces)
+        return lineage.with_corrections(_one_file(folder, path, named, traces))
     if below := called(lambda name: name_key(name).startswith(f"{key.rstrip('/')}/")):
         return below
     names = {name for trace in traces for name in (trace.path, *trace.names)}
@@ -64,11 +65,16 @@ def describe(drive_ids: Collection[str], traces: Collection[Trace]) -> str:
     """A line for each of these files, with the ID and the time that tell it from its namesakes."""
     names: dict[str, set[str]] = defaultdict(set)
     modified: dict[str, str] = defaultdict(str)
+    folders: dict[str, set[str]] = defaultdict(set)
     for trace in traces:
+        folders[trace.drive_id].add(trace.folder)
         names[trace.drive_id].update(trace.names[:1] or [trace.path])
         modified[trace.drive_id] = max(modified[trace.drive_id], trace.modified)
+    has_several = len({trace.folder for trace in traces}) > 1
     lines = [
-        f"  {each}  {', '.join(sorted(names[each]))}" + (modified[each] and f"  {modified[each]} UTC")
+        f"  {each}  {', '.join(sorted(names[each]))}"
+        + (modified[each] and f"  {modified[each]} UTC")
+        + (f"  in {', '.join(sorted(folders[each]))}" if has_several else "")
         for each in sorted(drive_ids, key=lambda each: (modified[each], each))
     ]
     more = [f"  and {len(lines) - MAX_FILES_NAMED:,} more"] if len(lines) > MAX_FILES_NAMED else []

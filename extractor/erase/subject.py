@@ -8,6 +8,7 @@ from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.erase.holdings import Copy, Holdings, Trace
 from extractor.erase.in_drive import folders_holding
+from extractor.erase.lineage import Lineage
 from extractor.erase.names import describe, files_meant, stored_folder
 from extractor.source.scope import Scope
 from extractor.store import layout
@@ -27,7 +28,7 @@ class Subject:
     alike: list[Copy]
     """Copies that stay, though they hold the same bytes or the same file: they are another upload's."""
     heirs: set[str]
-    """The folders that have held a file which replaced one of these, and so may have its rows as stale."""
+    """The folders to which a failing upload may have taken these files' rows, as stale."""
     earlier: list[Erasure]
     """The erasures that have dealt with some of these files before."""
     refusal: ConflictError | None
@@ -71,9 +72,9 @@ class SubjectFinder:
         """Look at the buckets and at Drive afresh, and work out which files and copies are meant."""
         folder, holdings = self._folder, self._holdings
         holdings.look()
-        in_folder = holdings.traces(folder)
+        in_folder, lineage = holdings.traces(folder), Lineage(holdings)
         every = {trace.drive_id for trace in in_folder}
-        drive_ids = every if self._path is None else files_meant(folder, self._path, in_folder)
+        drive_ids = every if self._path is None else files_meant(folder, self._path, in_folder, lineage)
         in_drive = folders_holding(self._cloud.drive, self._scope, drive_ids)
         others = holdings.folders_with(drive_ids) - {folder}
         traces = [trace for trace in in_folder if trace.drive_id in drive_ids]
@@ -88,14 +89,14 @@ class SubjectFinder:
             trace for name in others for trace in holdings.traces(name) if trace.drive_id in also_elsewhere
         ]
         files = {(trace.folder, trace.drive_id) for trace in traces}
-        copies, paths = self._copies(traces), {trace.path for trace in traces if trace.folder == folder}
+        copies = self._copies(traces)
         return Subject(
             folder=folder,
             path=self._path,
             traces=sorted(traces),
             copies=copies,
             alike=self._alike(traces, copies),
-            heirs=holdings.folders_with({trace.drive_id for trace in in_folder if trace.path in paths}),
+            heirs=lineage.heirs(drive_ids),
             earlier=[
                 erasure
                 for erasure in holdings.erasures

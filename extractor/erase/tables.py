@@ -30,6 +30,7 @@ def datasets_of(subject: Subject, catalog: Catalog) -> set[str]:
         if (name, entry.file.path) in places
         for table in (*entry.reading.tables, *entry.published)
     }
+    datasets |= {table.dataset for _, entry in subject.entries_in(catalog) for table in entry.published}
     datasets |= {event.dataset for event in catalog.events if (event.folder, event.path) in names}
     # Events lapse and catalogs get lost, which leaves only the names that the rules give.
     rules = Rulebook.recorded_in(catalog).rules
@@ -73,8 +74,8 @@ def publish_without(publisher: Publisher, subject: Subject, datasets: Collection
     for folder, entry in subject.entries_in(publisher.catalog):
         raise ExtractorError(
             "not_published",
-            f"The tables still hold {folder}/{entry.file.drive_path}. If the folder has lost its marker, run "
-            "`drive-extractor extract` on it. Then run this again.",
+            f"The tables still hold {folder}/{entry.file.drive_path}. Run `drive-extractor repair` on that "
+            "folder, and `drive-extractor process`. Then run this again.",
         )
     while True:
         before = publisher.catalog

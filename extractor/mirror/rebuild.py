@@ -13,11 +13,13 @@ from extractor.base.threads import in_parallel
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject
 from extractor.config.formats import MIME_TYPES
+from extractor.source.namesakes import namesake_key
+from extractor.source.plan import as_exported
 from extractor.store import layout
 from extractor.store.catalog import Catalog, File, Folder
 from extractor.store.commits import Marker, batches_in_archive, newest
 from extractor.store.erasures import read_erasures
-from extractor.store.manifest import ErasedVersion, FileEntry, LeftBehind, Manifest
+from extractor.store.manifest import Departure, ErasedVersion, FileEntry, LeftBehind, Manifest
 
 
 class Rebuilder:
@@ -51,9 +53,12 @@ class Rebuilder:
         if not later:
             stored = self._stored_besides(files)
             files = _all_removed(stored) | files if is_shown else files | stored
+            if last and last.folder_id != self._marker.folder_id and not is_shown:
+                files, replaced = _leave_behind(last, files, stored)
+                departures = departures | replaced
         live = {file.drive_id for file in files.values() if file.status != "removed"}
         if shown and is_shown:
-            time = min(time, shown.committed_at)
+            time = min(time, shown.last_held)
         return Manifest(
             execution_id=execution_id,
             previous_execution_id=previous,
@@ -137,6 +142,31 @@ class Rebuilder:
             archival_uri=self._cloud.archive.uri(name),
             pipeline_uri=self._cloud.pipeline.uri(name),
         )
+
+
+def _leave_behind(
+    last: Manifest, files: dict[str, FileEntry], arrived: dict[str, FileEntry]
+) -> tuple[dict[str, FileEntry], dict[str, Departure]]:
+    """The files and the new departures, where `last` is the last batch of an earlier folder of this name.
+
+    As in a real batch, its files stay live unless the new folder has a namesake.
+    """
+
+    def key(file: FileEntry) -> str:
+        return namesake_key(as_exported(file.drive_path, file.export_mime_type))
+
+    earlier, sent_again = {file.drive_id for file in last.files}, {*map(key, arrived.values())}
+    after, departures = dict(files), {}
+    for path, file in files.items():
+        if file.status == "removed" or file.drive_id not in earlier or path in arrived:
+            continue
+        left_behind = file.left_behind or LeftBehind(last.folder_id, last.last_held)
+        if key(file) in sent_again:
+            after[path] = _carried(file, is_removed=True)
+            departures[file.drive_id] = Departure(left_behind.last_held, is_trashed=True, is_replaced=True)
+        else:
+            after[path] = file.model_copy(update={"left_behind": left_behind})
+    return after, departures
 
 
 def _all_removed(files: dict[str, FileEntry]) -> dict[str, FileEntry]:

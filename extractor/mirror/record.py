@@ -147,7 +147,7 @@ def _departures(previous: Manifest, files: list[FileEntry], plan: Plan) -> dict[
     live = {file.drive_id for file in files if file.status != "removed"}
 
     def departure(file: FileEntry) -> Departure:
-        last_held = file.left_behind.last_held if file.left_behind else previous.finished_at
+        last_held = file.left_behind.last_held if file.left_behind else previous.last_held
         fate = plan.fates.get(file.drive_id)
         return Departure(
             last_held,

@@ -18,17 +18,10 @@ from extractor.cloud.objects import generation_of
 from extractor.cloud.storage import JSON, Bucket
 from extractor.mirror.fence import fence
 from extractor.mirror.lease import Lease
+from extractor.mirror.lost_marker import recall_marker, versions_of
 from extractor.mirror.rebuild import Rebuilder
 from extractor.store import layout
-from extractor.store.commits import (
-    Marker,
-    batches_in_archive,
-    newest,
-    read_manifest,
-    read_marker,
-    require_marker,
-    write_marker,
-)
+from extractor.store.commits import Marker, read_manifest, read_marker, require_marker, write_marker
 from extractor.store.manifest import DamagedObjectError, Manifest
 
 
@@ -42,52 +35,63 @@ class Repairs(Model):
 
 def repair(cloud: Cloud, target: str) -> Repairs:
     """Make the folder's chain of batches whole, from its marker back. A whole one is left alone."""
-    archive = cloud.archive
-    folder, folder_id = _find(archive, target)
+    archive, found = cloud.archive, _find(cloud, target)
+    folder, folder_id = found.folder, found.folder_id
     repairs, now = Repairs(folder=folder), datetime.now(UTC)
     holder = {"execution_id": str(uuid.uuid4()), "folder_id": folder_id, "started_at": now.isoformat()}
     seconds = cloud.settings.lease_seconds
     with Lease(cloud.pipeline, folder, holder, seconds, cloud.deadline, partial(fence, archive, folder)):
-        marker = read_marker(archive, folder) or _restore_marker(archive, folder, repairs)
-        rebuilder = Rebuilder(cloud, marker)
-        execution_id: str | None = marker.execution_id
-        later: dict[str, datetime] = {}
-        while execution_id:
-            try:
-                manifest = read_manifest(archive, folder, execution_id)
-            except DamagedObjectError:
-                name = layout.manifest(folder, execution_id)
-                restored = _earlier_version(archive, name)
-                manifest = restored or rebuilder.rebuild(execution_id, later)
-                damaged = generation_of(archive.stat(name))
-                stored = archive.write(name, manifest.to_bytes(), if_generation=damaged, content_type=JSON)
-                (repairs.restored if restored else repairs.rebuilt).append(stored.uri)
-            later[execution_id] = manifest.started_at
-            execution_id = manifest.previous_execution_id
+        stored = read_marker(archive, folder)
+        marker = stored if stored and stored.is_whole else _recall(cloud, folder)
+        _mend_chain(cloud, marker, repairs)
+        if marker is not stored:  # It comes last, as in any commit, so that its readers find the manifests.
+            write_marker(archive, read_manifest(archive, folder, marker.execution_id), stored)
+            repairs.restored.append(archive.uri(layout.marker(folder)))
     return repairs
 
 
-def _find(archive: Bucket, target: str) -> tuple[str, str]:
-    """The folder's stored name and its Drive ID. Without a marker, `target` must be that name."""
+def _find(cloud: Cloud, target: str) -> Marker:
+    """The folder's marker, or else what it said. Without a marker, `target` must be the stored name."""
     try:
-        marker = require_marker(archive, target)
+        return require_marker(cloud.archive, target)
     except NotFoundError:
-        for manifest in batches_in_archive(archive, layout.folder_name(target)):
-            return manifest.folder, manifest.folder_id
+        if recalled := recall_marker(cloud, layout.folder_name(target)):
+            return recalled
         raise
-    return marker.folder, marker.folder_id
 
 
-def _restore_marker(archive: Bucket, folder: str, repairs: Repairs) -> Marker:
-    if manifest := newest(batches_in_archive(archive, folder)):
-        write_marker(archive, manifest, None)
-        repairs.restored.append(archive.uri(layout.marker(folder)))
-    return require_marker(archive, folder)
+def _recall(cloud: Cloud, folder: str) -> Marker:
+    if marker := recall_marker(cloud, folder):
+        return marker
+    raise DamagedObjectError(
+        "damaged_marker",
+        f"{cloud.archive.uri(layout.marker(folder))} names no batch, and neither bucket has a trace of one. "
+        "Delete it, and run `drive-extractor extract`.",
+    )
+
+
+def _mend_chain(cloud: Cloud, marker: Marker, repairs: Repairs) -> None:
+    """Put back each manifest that cannot be read, from the marker's batch to the first."""
+    archive, rebuilder = cloud.archive, Rebuilder(cloud, marker)
+    execution_id: str | None = marker.execution_id
+    later: dict[str, datetime] = {}
+    while execution_id:
+        try:
+            manifest = read_manifest(archive, marker.folder, execution_id)
+        except DamagedObjectError:
+            name = layout.manifest(marker.folder, execution_id)
+            restored = _earlier_version(archive, name)
+            manifest = restored or rebuilder.rebuild(execution_id, later)
+            damaged = generation_of(archive.stat(name))
+            stored = archive.write(name, manifest.to_bytes(), if_generation=damaged, content_type=JSON)
+            (repairs.restored if restored else repairs.rebuilt).append(stored.uri)
+        later[execution_id] = manifest.started_at
+        execution_id = manifest.previous_execution_id
 
 
 def _earlier_version(archive: Bucket, name: str) -> Manifest | None:
     """The newest version of a manifest that a versioned bucket still keeps, and that can be read."""
-    for stored in reversed([each for each in archive.list_versions(name) if each.name == name]):
+    for stored in reversed(versions_of(archive, name)):
         with suppress(DamagedObjectError):
             return Manifest.from_bytes(archive.download(stored), stored.uri)
     return None

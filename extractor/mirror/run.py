@@ -26,6 +26,7 @@ from extractor.mirror.fence import fence
 from extractor.mirror.handover import hand_over
 from extractor.mirror.inventory import Inventory
 from extractor.mirror.lease import Lease
+from extractor.mirror.lost_marker import require_no_batches
 from extractor.mirror.mover import Mover
 from extractor.mirror.planner import Planner
 from extractor.mirror.record import Recorder
@@ -157,6 +158,8 @@ class _Run:
         )
 
     def _dry_run(self, lister: Lister, recorder: Recorder, scope: Scope, marker: Marker | None) -> None:
+        if not marker:
+            require_no_batches(self._cloud, recorder.folder)
         planner = self._planner(recorder, scope, marker)
         recorder.plan = planner.plan(lister.walk())
         planner.require_committable(recorder.plan)
@@ -174,6 +177,9 @@ class _Run:
         with self._lease(recorder) as lease:
             inventory = in_background(lambda: Inventory.take(self._cloud, stored.name))
             bound = in_background(lambda: stored.bind(self._cloud.archive, recorder.drive_folder))
+            require_new = partial(require_no_batches, self._cloud, stored.name)
+            if not stored.marker:
+                require_new = partial(in_background(require_new).result)
             # Another run may have committed before this one got the lease.
             marker = read_marker(self._cloud.archive, stored.name)
             require_free_name(scope, recorder.drive_folder, marker)
@@ -181,6 +187,8 @@ class _Run:
                 return self._skip(marker, "Another run has just mirrored it.")
             try:
                 bound.result()
+                if not marker:
+                    require_new()
                 planner, recorder.inventory = self._planner(recorder, scope, marker), inventory.result()
                 mover = Mover(self._cloud, recorder.inventory, self.tally, lease.check)
                 manifest = Committer(mover, self.closing, lease, planner, recorder).run(lister, marker)

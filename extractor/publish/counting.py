@@ -40,7 +40,7 @@ def _homes(drafts: Mapping[str, Draft]) -> dict[str, str]:
         own = {
             file.drive_id: (
                 not file.is_removed,
-                file.modified_time if file.is_removed else file.left_behind_at or draft.folder.committed_at,
+                file.modified_time if file.is_removed else file.left_behind_at or draft.folder.last_held,
             )
             for file in _files(draft)
         }

@@ -136,6 +136,7 @@ def _read_batch(
     folder = Folder(
         execution_id=batch.execution_id,
         committed_at=batch.committed_at,
+        held_at=manifest.last_held,
         revision=0,  # The commit gives it.
         departures=manifest.departures,
         erased=tuple(manifest.erased),

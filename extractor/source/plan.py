@@ -143,7 +143,7 @@ def _left_behind(
 
     Trashing a whole folder is housekeeping, so it removes no file.
     """
-    newly = LeftBehind(committed.folder_id, committed.finished_at)
+    newly = LeftBehind(committed.folder_id, committed.last_held)
     return {
         entry.drive_id: entry.left_behind or newly
         for entry in absent
@@ -155,11 +155,11 @@ def _sent_again(left_behind: list[FileEntry], files: list[PlannedFile]) -> dict[
     """By Drive ID, the files left behind that have a namesake in the folder, however that got its name."""
     if not left_behind:
         return {}
-    held = {namesake_key(_as_exported(file.found.drive_path, file.export_mime_type)) for file in files}
+    held = {namesake_key(as_exported(file.found.drive_path, file.export_mime_type)) for file in files}
     return {
         entry.drive_id: "replaced"
         for entry in left_behind
-        if namesake_key(_as_exported(entry.drive_path, entry.export_mime_type)) in held
+        if namesake_key(as_exported(entry.drive_path, entry.export_mime_type)) in held
     }
 
 
@@ -208,14 +208,14 @@ class _RemovedFiles:
     def __init__(self, entries: list[FileEntry]) -> None:
         self._by_place: dict[str, deque[FileEntry]] = defaultdict(deque)
         for entry in sorted(entries, key=lambda entry: (entry.status == "removed", entry.created_time)):
-            self._by_place[_as_exported(entry.drive_path, entry.export_mime_type)].append(entry)
+            self._by_place[as_exported(entry.drive_path, entry.export_mime_type)].append(entry)
 
     def corrected_by(self, found: ListedItem) -> FileEntry | None:
         """Take out and return the file that this new one corrects, if there is one."""
-        namesakes = self._by_place.get(_as_exported(found.drive_path, found.export_mime_type))
+        namesakes = self._by_place.get(as_exported(found.drive_path, found.export_mime_type))
         return namesakes.popleft() if namesakes else None
 
 
-def _as_exported(drive_path: str, export_mime_type: str | None) -> str:
+def as_exported(drive_path: str, export_mime_type: str | None) -> str:
     """The path with an export's extension, so the Sheet `a` and the upload `a.xlsx` stand in one place."""
     return with_extension(drive_path, _EXTENSIONS.get(export_mime_type or ""))

@@ -233,6 +233,8 @@ class Folder:
     execution_id: str
     committed_at: datetime
     """The batch that the entries are from, and the time of its marker."""
+    held_at: datetime | None = None
+    """The manifest's `last_held`. Release 0.2 did not record it."""
     revision: int
     """The catalog version that last took results for it. Jobs are named after it, so older ones lapse."""
     entries: tuple[Entry, ...] = ()
@@ -248,6 +250,11 @@ class Folder:
     @property
     def files(self) -> list[Entry]:
         return [entry for entry in self.entries if not entry.file.valid_from]
+
+    @property
+    def last_held(self) -> datetime:
+        """When the folder was last seen to hold its live files. A marker that is put back is later."""
+        return self.held_at or self.committed_at
 
     def covers(self, marker: Marker) -> bool:
         """Whether this is the marker's batch, or one that has come since the marker was read."""

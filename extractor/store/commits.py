@@ -44,6 +44,11 @@ class Marker:
             stored.updated,
         )
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has its metadata. A copy that was made by way of a local file has none."""
+        return bool(self.execution_id and self.folder_id)
+
 
 def read_marker(archive: Bucket, folder: str) -> Marker | None:
     stored = archive.stat(layout.marker(folder))
@@ -91,9 +96,14 @@ def require_marker(archive: Bucket, target: str) -> Marker:
     return marker
 
 
-def batches_in_archive(archive: Bucket, folder: str) -> Iterator[Manifest]:
-    """The folder's successful manifests that can be read, in no order. They are found without its marker."""
-    for stored in archive.list(layout.manifests(folder), need_md5=False):
+def batches_in_archive(archive: Bucket, folder: str, *, with_deleted: bool = False) -> Iterator[Manifest]:
+    """The folder's successful manifests that can be read, in no order. They are found without its marker.
+
+    `with_deleted` adds those that a versioned bucket keeps only as earlier versions.
+    """
+    prefix = layout.manifests(folder)
+    listed = archive.list_versions(prefix) if with_deleted else archive.list(prefix, need_md5=False)
+    for stored in (each for each in listed if each.metadata.get("status", "success") == "success"):
         with suppress(DamagedObjectError):
             manifest = Manifest.from_bytes(archive.download(stored), stored.uri)
             if manifest.status == "success" and not manifest.single_file:
@@ -112,7 +122,7 @@ def stand_in_marker(archive: Bucket, folder: str) -> Marker | None:
         raise DamagedObjectError(
             "missing_manifest",
             f"The folder {folder} has tables, but neither a marker nor a manifest. Run `drive-extractor "
-            "extract` on it or, to give up its rows, delete its objects under reports/ and parsed/.",
+            "repair` on it or, to give up its rows, delete its objects under reports/ and parsed/.",
         )
     return None
 
@@ -139,4 +149,5 @@ def read_manifest(archive: Bucket, folder: str, execution_id: str, without: Coll
 def write_manifest(archive: Bucket, manifest: Manifest) -> str:
     """Write a manifest and return its URI. Raises `PreconditionError` if it exists, as none is replaced."""
     name = layout.manifest(manifest.folder, manifest.execution_id)
-    return archive.write(name, manifest.to_bytes(), if_generation=0, content_type=JSON).uri
+    metadata = {"status": manifest.status}  # So that a search for batches need not download the other runs.
+    return archive.write(name, manifest.to_bytes(), if_generation=0, content_type=JSON, metadata=metadata).uri

@@ -172,6 +172,8 @@ class Manifest(Versioned):
     status: RunStatus
     started_at: datetime
     finished_at: datetime
+    held_at: datetime | None = Field(None, exclude_if=lambda value: value is None)
+    """Only for a batch that did not look at the folder, as an erasure's: when the last one that did ended."""
     error: Failure | None = None
     files: list[FileEntry] = Field(default_factory=list)
     skipped: list[SkippedEntry] = Field(default_factory=list)
@@ -181,6 +183,11 @@ class Manifest(Versioned):
     """By Drive ID, every file that has left the folder, even if another has since taken its path."""
     erased: list[ErasedVersion] = Field(default_factory=list)
     """All that has ever been erased from the folder, so that the latest manifest alone tells."""
+
+    @property
+    def last_held(self) -> datetime:
+        """When the folder was last seen to hold its live files."""
+        return self.held_at or self.finished_at
 
 
 def require_known_format(version: object, uri: str) -> None:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.harness import on
-from tests.monitor.ticks import DAY, MEMORY, Monitor, commits, hold_lease
+from tests.monitor.ticks import DAY, MEMORY, MINUTE, Monitor, commits, hold_lease
 
 FILES = {"orders.csv": b"id\n1\n", "eu/de/stock.csv": b"sku\n7\n"}
 
@@ -166,9 +166,13 @@ def test_wider_filters_take_effect_on_an_unchanged_folder(world, folder):
     assert world.mirrored("day") == FILES
 
 
-def test_a_deleted_marker_has_the_folder_mirrored_afresh(world, monitor):
+def test_a_folder_whose_marker_is_deleted_fails_until_it_is_repaired(world, monitor):
     world.storage.delete("archival", "status/day/.success")
     monitor.settle()
+    assert monitor.states(after=MINUTE) == {"day": "failed"} and not world.marker("day")
+
+    assert world.command("repair", "day").returncode == 0
+    assert monitor.states() == {}
     assert world.mirrored("day") == FILES
 
 
