@@ -81,8 +81,9 @@ def test_all_workers_slow_down_together_under_a_quota(world, model):
     assert world.extract("day")["status"] == "success"
 
     refused = [call for call in world.calls("download") if call.status == 403]
+    # About 125 calls are under way when the quota runs out, and the pace adds some 15 in each window.
     # Without a shared pace, each of the waiting threads would be refused again and again.
-    assert 0 < len(refused) < 150
+    assert 0 < len(refused) < 200
     assert world.mirrored("day") == files
 
 
