@@ -2,12 +2,15 @@
 
 import re
 
+from extractor.config.extensions import READER_EXTENSIONS, WRAPPING_SUFFIXES
 from extractor.tables.series import original_of
 
-# Without `txt` and `log`, which are as often a note that comes with a table.
-_TABLES = "csv|tsv|tab|psv|dat|xlsx|xlsm|xls|xlsb|ods|json|jsonl|ndjson|xml|avro|parquet|pq"
-_WRAPPINGS = "gz|gzip|tgz|bz2|tbz2|xz|txz|zst|zstd|zip|tar|gpg|pgp|asc"
-_FORMAT = re.compile(rf"\.(?:{_TABLES}|{_WRAPPINGS})(?:\.(?:{_WRAPPINGS}))*\Z")
+# Without `.txt` and `.log`, which are as often a note that comes with a table.
+_TABLES = "|".join(
+    re.escape(each) for name, its in READER_EXTENSIONS.items() if name != "text" for each in its
+)
+_WRAPPINGS = "|".join(map(re.escape, [*WRAPPING_SUFFIXES, ".asc"]))
+_FORMAT = re.compile(rf"(?:{_TABLES}|{_WRAPPINGS})(?:{_WRAPPINGS})*\Z")
 
 
 def namesake_key(drive_path: str) -> str:

@@ -8,8 +8,9 @@ Checksums come last, so nothing may be published until the loop has ended withou
 A file with no wrapping gives one member with no `steps`; `is_wrapped` tells so from its first bytes.
 """
 
+from extractor.config.extensions import Step
 from extractor.unwrap.chain import Member, Options, Skipped, Spool, is_wrapped, unwrap
-from extractor.unwrap.detect import HEAD_BYTES, Step
+from extractor.unwrap.detect import HEAD_BYTES
 
 __all__ = [
     "HEAD_BYTES",

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import IO
 
+from extractor.config.extensions import Step
 from extractor.unwrap.archives import Entry
 from extractor.unwrap.compression import decompress
-from extractor.unwrap.detect import HEAD_BYTES, Step, detect, inner_path, is_text
+from extractor.unwrap.detect import HEAD_BYTES, detect, inner_path, is_text
 from extractor.unwrap.limits import Limits
 from extractor.unwrap.openpgp import decrypt
 from extractor.unwrap.streams import Chunks, chunks_of, drain, stream_of, truncated

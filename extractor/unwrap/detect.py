@@ -2,9 +2,8 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import Literal
 
-Step = Literal["gzip", "bzip2", "xz", "zstd", "zip", "tar", "gpg"]
+from extractor.config.extensions import WRAPPING_SUFFIXES, Step
 
 HEAD_BYTES = 512
 
@@ -20,23 +19,6 @@ _SIGNATURES: dict[Step, bytes] = {
         rb"|(\x84.|\x85..|\xc1..?)\x03.{8}[\x01\x02\x10\x12]"  # A session key for a public key,
         rb"|[\x8c\xc3].(\x04[\x01-\x0d]|\x05[\x07-\x0d][\x01\x02])[\x00\x01\x03]"  # or for a passphrase.
     ),
-}
-
-# Each suffix's wrapping, and the suffix of what is inside.
-_SUFFIXES: dict[str, tuple[Step, str]] = {
-    ".gz": ("gzip", ""),
-    ".gzip": ("gzip", ""),
-    ".tgz": ("gzip", ".tar"),
-    ".bz2": ("bzip2", ""),
-    ".tbz2": ("bzip2", ".tar"),
-    ".xz": ("xz", ""),
-    ".txz": ("xz", ".tar"),
-    ".zst": ("zstd", ""),
-    ".zstd": ("zstd", ""),
-    ".zip": ("zip", ""),
-    ".tar": ("tar", ""),
-    ".gpg": ("gpg", ""),
-    ".pgp": ("gpg", ""),
 }
 
 # Documents that happen to be zips, known by their suffix or by their first entry.
@@ -63,7 +45,7 @@ def detect(path: str, head: bytes) -> Step | None:
 
 def named_step(path: str) -> Step | None:
     """The outermost layer that a file's extension stands for."""
-    return _SUFFIXES.get(_suffix(path), (None, ""))[0]
+    return WRAPPING_SUFFIXES.get(_suffix(path), (None, ""))[0]
 
 
 def is_text(head: bytes) -> bool:
@@ -76,7 +58,7 @@ def inner_path(path: str) -> str:
     suffix = _suffix(path)
     if suffix == ".asc":
         return path[: -len(suffix)]
-    return path[: -len(suffix)] + _SUFFIXES[suffix][1] if suffix in _SUFFIXES else path
+    return path[: -len(suffix)] + WRAPPING_SUFFIXES[suffix][1] if suffix in WRAPPING_SUFFIXES else path
 
 
 def _step_by_signature(head: bytes) -> Step | None:

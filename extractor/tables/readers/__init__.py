@@ -6,22 +6,13 @@ from importlib import import_module
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+from extractor.config.extensions import READER_EXTENSIONS
 from extractor.config.rules import DatasetRule
 from extractor.tables.source import Source
 
 if TYPE_CHECKING:
     from extractor.tables.readers.table import Table
 
-_EXTENSIONS = {
-    "delimited": (".csv", ".tsv", ".tab", ".psv", ".dat"),
-    "excel": (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"),
-    "json": (".json",),
-    "jsonl": (".jsonl", ".ndjson"),
-    "xml": (".xml",),
-    "avro": (".avro",),
-    "parquet": (".parquet", ".pq"),
-    "text": (".txt", ".log"),
-}
 _CONTENT_TYPES = {
     "text/csv": "delimited",
     "text/tab-separated-values": "delimited",
@@ -38,7 +29,7 @@ def reader_name(path: str, rule: DatasetRule, content_type: str | None = None) -
     """
     if named := _named_by(rule):
         return named
-    by_extension = (name for name, extensions in _EXTENSIONS.items() if _extension(path) in extensions)
+    by_extension = (name for name, extensions in READER_EXTENSIONS.items() if _extension(path) in extensions)
     return next(by_extension, None) or _CONTENT_TYPES.get(content_type or "")
 
 
