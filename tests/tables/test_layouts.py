@@ -277,3 +277,12 @@ def test_the_panels_of_a_dashboard_are_neither_rows_nor_notes(size, option):
     error = refusal(book, "t.xlsx")
     assert (error.code, option in error.message) == ("second_table", True)
     assert run(book, "t.xlsx", **tomllib.loads(option)).values["month"] == ["Price"] * size
+
+
+def test_a_panel_too_long_to_be_notes_is_a_second_table():
+    top = [["Gas report", *[None] * 5, "Month", "Jan", "Feb", "Mar", "Apr", "May"]]
+    top += [[*[None] * 6, "Price", 2.5, 3.5, 4.5, 5.5, 1.5]] * 3
+    panel = [["Prices by place:"], *([f"p{n}", 1.5 + n, 1.75] for n in range(150))]
+    book = workbook(*top, [], *panel)
+    assert refusal(book, "t.xlsx").code == "second_table"
+    assert run(book, "t.xlsx", stop_at_empty_row=True).values["month"] == ["Price"] * 3

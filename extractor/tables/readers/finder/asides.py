@@ -102,6 +102,12 @@ def hold_a_table(rows: Sequence[TextRow]) -> bool:
     return sum(count > 1 for count in figures) >= _ROWS_OF_A_TABLE
 
 
+def are_another_panel(rows: Sequence[TextRow], above: Sequence[TextRow]) -> bool:
+    """Whether these rows hold a table, in columns that all the rows above them leave empty."""
+    used = {index for row in above for index in row.filled}
+    return bool(used) and all(used.isdisjoint(row.filled) for row in rows) and hold_a_table(rows)
+
+
 def _is_unlike_data(row: TextRow, width: int, profile: Profile) -> bool:
     if not row.filled or STATISTIC.fullmatch(row.first):
         return True

@@ -26,6 +26,7 @@ from extractor.tables.results import LeftOut, Reason
 
 _MOST_NOTES = 100
 _PROFILED_ROWS = 50
+_PANEL_ROWS = 6
 _MOST_BYTES_HELD = 16 * limits.MIB
 
 
@@ -118,12 +119,13 @@ class _Body:
         self._gaps -= gaps
         lone, labelled = odd_rows.with_one_cell(cells), outline.labelled(cells, is_last=is_last)
         cells = self._without_headers(cells, gaps, lone, labelled)
-        is_last |= self.has_ended
         if footer_rows == 0:
             yield cells.block
             return
-        if is_last and not footer_rows:
+        if (is_last or self.has_ended) and not footer_rows:
             cells = self._without_notes(cells, gaps)
+        cells = self._without_panel(cells, gaps)
+        is_last |= self.has_ended
         headings = (row for row in cells.rows(lone) if asides.is_heading(row, self._profile))
         cells = self._leave_out(cells, self._unless_kept(headings), "heading")
         guessed = outline.add(cells, labelled, {*gaps, *lone}, None if is_last else following)
@@ -165,6 +167,15 @@ class _Body:
         if asides.hold_a_table(notes) and self._unless_kept(notes[:1]):
             return self._ended_at(notes[0], cells, gaps, len(notes))
         return self._leave_out(cells, self._unless_kept(notes), "note")
+
+    def _without_panel(self, cells: Cells, gaps: set[int]) -> Cells:
+        """End the table at a dashboard's next panel, which starts in other columns near the top."""
+        top = self._header.last_row
+        for gap in sorted(each for each in gaps if each <= top + _PROFILED_ROWS):
+            rows = cells.rows(range(gap, gap + _PANEL_ROWS))
+            if asides.are_another_panel(rows, cells.rows(range(top, gap))) and self._unless_kept(rows[:1]):
+                return self._ended_at(rows[0], cells, gaps)
+        return cells
 
     def _ended_at(self, row: TextRow, cells: Cells, gaps: set[int], size: int | None = None) -> Cells:
         """Note that a second table starts here. The rows above it are still checked for other problems."""
