@@ -26,7 +26,7 @@ from extractor.store.catalog import CatalogEntry
 from extractor.store.files import MirroredFile
 from extractor.store.jobs import ParseJob, ReadFile, Result
 from extractor.store.manifest import FORMAT_VERSION, Manifest, ManifestEntry, SubfolderEntry
-from extractor.store.readings import Output
+from extractor.store.readings import StoredOutput
 from extractor.store.rulebook import Rulebook
 from extractor.tables.datasets.series import find_stamp, series_of
 from extractor.tables.datasets.sketch import hashes, sketch_of
@@ -163,7 +163,7 @@ class Sample:
             metadata = {"key": each.reading.key, "status": "success", "state": state, "md5": md5}
             metadata |= {"version": "1", "format_version": str(FORMAT_VERSION)}
             box.storage.put("pipeline", layout.report(folder, file.path), self.report, metadata)
-        outputs = {name: Output(stored.size, stored.generation, ROWS * len(files))}
+        outputs = {name: StoredOutput(stored.size, stored.generation, ROWS * len(files))}
         return self.result.model_copy(update={"files": read, "outputs": outputs})
 
     def _readings(

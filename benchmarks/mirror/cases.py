@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from benchmarks.measure import MIB
 from extractor.sandbox.drive.items import Item
-from extractor.sandbox.drive.tree import Drive
+from extractor.sandbox.drive.tree import SandboxDrive
 
 KB, MB = 1000, 1000_000
 FOLDER = "batch"
@@ -71,7 +71,7 @@ CASES = {
 }
 
 
-def fill(drive: Drive, case: Case, scratch: Path) -> Expected:
+def fill(drive: SandboxDrive, case: Case, scratch: Path) -> Expected:
     """Put the batch in Drive. Returns its files, by their paths in a mirror."""
     root = drive.add_folder(FOLDER)
     folders = {PurePosixPath(): root}
@@ -95,7 +95,7 @@ def _random_content(seed: str, size: int, path: Path) -> bytes | Path:
     return path
 
 
-def _sheets(drive: Drive, folder: Item, count: int) -> Iterator[tuple[str, Item]]:
+def _sheets(drive: SandboxDrive, folder: Item, count: int) -> Iterator[tuple[str, Item]]:
     for index in range(count):
         dice = random.Random(index)
         rows = [[dice.randrange(10**6) for _ in range(8)] for _ in range(200)]

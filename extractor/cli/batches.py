@@ -49,7 +49,7 @@ def batches(
 
     pipeline, with_files = Pipeline(), bool(folder or file or as_json)
     listing = pipeline.batches(folder, file=file, with_files=with_files, with_all_batches=show_all)
-    screen = _Screen(pipeline.settings.timezone, None if show_all else MAX_ROWS)
+    screen = _BatchesScreen(pipeline.settings.timezone, None if show_all else MAX_ROWS)
     if as_json:
         print(listing.model_dump_json(indent=2, ensure_ascii=True))
     elif not (folder or file):
@@ -61,7 +61,7 @@ def batches(
         states.show_loose_files(listing.loose_files, listing.loose_count)
 
 
-class _Screen:
+class _BatchesScreen:
     """Prints folders, batches and files.
 
     At most `limit` of each are shown: those that need a look, and then the newest.

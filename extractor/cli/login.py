@@ -31,11 +31,11 @@ def login(
     timeout: Annotated[int, typer.Option(min=1, help="Seconds to wait for the browser.")] = 600,
 ) -> None:
     """Sign in to Drive, read-only, and save a refresh token in .env."""
-    from extractor.cloud.login import Client, authorize
+    from extractor.cloud.login import OAuthClient, authorize
     from extractor.config.settings import CredentialSettings, load_settings
 
     settings = load_settings(CredentialSettings, drive_refresh_token=None)
-    client = Client.from_file(client_secrets) if client_secrets else Client.of(settings)
+    client = OAuthClient.from_file(client_secrets) if client_secrets else OAuthClient.of(settings)
     if not print_token:
         _require_no_other_identity(settings)
     token = authorize(client, port, browser, timeout)

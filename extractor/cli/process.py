@@ -17,7 +17,7 @@ from extractor.store import layout
 if TYPE_CHECKING:
     from extractor.base.models import Failure
     from extractor.cloud.clients import Cloud
-    from extractor.flow.process import Outcome
+    from extractor.flow.process import ProcessOutcome
     from extractor.flow.replies import ProcessReply
     from extractor.store.catalog import Event
     from extractor.store.reports import Report
@@ -57,7 +57,7 @@ def process(
         documents = [reply.model_dump(mode="json", exclude_none=True) for reply in asked]
         print_json(documents[0] if folder else documents)
     else:
-        screen = Screen(pipeline.cloud, outcome.reports, pipeline.settings.parse_topic)
+        screen = ProcessScreen(pipeline.cloud, outcome.reports, pipeline.settings.parse_topic)
         _show(screen, outcome, time.monotonic() - started, is_one_folder=folder is not None)
     raise typer.Exit(0 if all(reply.ok for reply in asked) and not outcome.warehouse_failures else 1)
 
@@ -80,7 +80,7 @@ def _progress_bar() -> Iterator[Callable[[int, int], None] | None]:
         yield lambda done, total: bar.update(task, description="Parsing", completed=done, total=total)
 
 
-def _show(screen: "Screen", outcome: "Outcome", seconds: float, *, is_one_folder: bool) -> None:
+def _show(screen: "ProcessScreen", outcome: "ProcessOutcome", seconds: float, *, is_one_folder: bool) -> None:
     shown = [reply for reply in outcome.replies if is_one_folder or reply.status != "skipped"]
     screen.show_folders(shown, with_table=is_one_folder)
     screen.show_changes(outcome.events, outcome.warehouse_failures)
@@ -95,7 +95,7 @@ def _show(screen: "Screen", outcome: "Outcome", seconds: float, *, is_one_folder
     screen.show_where_rules_go()
 
 
-class Screen:
+class ProcessScreen:
     """Shows what a run has done to the tables, for `process` and for `sync`."""
 
     def __init__(self, cloud: "Cloud", written: "Mapping[str, Report]", topic: str | None) -> None:

@@ -42,17 +42,17 @@ def status(
     if as_json:
         print(summary.model_dump_json(indent=2, ensure_ascii=True))
     else:
-        _Screen(pipeline.cloud, summary, show_all=show_all).show()
+        _StatusScreen(pipeline.cloud, summary, show_all=show_all).show()
     raise typer.Exit(0 if summary.ok else 1)
 
 
-class _Change(NamedTuple):
+class _RecentChange(NamedTuple):
     is_about_rows: bool
     time: datetime
     message: str
 
 
-class _Screen:
+class _StatusScreen:
     def __init__(self, cloud: "Cloud", summary: "Summary", *, show_all: bool) -> None:
         self._cloud, self._summary, self._show_all = cloud, summary, show_all
         self._zone = cloud.settings.timezone
@@ -130,14 +130,14 @@ class _Screen:
     def _show_changes(self, most: int) -> None:
         """Show the tables' recent changes and the departed folders. Changed columns are left out first."""
         summary = self._summary
-        changes = [_Change(each.is_about_rows, each.time, each.message) for each in summary.changes]
+        changes = [_RecentChange(each.is_about_rows, each.time, each.message) for each in summary.changes]
         changes += [
-            _Change(True, it.left_at, f"{it.name}: {it.note}") for it in summary.departed if it.left_at
+            _RecentChange(True, it.left_at, f"{it.name}: {it.note}") for it in summary.departed if it.left_at
         ]
         for each in summary.left_behind:
             names, rows = states.first_names(iter(each.paths), len(each.paths)), counted(each.rows, "row")
             note = f"{each.folder} was made again without {names}. The tables keep those {rows}."
-            changes.append(_Change(True, each.committed_at, note))
+            changes.append(_RecentChange(True, each.committed_at, note))
         shown = changes
         if not self._show_all:
             changes = [each for each in changes if summary.time - each.time < RECENT]

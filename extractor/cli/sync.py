@@ -8,7 +8,7 @@ import typer
 
 from extractor.cli import states
 from extractor.cli.extract import counts_of, show_messages, transfer_bar
-from extractor.cli.process import Screen
+from extractor.cli.process import ProcessScreen
 from extractor.cli.repeating import EveryOption, end_at_ctrl_c, repeat
 from extractor.cli.terminal import JsonOption, hide_outcome_logs, out, plain, print_json, print_status
 
@@ -82,7 +82,7 @@ def _show(pipeline: "Pipeline", reply: "SyncReply") -> None:
             detail = states.detail(each, pipeline.settings.timezone)
             out.print(states.state(each.state), plain(each.name), detail, sep="  ", soft_wrap=True)
     states.show_loose_files(reply.loose_files, reply.loose_count)
-    screen = Screen(pipeline.cloud, reply.reports, topic=None)
+    screen = ProcessScreen(pipeline.cloud, reply.reports, topic=None)
     screen.show_folders(reply.processed, with_table=len(reply.processed) == 1)
     screen.show_changes(reply.changes, reply.warehouse_failures)
     screen.show_where_rules_go()

@@ -22,7 +22,7 @@ _PROMPT = "Open this address in a browser on this machine, and allow read-only a
 
 
 @dataclass(frozen=True)
-class Client:
+class OAuthClient:
     """An OAuth client, as Google's console issues it."""
 
     client_id: str
@@ -53,7 +53,7 @@ class Client:
             ) from None
 
 
-def authorize(client: Client, port: int, open_browser: bool, seconds: int) -> str:
+def authorize(client: OAuthClient, port: int, open_browser: bool, seconds: int) -> str:
     """Waits for the user's consent, and returns the refresh token."""
     from google_auth_oauthlib.flow import InstalledAppFlow
 

@@ -31,7 +31,7 @@ class RefusedAddressError(ServiceError):
     """The server will not deliver to one address. It may well take others."""
 
 
-class _Client(smtplib.SMTP):
+class _SmtpClient(smtplib.SMTP):
     """Gives no command after its deadline, and waits only so long for each answer.
 
     smtplib's own timeout is for silence, which a server that sends a byte now and then never reaches.
@@ -60,7 +60,7 @@ class _Client(smtplib.SMTP):
                 connection.shutdown(socket.SHUT_RDWR)
 
 
-class _TlsClient(_Client, smtplib.SMTP_SSL):
+class _TlsClient(_SmtpClient, smtplib.SMTP_SSL):
     """The same, for a server that speaks TLS from the start."""
 
 
@@ -97,9 +97,9 @@ def connect(settings: Settings, deadline: Deadline) -> Iterator[MailServer]:
     place = {"host": url.hostname, "port": url.port or _DEFAULT_PORTS[url.scheme]}
     with _as_service_errors():
         if url.scheme == "smtps":
-            client: _Client = _TlsClient(deadline, local_hostname=sender.domain, context=tls, **place)
+            client: _SmtpClient = _TlsClient(deadline, local_hostname=sender.domain, context=tls, **place)
         else:
-            client = _Client(deadline, local_hostname=sender.domain, **place)
+            client = _SmtpClient(deadline, local_hostname=sender.domain, **place)
     with closing(client):
         with _as_service_errors():
             if url.scheme == "smtp" and not is_loopback(secret):

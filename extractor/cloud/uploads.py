@@ -21,7 +21,7 @@ QUANTUM = 256 * 2**10
 
 
 @dataclass(frozen=True)
-class _Stream:
+class _SizedChunks:
     """Chunks whose length is known, so that requests sends that and does not frame them."""
 
     chunks: Iterable[bytes]
@@ -95,7 +95,7 @@ class Upload:
         headers = {"Content-Range": f"bytes {span}/{'*' if size is None else size}"}
         if md5:
             headers["X-Goog-Hash"] = f"md5={md5_in_base64(md5)}"
-        body = content if isinstance(content, bytes) else _Stream(content, length)
+        body = content if isinstance(content, bytes) else _SizedChunks(content, length)
         try:
             with self.api.trying(explain("write", self.bucket, self.name)):
                 response = self.api.session.request("PUT", session, body, headers)

@@ -16,7 +16,7 @@ _Rule = TypeVar("_Rule", bound=FileRule)
 
 
 @dataclass(frozen=True)
-class Match(Generic[_Rule]):
+class RuleMatch(Generic[_Rule]):
     """A rule that matches a file, and what its patterns capture."""
 
     rule: _Rule
@@ -30,15 +30,15 @@ class Match(Generic[_Rule]):
 class Applied:
     """What the rules say of one file, or of one of its tabs."""
 
-    datasets: tuple[Match[DatasetRule], ...]
+    datasets: tuple[RuleMatch[DatasetRule], ...]
     """The first matching `[[dataset]]`. If that has a `sheet`, the later ones that have one follow it."""
-    files: tuple[Match[FileRule], ...] = ()
+    files: tuple[RuleMatch[FileRule], ...] = ()
     rule_rank: int = 0
     """Which of `datasets` applies. Only a tab can have another than the first."""
 
     @classmethod
     def of(cls, rule: DatasetRule) -> Self:
-        return cls((Match(rule),))
+        return cls((RuleMatch(rule),))
 
     @cached_property
     def rule(self) -> DatasetRule:
@@ -98,7 +98,7 @@ class Applied:
         }
 
     @property
-    def _matches(self) -> tuple[Match[DatasetRule] | Match[FileRule], ...]:
+    def _matches(self) -> tuple[RuleMatch[DatasetRule] | RuleMatch[FileRule], ...]:
         """Each overrides those before it."""
         return self.datasets[self.rule_rank], *reversed(self.files)
 
@@ -131,17 +131,17 @@ class Rules(BaseModel):
 
 
 @cache
-def _defaults() -> Match[DatasetRule]:
-    return Match(DatasetRule())
+def _defaults() -> RuleMatch[DatasetRule]:
+    return RuleMatch(DatasetRule())
 
 
-def _matching(rules: Sequence[_Rule], folders: Sequence[str], paths: Sequence[str]) -> list[Match[_Rule]]:
+def _matching(rules: Sequence[_Rule], folders: Sequence[str], paths: Sequence[str]) -> list[RuleMatch[_Rule]]:
     found = []
     for position, rule in enumerate(rules):
         in_folder = _first([match_name(name, rule.folder) for name in folders or [""]])
         in_path = _first([match_path(path, rule.pattern) for path in paths])
         if in_folder is not None and in_path is not None:
-            found.append(Match(rule, position, in_folder, in_path))
+            found.append(RuleMatch(rule, position, in_folder, in_path))
     return found
 
 

@@ -37,7 +37,7 @@ def stored_folder(archive: Bucket, scope: Scope, target: str) -> str:
 
 
 @dataclass(frozen=True)
-class Match:
+class PathMatch:
     """The files that a PATH fits."""
 
     kind: Literal["id", "file", "subfolder"]
@@ -46,13 +46,13 @@ class Match:
     """The paths by which they fit."""
 
 
-def files_named(folder: str, path: str, traces: Collection[Trace]) -> Match:
+def files_named(folder: str, path: str, traces: Collection[Trace]) -> PathMatch:
     """The Drive IDs that `path` has had in this folder, or that it is the ID of. The closest fit counts."""
     if not path.strip("/ "):  # Such as an unset shell variable, which must not come to mean everything.
         raise BadRequestError("bad_request", "PATH is empty. To erase the whole folder, leave it out.")
     reference = parse_reference(path)
     if reference and any(trace.drive_id == reference.id for trace in traces):
-        return Match("id", {reference.id}, set())
+        return PathMatch("id", {reference.id}, set())
 
     # A stored path outlasts renames and passes to later files, so it counts only if no name in Drive fits.
     in_manifests = {trace.drive_id for trace in traces if trace.names}
@@ -69,7 +69,7 @@ def files_named(folder: str, path: str, traces: Collection[Trace]) -> Match:
     for kind, is_fit in fits:
         for called in (in_drive, stored):
             if found := [(drive_id, name) for drive_id, name in called if is_fit(name)]:
-                return Match(kind, {drive_id for drive_id, _ in found}, {name for _, name in found})
+                return PathMatch(kind, {drive_id for drive_id, _ in found}, {name for _, name in found})
     names = {name for trace in traces for name in (trace.path, *trace.names)}
     close = difflib.get_close_matches(path[:200], names, n=1)
     advice = f'Did you mean "{close[0]}"?' if close else "Give its path in the folder, its ID or its link."

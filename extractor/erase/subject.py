@@ -10,7 +10,7 @@ from extractor.cloud.clients import Cloud
 from extractor.erase.holdings import Holdings, StoredCopy, Trace
 from extractor.erase.in_drive import folders_holding
 from extractor.erase.kept import KeptFile, kept_files
-from extractor.erase.names import Match, command_for, describe, files_named, stored_folder
+from extractor.erase.names import PathMatch, command_for, describe, files_named, stored_folder
 from extractor.source.scope import Scope
 from extractor.store import layout
 from extractor.store.catalog import Catalog, CatalogEntry
@@ -124,7 +124,7 @@ class SubjectFinder:
         return set(filter(is_elsewhere, drive_ids))
 
     def _meant(
-        self, match: Match, moved_on: set[str], in_drive: set[str], traces: list[Trace], catalog: Catalog
+        self, match: PathMatch, moved_on: set[str], in_drive: set[str], traces: list[Trace], catalog: Catalog
     ) -> set[str]:
         """Of the files that PATH fits, those that were last seen there. An ID means its file, wherever it is.
 

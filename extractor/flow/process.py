@@ -53,7 +53,7 @@ class SweepReply(Reply):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProcessOutcome:
     """All that a run has done, for a command to show."""
 
     replies: list[ProcessReply]
@@ -94,7 +94,7 @@ def _after_marker(cloud: Cloud, folder: str) -> ProcessReply:
 
 def process(
     cloud: Cloud, target: str, progress: Progress | None = None, *, by_command: bool = False
-) -> Outcome:
+) -> ProcessOutcome:
     """Bring one folder's tables up to date, mend what has been lost of them, and try its failures again."""
     publisher = start_publisher(cloud, lambda survey: find_marker(survey, target), by_command=by_command)
     (folder,) = publisher.scope
@@ -115,7 +115,7 @@ def find_marker(survey: Survey, target: str) -> None:
     survey.markers[marker.folder] = marker
 
 
-def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = False) -> Outcome:
+def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = False) -> ProcessOutcome:
     """Bring every folder up to date, so that a lost message, a rollout or a deleted object heals unasked."""
     publisher = start_publisher(cloud, Survey.read_all_markers, by_command=by_command)
     publisher.scope |= publisher.catalog.folders.keys()
@@ -133,7 +133,9 @@ def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = 
     return outcome
 
 
-def take_batches(run: Run, folders: list[str] | None, *, audit: Collection[str], retries: bool) -> Outcome:
+def take_batches(
+    run: Run, folders: list[str] | None, *, audit: Collection[str], retries: bool
+) -> ProcessOutcome:
     """Take the latest batches of these folders, or of all, to the tables.
 
     No sweep may ever follow, so it deletes old leftovers too: under `prepared/`, and of the `audit` folders.
@@ -208,7 +210,7 @@ def _complete(
     audit: Collection[str] | None = (),
     mends_warehouse: bool = False,
     backs_off: bool = True,
-) -> Outcome:
+) -> ProcessOutcome:
     """Run to the end, update BigQuery, and reply about `folders`. The watches are told meanwhile.
 
     `mends_warehouse` also brings up to date the BigQuery tables that earlier runs have left behind.
@@ -234,7 +236,7 @@ def _complete(
     ]
     events = [event for commit in run.publisher.commits for event in commit.events]
     failures = _update_warehouse(run, everything=mends_warehouse, backs_off=backs_off)
-    return Outcome(replies, events, failures, run.publisher.reports, changed)
+    return ProcessOutcome(replies, events, failures, run.publisher.reports, changed)
 
 
 def _try_announcing(cloud: Cloud, folder: str) -> ExtractorError | None:

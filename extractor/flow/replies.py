@@ -13,7 +13,7 @@ from extractor.store.reports import about
 MAX_FAILURES_IN_REPLY = 100
 
 
-class Counts(Model):
+class ProcessCounts(Model):
     """`failed` counts all of the folder's files that fail. The others count those that this run changed."""
 
     queued: int = 0
@@ -32,7 +32,7 @@ class ProcessReply(Reply):
 
     folder: str | None = None
     execution_id: str | None = None
-    counts: Counts = Field(default_factory=Counts)
+    counts: ProcessCounts = Field(default_factory=ProcessCounts)
     failures: list[FileFailure] = Field(default_factory=list)
     paths: list[str] = Field([], exclude=True)
     """The files that this run parsed or passed through."""

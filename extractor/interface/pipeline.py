@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from extractor.flow.decide import DecisionReply
     from extractor.flow.local_reading import Progress
     from extractor.flow.preview import Preview
-    from extractor.flow.process import Outcome
+    from extractor.flow.process import ProcessOutcome
     from extractor.flow.replies import ProcessReply
     from extractor.interface.sync_reply import SyncReply
     from extractor.mirror.repair import Repairs
@@ -113,7 +113,9 @@ class Pipeline:
             raise ExtractorError(failure.code, failure.message)
         return replies[0] if folder else replies
 
-    def process_in_detail(self, folder: str | None = None, progress: "Progress | None" = None) -> "Outcome":
+    def process_in_detail(
+        self, folder: str | None = None, progress: "Progress | None" = None
+    ) -> "ProcessOutcome":
         """`process` for a screen: it also tells of changed columns, and returns each folder's failure."""
         from extractor.flow import process
 

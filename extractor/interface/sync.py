@@ -36,11 +36,11 @@ def sync(cloud: Cloud, folder: str | None, wait_for_quiet: bool, tally: Tally | 
         mirror.take(folder, wait_for_quiet=wait_for_quiet)
         read_ahead = starting.result()
 
-        from extractor.flow.process import Outcome, take_batches
+        from extractor.flow.process import ProcessOutcome, take_batches
         from extractor.interface.sync_reply import reply_after
 
         if folder is not None and not mirror.folders:
-            return reply_after(mirror, Outcome([], [], {}, {}, {}))
+            return reply_after(mirror, ProcessOutcome([], [], {}, {}, {}))
         outcome = take_batches(
             read_ahead.finish(),
             mirror.folders if folder else None,

@@ -5,7 +5,7 @@ from pydantic import Field
 from extractor.base.errors import ExtractorError
 from extractor.base.models import Failure
 from extractor.base.replies import Reply
-from extractor.flow.process import Outcome
+from extractor.flow.process import ProcessOutcome
 from extractor.flow.replies import ProcessReply
 from extractor.interface.sync_mirror import Mirror
 from extractor.mirror.reply import ExtractReply
@@ -34,7 +34,7 @@ class SyncReply(Reply):
     """Nothing went wrong but that a file which it took is held."""
 
 
-def reply_after(mirror: Mirror, outcome: Outcome) -> SyncReply:
+def reply_after(mirror: Mirror, outcome: ProcessOutcome) -> SyncReply:
     reply = SyncReply(
         status="success",
         mirrored=mirror.replies,
@@ -49,7 +49,7 @@ def reply_after(mirror: Mirror, outcome: Outcome) -> SyncReply:
     return _concluded(reply, mirror.stops, outcome)
 
 
-def _concluded(reply: SyncReply, stops: list[Reply], outcome: Outcome) -> SyncReply:
+def _concluded(reply: SyncReply, stops: list[Reply], outcome: ProcessOutcome) -> SyncReply:
     """The reply with its status. A file that an earlier run has held does not count against this one."""
     stops = stops + [each for each in reply.processed if each.error and not each.is_held]
     for dataset, failure in outcome.warehouse_failures.items():
@@ -65,7 +65,7 @@ def _concluded(reply: SyncReply, stops: list[Reply], outcome: Outcome) -> SyncRe
     return reply
 
 
-def _has_just_failed(reply: ProcessReply, outcome: Outcome, batches: set[str | None]) -> bool:
+def _has_just_failed(reply: ProcessReply, outcome: ProcessOutcome, batches: set[str | None]) -> bool:
     """Whether a folder's failure may be of a file that this sync has mirrored or read."""
     changed = outcome.changed.get(reply.folder or "")
     if changed is None:  # If it has a new batch, then a deployment has published that first.

@@ -24,7 +24,7 @@ _WARNINGS = {
 }
 
 
-class Counts(Model):
+class ExtractCounts(Model):
     files: int = 0
     new: int = 0
     replaced: int = 0
@@ -52,7 +52,7 @@ class ExtractReply(Reply):
     execution_id: str
     folder: str | None = None
     manifest: str | None = None
-    counts: Counts = Counts()
+    counts: ExtractCounts = ExtractCounts()
     warnings: list[str] = Field(default_factory=list)
     dry_run: bool = False
     files: list[ManifestEntry] | None = None
@@ -73,7 +73,7 @@ def warnings_of(manifest: Manifest) -> list[str]:
 
 def describe(reply: ExtractReply, manifest: Manifest) -> None:
     """Put a manifest's counts and warnings into the reply."""
-    reply.counts, reply.warnings = Counts.of(manifest), warnings_of(manifest)
+    reply.counts, reply.warnings = ExtractCounts.of(manifest), warnings_of(manifest)
 
 
 def log_outcome(reply: ExtractReply) -> None:

@@ -66,7 +66,7 @@ def extract(
     """
     request = request.model_copy(update={"triggered_at": request.triggered_at or triggered_at})
     deadline = cloud.deadline.follower(seconds)
-    run = _Run(cloud, request, deadline, tally or Tally())
+    run = _ExtractRun(cloud, request, deadline, tally or Tally())
     with log_context(execution_id=run.reply.execution_id):
         try:
             run.execute()
@@ -81,7 +81,7 @@ def extract(
     return run.reply
 
 
-class _Run:
+class _ExtractRun:
     """One call of `extract`. It fills in `reply` as it goes, so that a failure can say how far it got."""
 
     def __init__(self, cloud: Cloud, request: ExtractRequest, deadline: Deadline, tally: Tally) -> None:

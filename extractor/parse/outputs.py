@@ -12,7 +12,7 @@ from extractor.base.threads import Pool
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
 from extractor.store.outputs import OutputWriter
-from extractor.store.readings import Output, Slice
+from extractor.store.readings import Slice, StoredOutput
 from extractor.tables.results import TableResult
 from extractor.tables.source import Target
 from extractor.tables.writers import FileWriter
@@ -40,7 +40,7 @@ class JobOutputs:
         self._lock = threading.RLock()
         self._pool = Pool(UPLOADS_AT_ONCE)
         self._room = threading.Semaphore(UPLOADS_AT_ONCE)
-        self._uploads: deque[tuple[OutputWriter, Future[Output]]] = deque()
+        self._uploads: deque[tuple[OutputWriter, Future[StoredOutput]]] = deque()
 
     def __enter__(self) -> Self:
         return self
@@ -74,7 +74,7 @@ class JobOutputs:
         upload.add_done_callback(lambda _: self._room.release())
         self._uploads.append((writer, upload))
 
-    def finish(self) -> dict[str, Output]:
+    def finish(self) -> dict[str, StoredOutput]:
         while self._shared:
             self._write(self._shared.popitem()[1])
         return {writer.name: upload.result() for writer, upload in self._uploads}

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from extractor.cloud.objects import MissingObjectError
 from extractor.cloud.storage import Bucket
 from extractor.store.outputs import LostOutputError, OutputWriter
-from extractor.store.readings import Output, Slice
+from extractor.store.readings import Slice, StoredOutput
 from extractor.tables.schema import Column, Schema
 from extractor.tables.types.arrays import ARROW_TYPES, arrow_schema, conform
 from extractor.tables.writers import FileWriter
@@ -19,7 +19,7 @@ _TYPE_NAMES: dict[pa.DataType, Any] = {kind: name for name, kind in ARROW_TYPES.
 
 def copy_rows(
     pipeline: Bucket, source: str, slices: list[Slice], name: str, file_schema: Schema | None
-) -> Output:
+) -> StoredOutput:
     """Write these rows of one output to a new one, cast to `file_schema` if that is given."""
     schema = arrow_schema(file_schema) if file_schema else None
     writer = OutputWriter(pipeline, name, sum(each.rows for each in slices))

@@ -12,7 +12,7 @@ from extractor.base.threads import in_parallel
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
 from extractor.store.catalog import CatalogEntry
-from extractor.store.readings import Output, ParsedTable, Slice
+from extractor.store.readings import ParsedTable, Slice, StoredOutput
 from extractor.tables.schema import Schema
 
 OUTPUTS_AT_ONCE = 4
@@ -25,10 +25,10 @@ def repack(
     pipeline: Bucket,
     folder: str,
     entries: list[CatalogEntry],
-    outputs: Mapping[str, Output],
+    outputs: Mapping[str, StoredOutput],
     widened: Collection[str],
     file_schemas: Mapping[str, Schema],
-) -> tuple[list[CatalogEntry], Mapping[str, Output]]:
+) -> tuple[list[CatalogEntry], Mapping[str, StoredOutput]]:
     """The entries, with their rows in outputs that hold no others; and all outputs, the new ones too."""
     groups: dict[_Move, list[Slice]] = defaultdict(list)
     for entry in entries:

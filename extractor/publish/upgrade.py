@@ -25,7 +25,7 @@ from extractor.store.admissions import Admission
 from extractor.store.catalog import Catalog, Dataset
 from extractor.store.jobs import file_schema_id
 from extractor.store.manifest import DamagedObjectError
-from extractor.store.readings import Output, ParsedTable, Reading, Slice
+from extractor.store.readings import ParsedTable, Reading, Slice, StoredOutput
 from extractor.store.reports import Report
 from extractor.tables.datasets.series import find_stamp, series_of
 from extractor.tables.schema import Schema, from_bigquery
@@ -126,7 +126,7 @@ class Leftovers:
                 with suppress(PreconditionError):  # An earlier try has copied it.
                     self.bucket.copy(stored, name, if_generation=0)
             copy = self.bucket.stat(name) or stored
-            outputs[name] = Output(copy.size, copy.generation, md5=copy.md5)
+            outputs[name] = StoredOutput(copy.size, copy.generation, md5=copy.md5)
             is_dump = "/" in own_name
             columns, rows = ((), 0) if is_dump else self._columns_and_rows(dataset, copy)
             if columns:

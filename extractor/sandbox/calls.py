@@ -53,7 +53,7 @@ class Call:
 
 
 @dataclass(slots=True)
-class Reply:
+class HttpReply:
     """A response before it is sent. `span` picks a part of `content`; without `has_length` it is chunked."""
 
     status: int = 200
@@ -70,7 +70,7 @@ class ApiError(Exception):
         super().__init__(message)
         self.status, self.reason, self.message, self.headers = status, reason, message, headers or {}
 
-    def reply(self) -> Reply:
+    def reply(self) -> HttpReply:
         is_limit = self.reason.lower().endswith("ratelimitexceeded") or self.reason == "accessNotConfigured"
         domain = "usageLimits" if is_limit else "global"
         error = {
@@ -84,16 +84,16 @@ class ApiError(Exception):
         return reply
 
 
-def json_reply(body: object, status: int = 200) -> Reply:
+def json_reply(body: object, status: int = 200) -> HttpReply:
     headers = {"Content-Type": "application/json; charset=UTF-8"}
-    return Reply(status, Content(json.dumps(body).encode()), headers)
+    return HttpReply(status, Content(json.dumps(body).encode()), headers)
 
 
-def media_reply(call: Call, content: Content, headers: dict[str, str]) -> Reply:
+def media_reply(call: Call, content: Content, headers: dict[str, str]) -> HttpReply:
     """The whole content, or the part that the call's Range header asks for."""
     match = re.fullmatch(r"bytes=(?:(\d+)-(\d*)|-(\d+))", call.headers.get("Range", ""))
     if match is None:
-        return Reply(200, content, headers)
+        return HttpReply(200, content, headers)
     first, last, suffix = match.groups()
     whole = range(content.size)
     span = whole[-int(suffix) :] if suffix else whole[int(first) : int(last) + 1 if last else None]
@@ -101,7 +101,7 @@ def media_reply(call: Call, content: Content, headers: dict[str, str]) -> Reply:
         unsatisfied = {"Content-Range": f"bytes */{content.size}"}
         raise ApiError(416, "requestedRangeNotSatisfiable", "Request range not satisfiable", unsatisfied)
     headers["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{content.size}"
-    return Reply(206, content, headers, span)
+    return HttpReply(206, content, headers, span)
 
 
 def parse_json(body: bytes) -> Json:

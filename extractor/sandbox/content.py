@@ -48,7 +48,7 @@ class Content:
         return self._digests[algorithm]
 
 
-class Spool:
+class UploadBuffer:
     """Collects an upload and hashes it. A big one goes to a file, which lasts as long as its content."""
 
     def __init__(self, directory: Path) -> None:

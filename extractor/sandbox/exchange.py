@@ -6,13 +6,13 @@ from urllib.parse import parse_qsl, unquote
 
 from aiohttp import web
 
-from extractor.sandbox.calls import ApiError, Call, Json, Reply, parse_json
+from extractor.sandbox.calls import ApiError, Call, HttpReply, Json, parse_json
 from extractor.sandbox.content import BLOCK_BYTES
 from extractor.sandbox.network import Network
 
 _HEAD_BYTES = 1024 * 1024
 
-Handler = Callable[["Exchange"], Awaitable[Reply]]
+Handler = Callable[["Exchange"], Awaitable[HttpReply]]
 
 
 class Exchange:
@@ -73,7 +73,7 @@ class Exchange:
         while await self._receive():
             pass
 
-    async def send(self, reply: Reply) -> web.StreamResponse:
+    async def send(self, reply: HttpReply) -> web.StreamResponse:
         span = range(reply.content.size) if reply.span is None else reply.span
         self.call.status = reply.status
         if len(span) > BLOCK_BYTES or self.call.fault or not reply.has_length:
@@ -88,7 +88,7 @@ class Exchange:
             transport.abort()
         return web.Response()
 
-    async def _stream(self, reply: Reply, span: range) -> web.StreamResponse:
+    async def _stream(self, reply: HttpReply, span: range) -> web.StreamResponse:
         response = web.StreamResponse(status=reply.status, headers=reply.headers)
         response.content_length = len(span) if reply.has_length else None
         is_cut = self.call.fault == "cut_body"
@@ -121,7 +121,7 @@ class Exchange:
         return data
 
 
-async def no_such_route(exchange: Exchange) -> Reply:
+async def no_such_route(exchange: Exchange) -> HttpReply:
     raise ApiError(404, "notFound", f"The sandbox has no {exchange.call.method} {exchange.call.path}.")
 
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import aiohttp
 
-from extractor.sandbox.calls import ApiError, Json, Reply, json_reply, now, rfc3339
+from extractor.sandbox.calls import ApiError, HttpReply, Json, json_reply, now, rfc3339
 from extractor.sandbox.exchange import Exchange, Handler
 
 PROJECT = "projects/sandbox"
@@ -46,7 +46,7 @@ class Message:
 
 
 @dataclass
-class Delivery:
+class PushAttempt:
     """One push. `status` is 0 if no reply came."""
 
     message: Message
@@ -69,7 +69,7 @@ class Subscription:
     duplicate_rate: float = 0.0
     shuffle_seconds: float = 0.0
     seed: int = 0
-    deliveries: list[Delivery] = field(default_factory=list, init=False)
+    deliveries: list[PushAttempt] = field(default_factory=list, init=False)
     dead_letters: list[Message] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:
@@ -93,18 +93,18 @@ class Subscription:
             delay = min(self.max_backoff, self.min_backoff * 2 ** (attempt - 1))
         self.dead_letters.append(message)
 
-    async def _push(self, message: Message, attempt: int) -> Delivery:
+    async def _push(self, message: Message, attempt: int) -> PushAttempt:
         envelope, timeout = message.envelope(self.name, attempt), aiohttp.ClientTimeout(self.ack_deadline)
         try:
             async with aiohttp.request(
                 "POST", self.push_url, json=envelope, timeout=timeout, allow_redirects=False
             ) as response:
-                return Delivery(message, attempt, response.status, await response.read())
+                return PushAttempt(message, attempt, response.status, await response.read())
         except (aiohttp.ClientError, TimeoutError):
-            return Delivery(message, attempt, 0, b"")
+            return PushAttempt(message, attempt, 0, b"")
 
 
-class PubSub:
+class SandboxPubSub:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.denied: set[str] = set()
         self._loop = loop
@@ -160,7 +160,7 @@ class PubSub:
         call.operation = _OPERATIONS.get((call.method, verb), "unknown")
         return None if call.operation == "unknown" else self._answer
 
-    async def _answer(self, exchange: Exchange) -> Reply:
+    async def _answer(self, exchange: Exchange) -> HttpReply:
         topic, operation, body = exchange.call.name, exchange.call.operation, await exchange.json()
         if topic not in self._messages:
             raise ApiError(404, "notFound", f"Resource not found (resource={topic.rpartition('/')[2]}).")

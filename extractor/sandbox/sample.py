@@ -5,7 +5,7 @@ import random
 from datetime import date, datetime, timedelta
 
 from extractor.sandbox.drive.items import Item
-from extractor.sandbox.drive.tree import Drive
+from extractor.sandbox.drive.tree import SandboxDrive
 
 FOLDER = "operations_2026_03_14"
 NEXT_FOLDER = "operations_2026_03_15"
@@ -32,24 +32,24 @@ _CHANGES = """Order No.,Customer ID,Country,Order Date,Net Amount,Paid
 RULES = [{"pattern": "orders*", "mode": "merge", "primary_key": ["Order No."]}]
 
 
-def send_again(drive: Drive, folder: Item) -> str:
+def send_again(drive: SandboxDrive, folder: Item) -> str:
     """Trash the orders and upload them corrected, under the name that a browser gives. Returns that name."""
     (orders,) = (item for item in folder.children.values() if item.name.startswith("Orders"))
     drive.update(orders, trashed=True)
     return drive.add_file(folder, "Orders 2026-03-14 (1).CSV", _CORRECTED.encode()).name
 
 
-def unpack_scans(drive: Drive, folder: Item) -> str:
+def unpack_scans(drive: SandboxDrive, folder: Item) -> str:
     """Upload the scans once more, unpacked, beside the file that counts. Returns the new file's path."""
     (scanners,) = (item for item in folder.children.values() if item.name == "scanners")
     return f"scanners/{drive.add_file(scanners, 'scans.csv', _scans(SCANS)).name}"
 
 
-def add_next_day(drive: Drive) -> None:
+def add_next_day(drive: SandboxDrive) -> None:
     drive.add_file(drive.add_folder(NEXT_FOLDER), "orders 2026-03-15.csv", _CHANGES.encode())
 
 
-def add_sample(drive: Drive) -> Item:
+def add_sample(drive: SandboxDrive) -> Item:
     """Make the first day's folder, and return it."""
     folder = drive.add_folder(FOLDER)
     drive.add_file(folder, "Orders 2026-03-14.CSV", _ORDERS.encode())

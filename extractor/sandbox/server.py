@@ -13,16 +13,16 @@ from aiohttp import web
 
 from extractor.sandbox.bigquery.api import BigQueryApi
 from extractor.sandbox.bigquery.state import BigQuery
-from extractor.sandbox.calls import ApiError, Call, Reply
+from extractor.sandbox.calls import ApiError, Call, HttpReply
 from extractor.sandbox.drive.api import DriveApi
 from extractor.sandbox.drive.directory import DirectoryFollower
-from extractor.sandbox.drive.tree import Drive
+from extractor.sandbox.drive.tree import SandboxDrive
 from extractor.sandbox.exchange import Exchange, Handler, no_such_route
 from extractor.sandbox.faults import Faults, refusal
 from extractor.sandbox.listeners import HOST, Listeners
 from extractor.sandbox.mailbox import DOMAIN, SENDER, Mailbox
 from extractor.sandbox.network import Network
-from extractor.sandbox.pubsub import PubSub
+from extractor.sandbox.pubsub import SandboxPubSub
 from extractor.sandbox.storage.api import StorageApi
 from extractor.sandbox.storage.buckets import Storage
 from extractor.sandbox.storage.directory import BucketDirectory
@@ -60,14 +60,14 @@ class Sandbox:
         ports: Mapping[str, int] | None = None,
     ) -> None:
         self.requests: list[Call] = []
-        self.network, self.faults, self.tokens, self.drive = Network(), Faults(), Tokens(), Drive()
+        self.network, self.faults, self.tokens, self.drive = Network(), Faults(), Tokens(), SandboxDrive()
         self._tls, self._ports = tls, ports or {}
         self._origins: dict[tuple[str, str], str] = {}
         self._mail_settings: dict[str, str] = {}
         self._buckets_directory = buckets_directory
         self._failures: list[Exception] = []
         self._listeners = Listeners()
-        self.pubsub = PubSub(self._listeners.loop)
+        self.pubsub = SandboxPubSub(self._listeners.loop)
         self.storage = Storage(self.pubsub)
         self.bigquery = BigQuery()
         self.webhook = Webhook()
@@ -210,7 +210,7 @@ class Sandbox:
         self.requests.append(call)
         return handler or no_such_route
 
-    async def _answer(self, exchange: Exchange, handler: Handler) -> Reply:
+    async def _answer(self, exchange: Exchange, handler: Handler) -> HttpReply:
         call = exchange.call
         await self.faults.run_before(call)
         call.fault = self.faults.draw(call)

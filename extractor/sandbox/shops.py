@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 from extractor.sandbox.drive.items import Item
-from extractor.sandbox.drive.tree import Drive
+from extractor.sandbox.drive.tree import SandboxDrive
 
 DOMAIN = "shop.example"
 RULES = """\
@@ -43,7 +43,7 @@ Cerámica del Sur;Málaga;ES;2.020,15
 class Shops:
     """Fills Drive with the files that are as they should be."""
 
-    def __init__(self, drive: Drive) -> None:
+    def __init__(self, drive: SandboxDrive) -> None:
         self._drive, self._dice = drive, random.Random(0)
         self._orders = 10_000
         days = (datetime.now(UTC).date() - timedelta(back) for back in range(_DAYS, 0, -1))

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from google.auth import jwt
 
-from extractor.sandbox.calls import ApiError, Call, Json, Reply, json_reply
+from extractor.sandbox.calls import ApiError, Call, HttpReply, Json, json_reply
 from extractor.sandbox.exchange import Exchange, Handler
 
 DRIVE_READONLY = "https://www.googleapis.com/auth/drive.readonly"
@@ -33,7 +33,7 @@ class Grant:
     audience: str | None = None
 
 
-class _RefusedError(Exception):
+class _OAuthError(Exception):
     """Carries an OAuth error code and its description."""
 
 
@@ -87,7 +87,7 @@ class Tokens:
             return self._authorize
         return None
 
-    async def _authorize(self, exchange: Exchange) -> Reply:
+    async def _authorize(self, exchange: Exchange) -> HttpReply:
         query = exchange.call.query
         if query.get("client_id") != self.client_id or "redirect_uri" not in query:
             raise ApiError(400, "invalid_client", "The OAuth client was not found.")
@@ -97,9 +97,9 @@ class Tokens:
             {"code": code, "scope": query.get("scope", "")} if self.consent else {"error": "access_denied"}
         )
         location = f"{query['redirect_uri']}?{urlencode({'state': query.get('state', ''), **answer})}"
-        return Reply(302, headers={"Location": location})
+        return HttpReply(302, headers={"Location": location})
 
-    async def _token(self, exchange: Exchange) -> Reply:
+    async def _token(self, exchange: Exchange) -> HttpReply:
         form = dict(parse_qsl(exchange.head.decode()))
         grants = {
             "refresh_token": self._refresh,
@@ -108,11 +108,11 @@ class Tokens:
         }
         try:
             if self.invalid_grant:
-                raise _RefusedError("invalid_grant", "Token has been expired or revoked.")
+                raise _OAuthError("invalid_grant", "Token has been expired or revoked.")
             if form.get("grant_type") not in grants:
-                raise _RefusedError("unsupported_grant_type", "Invalid grant_type.")
+                raise _OAuthError("unsupported_grant_type", "Invalid grant_type.")
             return json_reply(grants[form["grant_type"]](form, exchange.call))
-        except _RefusedError as error:
+        except _OAuthError as error:
             code, description = error.args
             status = 401 if code == "invalid_client" else 400
             return json_reply({"error": code, "error_description": description}, status)
@@ -121,20 +121,20 @@ class Tokens:
         self._check_client(form, call)
         granted = self.refresh_tokens.get(form.get("refresh_token", ""))
         if granted is None:
-            raise _RefusedError("invalid_grant", "Token has been expired or revoked.")
+            raise _OAuthError("invalid_grant", "Token has been expired or revoked.")
         asked = form.get("scope", "").split() or granted
         if not set(asked) <= set(granted):
-            raise _RefusedError("invalid_scope", "Some requested scopes were not granted.")
+            raise _OAuthError("invalid_scope", "Some requested scopes were not granted.")
         return self._access_token_reply("refresh_token", self.email, asked)
 
     def _redeem_code(self, form: dict[str, str], call: Call) -> Json:
         self._check_client(form, call)
         asked = self._codes.pop(form.get("code", ""), None)
         if asked is None or asked["redirect_uri"] != form.get("redirect_uri"):
-            raise _RefusedError("invalid_grant", "Malformed auth code.")
+            raise _OAuthError("invalid_grant", "Malformed auth code.")
         challenge = _base64url(hashlib.sha256(form.get("code_verifier", "").encode()).digest())
         if asked.get("code_challenge", challenge) != challenge:
-            raise _RefusedError("invalid_grant", "Invalid code verifier.")
+            raise _OAuthError("invalid_grant", "Invalid code verifier.")
         scopes = asked.get("scope", "").split()
         reply = self._access_token_reply("authorization_code", self.email, scopes)
         if asked.get("access_type") == "offline":
@@ -146,12 +146,12 @@ class Tokens:
         try:
             claims = jwt.decode(form.get("assertion", ""), verify=False)
         except ValueError:
-            raise _RefusedError("invalid_grant", "Invalid JWT.") from None
+            raise _OAuthError("invalid_grant", "Invalid JWT.") from None
         email = claims.get("sub") or claims.get("iss", "")
         if audience := claims.get("target_audience"):
             return self._id_token_reply(email, audience)
         if not claims.get("scope"):
-            raise _RefusedError("invalid_scope", "Invalid OAuth scope or ID token audience provided.")
+            raise _OAuthError("invalid_scope", "Invalid OAuth scope or ID token audience provided.")
         return self._access_token_reply("service_account", email, claims["scope"].split())
 
     def _access_token_reply(self, kind: str, email: str, scopes: list[str]) -> Json:
@@ -174,7 +174,7 @@ class Tokens:
         basic = base64.b64encode(f"{self.client_id}:{self.client_secret}".encode()).decode()
         in_form = (form.get("client_id"), form.get("client_secret")) == (self.client_id, self.client_secret)
         if not in_form and call.headers.get("Authorization") != f"Basic {basic}":
-            raise _RefusedError("invalid_client", "The OAuth client was not found.")
+            raise _OAuthError("invalid_client", "The OAuth client was not found.")
 
 
 @cache

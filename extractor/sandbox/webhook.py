@@ -1,6 +1,6 @@
 """A chat webhook that takes only what both Slack and Google Chat take, and keeps what it is sent."""
 
-from extractor.sandbox.calls import ApiError, Reply, json_reply
+from extractor.sandbox.calls import ApiError, HttpReply, json_reply
 from extractor.sandbox.exchange import Exchange, Handler
 
 PATH = "/webhook/sandbox-webhook-secret"
@@ -17,7 +17,7 @@ class Webhook:
         exchange.call.operation = "post"
         return self._post
 
-    async def _post(self, exchange: Exchange) -> Reply:
+    async def _post(self, exchange: Exchange) -> HttpReply:
         text = (await exchange.json()).get("text")
         is_json = exchange.call.headers.get("Content-Type", "").startswith("application/json")
         if not (is_json and text and isinstance(text, str)) or len(exchange.head) > MAX_BYTES:

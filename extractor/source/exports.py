@@ -30,7 +30,7 @@ from extractor.source.plan import MirrorPlan, PlannedFile
 from extractor.store import layout
 from extractor.store.manifest import ManifestEntry
 
-Outcome = Literal["same", "different", "unknown"]
+ComparisonResult = Literal["same", "different", "unknown"]
 
 EXPORTS_AT_ONCE = 4
 """In the whole process. A zip is read from its end, so each export is held in memory."""
@@ -47,7 +47,7 @@ class ExportComparison(Model):
     committed_digest: str = ""
     """The `content_digest` of the committed export. Empty if that was not read."""
     drive_version: str
-    outcome: Outcome
+    outcome: ComparisonResult
     compared_at: datetime
 
 
@@ -97,7 +97,7 @@ class ExportChecker:
 
     def _without_exporting(
         self, item: DriveItem, entry: ManifestEntry, last: ExportComparison | None
-    ) -> Outcome | None:
+    ) -> ComparisonResult | None:
         """The outcome to go by for now, or None if the file must be exported to tell."""
         if not last:
             return None
@@ -117,7 +117,7 @@ class ExportChecker:
         """Export the file and compare it. If that fails, a run fetches it, and says by name why it cannot."""
         drive = self._limits.drive if self._limits else self._cloud.drive
         committed = last.committed_digest if last and last.committed_md5 == entry.md5 else ""
-        outcome: Outcome = "unknown"
+        outcome: ComparisonResult = "unknown"
         with _export_slots:
             try:
                 current = drive.api.retry(lambda: _digest_in_drive(drive, item, entry.export_mime_type))

@@ -25,7 +25,7 @@ RECORDING_SECONDS = 15
 
 
 @dataclass
-class _Outcome:
+class _SendingOutcome:
     sent: list[Letter] = field(default_factory=list)
     refused: list[Letter] = field(default_factory=list)
     failure: Failure | None = None
@@ -33,7 +33,7 @@ class _Outcome:
 
 def send_letters(cloud: Cloud, letters: list[Letter], overview: Overview) -> bool:
     """Send letters whose sending this run has claimed. Tell whether it went well, and any was taken."""
-    outcome = _Outcome()
+    outcome = _SendingOutcome()
     try:
         _send(cloud, letters, overview, outcome)
     except ExtractorError as error:
@@ -46,7 +46,7 @@ def send_letters(cloud: Cloud, letters: list[Letter], overview: Overview) -> boo
     return bool(outcome.sent) and not outcome.failure
 
 
-def _send(cloud: Cloud, letters: list[Letter], overview: Overview, outcome: _Outcome) -> None:
+def _send(cloud: Cloud, letters: list[Letter], overview: Overview, outcome: _SendingOutcome) -> None:
     """Send each letter that there is time for. One that the server does not take holds no other up."""
     deadline = Deadline(min(SENDING_SECONDS, cloud.deadline.remaining))
     with mail.connect(cloud.settings, deadline) as server:
@@ -62,7 +62,7 @@ def _send(cloud: Cloud, letters: list[Letter], overview: Overview, outcome: _Out
                 outcome.failure = outcome.failure or Failure.of(error)
 
 
-def _record(cloud: Cloud, outcome: _Outcome) -> None:
+def _record(cloud: Cloud, outcome: _SendingOutcome) -> None:
     logbook = Logbook.read(cloud.pipeline)
     if not (record := logbook.mail):
         return

@@ -21,7 +21,7 @@ class Backlog(Model):
     since: datetime
 
 
-class _Body(Versioned):
+class _AnnouncedMarker(Versioned):
     if_damaged = "damaged_announcement", "Delete it. The watches then hear of the folder's batches again."
 
     backlogs: list[Backlog]
@@ -39,14 +39,14 @@ def has_backlogs(announced: StoredObject) -> bool:
 def read_backlogs(pipeline: Bucket, announced: StoredObject) -> list[Backlog]:
     """The backlogs in this object, or in one that has just replaced it. An empty one costs no request."""
     found = pipeline.read(announced.name) if has_backlogs(announced) else None
-    return _Body.from_bytes(found.data, found.uri).backlogs if found and found.data else []
+    return _AnnouncedMarker.from_bytes(found.data, found.uri).backlogs if found and found.data else []
 
 
 def write_announced(pipeline: Bucket, marker: Marker, backlogs: list[Backlog], *, if_generation: int) -> None:
     """Record that each watch has been told of all up to the marker's batch, but for these backlogs."""
     pipeline.write(
         layout.announced_marker(marker.folder),
-        _Body(backlogs=backlogs).to_bytes() if backlogs else b"",
+        _AnnouncedMarker(backlogs=backlogs).to_bytes() if backlogs else b"",
         if_generation=if_generation,
         metadata={"execution_id": marker.execution_id},
     )

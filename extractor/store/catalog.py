@@ -37,7 +37,7 @@ from extractor.store.manifest import (
     Versioned,
     require_known_format,
 )
-from extractor.store.readings import Output, ParsedTable, Reading
+from extractor.store.readings import ParsedTable, Reading, StoredOutput
 from extractor.store.reports import DatasetProblem
 from extractor.store.views import TableMode
 from extractor.tables.evidence import Evidence
@@ -161,7 +161,7 @@ class Folder:
     """The catalog version that last took results for it. Jobs are named after it, so older ones lapse."""
     entries: tuple[CatalogEntry, ...] = ()
     """Its files, each followed by its predecessors, and then the versions that histories hold."""
-    outputs: dict[str, Output] = field(default_factory=dict)
+    outputs: dict[str, StoredOutput] = field(default_factory=dict)
     problems: tuple[DatasetProblem, ...] = ()
     """What is wrong with the batch as a whole."""
     departures: dict[str, Departure] = field(default_factory=dict)

@@ -12,7 +12,7 @@ from extractor.base.triggers import Parameters
 from extractor.store import layout
 from extractor.store.files import MirroredFile
 from extractor.store.manifest import Versioned
-from extractor.store.readings import Output, ParsedTable, Reading
+from extractor.store.readings import ParsedTable, Reading, StoredOutput
 from extractor.store.reports import PartReport, SkippedMember
 from extractor.tables.evidence import Evidence
 from extractor.tables.schema import Schema
@@ -89,7 +89,7 @@ class Result(Versioned):
     """Written once, after every output that it names."""
 
     files: list[ReadFile] = Field(default_factory=list)
-    outputs: dict[str, Output] = Field(default_factory=dict)
+    outputs: dict[str, StoredOutput] = Field(default_factory=dict)
     evidence: dict[str, Evidence] = Field(default_factory=dict)
     file_schemas: dict[str, Schema] = Field(default_factory=dict)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from extractor.base.errors import PreconditionError
 from extractor.cloud.storage import OCTETS, Bucket
-from extractor.store.readings import Output
+from extractor.store.readings import StoredOutput
 
 BUFFER_BYTES = 8 * 2**20
 
@@ -20,7 +20,7 @@ class LostOutputError(PreconditionError):
 
 
 class OutputWriter:
-    """Takes bytes as the engine's `Output` does. The object appears only with `commit`."""
+    """Takes bytes as the engine's `StoredOutput` does. The object appears only with `commit`."""
 
     compression = "zstd"
 
@@ -55,8 +55,8 @@ class OutputWriter:
             self._writer.close()
         self.is_whole = False
 
-    def commit(self) -> Output:
+    def commit(self) -> StoredOutput:
         if self._writer is None:
-            return Output(0, 0, self._shared_rows)
+            return StoredOutput(0, 0, self._shared_rows)
         stored = self._writer.commit()
-        return Output(stored.size, stored.generation, self._shared_rows, stored.md5)
+        return StoredOutput(stored.size, stored.generation, self._shared_rows, stored.md5)

@@ -11,7 +11,7 @@ from extractor.tables.results import FailedCheck, PageFacts
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class StoredOutput:
     """An object that parsing wrote. It never changes, and its name is never used again."""
 
     size: int

@@ -65,7 +65,7 @@ def files_at(path: Path) -> list[Path]:
     return [file for file in found if not clutter_in_path(file.relative_to(path).as_posix())]
 
 
-class _Output:
+class _FileOutput:
     compression = "snappy"
 
     def __init__(self, files: dict[Target, Path], target: Target) -> None:
@@ -78,20 +78,20 @@ class _Output:
         self._files.pop(self._target).unlink()
 
 
-class _Sink:
+class _DirectorySink:
     def __init__(self, staging: Path, files: dict[Target, Path]) -> None:
         self._directory, self.files, self._count = Path(mkdtemp(dir=staging)), files, 0
 
-    def open(self, target: Target) -> _Output:
+    def open(self, target: Target) -> _FileOutput:
         self._count += 1
         self.files[target] = self._directory / str(self._count)
-        return _Output(self.files, target)
+        return _FileOutput(self.files, target)
 
     def keep(self, target: Target, rows: object) -> bool:
         return False
 
 
-def _parse(source: Source, sink: _Sink) -> FileResult:
+def _parse(source: Source, sink: _DirectorySink) -> FileResult:
     """Parse one file as if its datasets had no other. Tabs of one dataset become one table."""
     result = parse_file(source, source.applied.rule, lambda *_: None, sink)
     vote = TabVote(result.tables)
@@ -116,7 +116,7 @@ def _as_plain_parquet(rule: DatasetRule) -> DatasetRule:
 
 
 def _with_tabs_united(
-    tables: list[TableResult], vote: TabVote, rules: dict[str, DatasetRule], sink: _Sink
+    tables: list[TableResult], vote: TabVote, rules: dict[str, DatasetRule], sink: _DirectorySink
 ) -> list[TableResult]:
     groups: dict[tuple[str, str | None], list[TableResult]] = {}
     for table in tables:
@@ -191,7 +191,7 @@ class LocalRun:
 
     def _parse_source(self, file: Path, source: Source, staging: Path) -> list[Parsed]:
         applied = self._rules.apply(file.resolve().parent.parts, [source.path, _logical_path(file)])
-        source, sink = source.under(applied), _Sink(staging, {})
+        source, sink = source.under(applied), _DirectorySink(staging, {})
         try:
             result = _parse(source, sink)
         except NoGoodTableError as error:

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from extractor.sandbox.content import Content
-from extractor.sandbox.storage.objects import StoredObject
+from extractor.sandbox.storage.objects import SandboxObject
 
 
 def read_snapshot(name):
@@ -20,7 +20,7 @@ def restore(world, objects):
     for each in objects:
         identity = each["bucket"], each["name"], each["generation"]
         world.storage.restore(
-            StoredObject(
+            SandboxObject(
                 *identity, Content(bytes_of(each)), each["properties"], each.get("metageneration", 1)
             )
         )

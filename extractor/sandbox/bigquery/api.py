@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from extractor.sandbox.bigquery.state import BigQuery, JobRecord
-from extractor.sandbox.calls import ApiError, Json, Reply, json_reply
+from extractor.sandbox.calls import ApiError, HttpReply, Json, json_reply
 from extractor.sandbox.exchange import Exchange, Handler
 from extractor.sandbox.storage.buckets import Storage
 
@@ -43,12 +43,12 @@ class BigQueryApi:
                 return None
         call.operation, call.name = action.__name__.removeprefix("_"), name
 
-        async def handle(exchange: Exchange) -> Reply:
+        async def handle(exchange: Exchange) -> HttpReply:
             if call.operation in self._state.denied:
                 raise ApiError(403, "accessDenied", f"Access Denied: {call.operation} on {call.name}")
             body = await exchange.json()
             result = await asyncio.wrap_future(_on_a_thread(lambda: action(exchange, body)))
-            return Reply(204) if result is None else json_reply(result)
+            return HttpReply(204) if result is None else json_reply(result)
 
         return handle
 

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable
 from urllib.parse import parse_qsl
 
-from extractor.sandbox.calls import ApiError, Call, Json, Reply, json_reply, media_reply
+from extractor.sandbox.calls import ApiError, Call, HttpReply, Json, json_reply, media_reply
 from extractor.sandbox.content import Content
 from extractor.sandbox.drive.changes import page_of_changes, start_token
 from extractor.sandbox.drive.formats import EXPORT_FORMATS
 from extractor.sandbox.drive.items import Item
 from extractor.sandbox.drive.listing import has_resource_key, not_found, paginate, search
 from extractor.sandbox.drive.query import parse_query
-from extractor.sandbox.drive.tree import Drive
+from extractor.sandbox.drive.tree import SandboxDrive
 from extractor.sandbox.exchange import Exchange, Handler
 from extractor.sandbox.fields import parse_mask, select
 from extractor.sandbox.network import Network
@@ -39,7 +39,7 @@ class DriveApi:
     """Answers Drive's requests. The operation `x` that `route` names is served by the method `_x`."""
 
     def __init__(
-        self, drive: Drive, tokens: Tokens, network: Network, refresh: Callable[[], None] | None
+        self, drive: SandboxDrive, tokens: Tokens, network: Network, refresh: Callable[[], None] | None
     ) -> None:
         self._drive, self._tokens, self._network, self._refresh = drive, tokens, network, refresh
 
@@ -69,11 +69,11 @@ class DriveApi:
                 call.operation = "modify"
         return self._answer
 
-    async def _answer(self, exchange: Exchange) -> Reply:
+    async def _answer(self, exchange: Exchange) -> HttpReply:
         self._admit(exchange.call)
         if self._refresh:
             await asyncio.to_thread(self._refresh)
-        operation: Callable[[Exchange], Reply] = getattr(self, f"_{exchange.call.operation}")
+        operation: Callable[[Exchange], HttpReply] = getattr(self, f"_{exchange.call.operation}")
         with self._drive.lock:
             return operation(exchange)
 
@@ -92,7 +92,7 @@ class DriveApi:
             raise ApiError(403, "userRateLimitExceeded", "User rate limit exceeded.")
         call.units = UNITS[call.operation]
 
-    def _list(self, exchange: Exchange) -> Reply:
+    def _list(self, exchange: Exchange) -> HttpReply:
         call = exchange.call
         page, token = paginate(self._drive, call, search(self._drive, call))
         body = {
@@ -103,23 +103,23 @@ class DriveApi:
         }
         return _masked(call, body, "FileList", f"kind,incompleteSearch,nextPageToken,files({_FILE_FIELDS})")
 
-    def _get(self, exchange: Exchange) -> Reply:
+    def _get(self, exchange: Exchange) -> HttpReply:
         return _masked(
             exchange.call, self._resource(exchange, self._item(exchange.call)), "File", _FILE_FIELDS
         )
 
-    def _changes_start(self, exchange: Exchange) -> Reply:
+    def _changes_start(self, exchange: Exchange) -> HttpReply:
         body = {"kind": "drive#startPageToken", "startPageToken": start_token(self._drive, exchange.call)}
         return _masked(exchange.call, body, "StartPageToken", "*")
 
-    def _changes(self, exchange: Exchange) -> Reply:
+    def _changes(self, exchange: Exchange) -> HttpReply:
         body = page_of_changes(self._drive, exchange.call, lambda item: self._resource(exchange, item))
         entry = f"kind,changeType,fileId,removed,file({_FILE_FIELDS})"
         return _masked(
             exchange.call, body, "ChangeList", f"kind,nextPageToken,newStartPageToken,changes({entry})"
         )
 
-    def _about(self, exchange: Exchange) -> Reply:
+    def _about(self, exchange: Exchange) -> HttpReply:
         if "fields" not in exchange.call.query:
             raise ApiError(400, "required", "The 'fields' parameter is required for this method.")
         email = self._tokens.bearer(exchange.call).email
@@ -127,7 +127,7 @@ class DriveApi:
         body = {"kind": "drive#about", "user": user, "exportFormats": EXPORT_FORMATS, "importFormats": {}}
         return _masked(exchange.call, body, "About", "")
 
-    def _download(self, exchange: Exchange) -> Reply:
+    def _download(self, exchange: Exchange) -> HttpReply:
         call, item = exchange.call, self._item(exchange.call)
         if item.content is None:
             raise ApiError(403, "fileNotDownloadable", "Only files with binary content can be downloaded.")
@@ -141,7 +141,7 @@ class DriveApi:
             raise ApiError(403, "invalidAbuseAcknowledgment", "The file has not been identified as abusive.")
         return media_reply(call, item.content, {"Content-Type": item.mime_type})
 
-    def _export(self, exchange: Exchange) -> Reply:
+    def _export(self, exchange: Exchange) -> HttpReply:
         reply = self._exported(exchange.call)
         if reply.content.size > self._drive.export_limit:
             if self._drive.export_limit_status != 403:
@@ -149,12 +149,12 @@ class DriveApi:
             raise ApiError(403, "exportSizeLimitExceeded", "This file is too large to be exported.")
         return reply
 
-    def _export_link(self, exchange: Exchange) -> Reply:
+    def _export_link(self, exchange: Exchange) -> HttpReply:
         if self._drive.export_link_sign_in:
-            return Reply(200, Content(_SIGN_IN_PAGE), {"Content-Type": "text/html; charset=utf-8"})
+            return HttpReply(200, Content(_SIGN_IN_PAGE), {"Content-Type": "text/html; charset=utf-8"})
         return self._exported(exchange.call)
 
-    def _exported(self, call: Call) -> Reply:
+    def _exported(self, call: Call) -> HttpReply:
         item, mime_type = self._item(call), call.query.get("mimeType", "")
         if not item.exports:
             raise ApiError(403, "fileNotExportable", "Export only supports Docs Editors files.")
@@ -164,7 +164,7 @@ class DriveApi:
             raise ApiError(400, "badRequest", "The requested conversion is not supported.")
         export = item.exports[mime_type]
         content = Content(export() if callable(export) else export)
-        return Reply(200, content, {"Content-Type": mime_type}, has_length=False)
+        return HttpReply(200, content, {"Content-Type": mime_type}, has_length=False)
 
     def _item(self, call: Call) -> Item:
         if call.name == "root":
@@ -180,7 +180,7 @@ class DriveApi:
         return item.resource(exchange.origin, self._drive.export_link_origin or exchange.origin)
 
 
-def _masked(call: Call, body: Json, resource: str, default_fields: str) -> Reply:
+def _masked(call: Call, body: Json, resource: str, default_fields: str) -> HttpReply:
     return json_reply(select(body, parse_mask("drive", resource, call.query.get("fields") or default_fields)))
 
 

@@ -4,15 +4,15 @@ from collections.abc import Callable
 
 from extractor.sandbox.calls import ApiError, Call, Json
 from extractor.sandbox.drive.items import Item
-from extractor.sandbox.drive.tree import Drive
+from extractor.sandbox.drive.tree import SandboxDrive
 
 
-def start_token(drive: Drive, call: Call) -> str:
+def start_token(drive: SandboxDrive, call: Call) -> str:
     _require_access(drive, call)
     return str(len(drive.changed))
 
 
-def page_of_changes(drive: Drive, call: Call, resource: Callable[[Item], Json]) -> Json:
+def page_of_changes(drive: SandboxDrive, call: Call, resource: Callable[[Item], Json]) -> Json:
     """One page of the feed.
 
     As in Drive, an entry gives only an item's latest state, and a folder's change makes none for its
@@ -34,20 +34,20 @@ def page_of_changes(drive: Drive, call: Call, resource: Callable[[Item], Json]) 
     }
 
 
-def _entry(drive: Drive, item: Item, resource: Callable[[Item], Json]) -> Json:
+def _entry(drive: SandboxDrive, item: Item, resource: Callable[[Item], Json]) -> Json:
     is_removed = item.id not in drive.items or not item.is_visible
     entry: Json = {"kind": "drive#change", "changeType": "file", "fileId": item.id, "removed": is_removed}
     return entry if is_removed else entry | {"file": resource(item)}
 
 
-def _is_in_feed(drive: Drive, call: Call, item: Item) -> bool:
+def _is_in_feed(drive: SandboxDrive, call: Call, item: Item) -> bool:
     """A member of a shared drive finds its items in that drive's feed, and anyone else in their own."""
     if not drive.reports_changes or (item.shared_drive and not call.flag("includeItemsFromAllDrives")):
         return False
     return call.query.get("driveId") == (item.shared_drive if drive.is_drive_member else None)
 
 
-def _require_access(drive: Drive, call: Call) -> None:
+def _require_access(drive: SandboxDrive, call: Call) -> None:
     if "driveId" in call.query and not call.flag("supportsAllDrives"):
         raise ApiError(403, "supportsTeamDrivesRequired", "The supportsAllDrives parameter was not set.")
     if "driveId" in call.query and not drive.is_drive_member:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from extractor.sandbox.drive.formats import workbook_exports
 from extractor.sandbox.drive.items import Item
-from extractor.sandbox.drive.tree import Drive, make_id
+from extractor.sandbox.drive.tree import SandboxDrive, make_id
 
 SHEET_SUFFIX = ".gsheet.xlsx"
 # A directory with more entries than this is read once a second, instead of on every request.
@@ -28,7 +28,7 @@ class _Entry:
 
 
 class DirectoryFollower:
-    def __init__(self, drive: Drive, directory: Path) -> None:
+    def __init__(self, drive: SandboxDrive, directory: Path) -> None:
         self._drive, self._directory = drive, directory
         self._known: dict[Path, tuple[_Entry, Item]] = {}
         self._used_ids: set[str] = set()

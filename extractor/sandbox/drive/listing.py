@@ -9,7 +9,7 @@ from typing import Any
 from extractor.sandbox.calls import ApiError, Call
 from extractor.sandbox.drive.items import Item
 from extractor.sandbox.drive.query import parse_query
-from extractor.sandbox.drive.tree import Drive
+from extractor.sandbox.drive.tree import SandboxDrive
 
 _ORDERS: dict[str, Callable[[Item], Any]] = {
     "name": lambda item: item.name.lower(),
@@ -30,7 +30,7 @@ def has_resource_key(call: Call, item: Item) -> bool:
     return item.resource_key is None or f"{item.id}/{item.resource_key}" in keys
 
 
-def search(drive: Drive, call: Call) -> list[Item]:
+def search(drive: SandboxDrive, call: Call) -> list[Item]:
     _check_corpus(call)
     query = parse_query(call.query.get("q", ""))
     if query.parents is None:
@@ -52,7 +52,7 @@ def search(drive: Drive, call: Call) -> list[Item]:
     return _ordered(found, call.query.get("orderBy", ""))
 
 
-def paginate(drive: Drive, call: Call, found: list[Item]) -> tuple[list[Item], str | None]:
+def paginate(drive: SandboxDrive, call: Call, found: list[Item]) -> tuple[list[Item], str | None]:
     """One page and the next one's token. As in Drive, a token is a position and no snapshot."""
     size = call.number("pageSize")
     if size is not None and not 1 <= size <= 1000:
@@ -83,7 +83,7 @@ def _awkward(page: list[Item], dice: random.Random) -> tuple[list[Item], int]:
     return (short, len(short)) if roll < 0.45 else (page, len(page))
 
 
-def _children(drive: Drive, call: Call, folder_id: str) -> list[Item]:
+def _children(drive: SandboxDrive, call: Call, folder_id: str) -> list[Item]:
     if not re.fullmatch(r"[\w-]{10,}", folder_id):
         raise not_found("")
     folder = drive.items.get(folder_id)

@@ -17,7 +17,7 @@ from extractor.sandbox.drive.items import Item
 _TYPES = {".xlsx": formats.XLSX, ".gz": "application/gzip", **mimetypes.types_map}
 
 
-class Drive:
+class SandboxDrive:
     """The items under the parent folder, and switches for the ways in which Drive misbehaves."""
 
     def __init__(self) -> None:

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 from extractor.sandbox.calls import ApiError, Call, Json
 from extractor.sandbox.content import Content
-from extractor.sandbox.storage.buckets import Bucket, Storage
-from extractor.sandbox.storage.objects import StoredObject, check_name, check_preconditions
+from extractor.sandbox.storage.buckets import SandboxBucket, Storage
+from extractor.sandbox.storage.objects import SandboxObject, check_name, check_preconditions
 
 
-def open_bucket(storage: Storage, name: str, permission: str = "") -> Bucket:
+def open_bucket(storage: Storage, name: str, permission: str = "") -> SandboxBucket:
     bucket = storage.buckets.get(name)
     if bucket is None:
         raise ApiError(404, "notFound", "The specified bucket does not exist.")
@@ -16,21 +16,21 @@ def open_bucket(storage: Storage, name: str, permission: str = "") -> Bucket:
     return bucket
 
 
-def find_object(bucket: Bucket, name: str, generation: int | None) -> StoredObject:
+def find_object(bucket: SandboxBucket, name: str, generation: int | None) -> SandboxObject:
     stored = bucket.version(name, generation)
     if stored is None:
         raise ApiError(404, "notFound", f"No such object: {bucket.name}/{name}")
     return stored
 
 
-def open_object(storage: Storage, call: Call, permission: str) -> StoredObject:
+def open_object(storage: Storage, call: Call, permission: str) -> SandboxObject:
     """The object that a call names, once its permission and preconditions have been checked."""
     stored = find_object(open_bucket(storage, call.bucket, permission), call.name, call.number("generation"))
     check_preconditions(call, stored)
     return stored
 
 
-def check_write(storage: Storage, call: Call) -> StoredObject | None:
+def check_write(storage: Storage, call: Call) -> SandboxObject | None:
     """Check that the call may write its object, and return the one that it would replace."""
     bucket = open_bucket(storage, call.bucket, "storage.objects.create")
     check_name(call.name)
@@ -41,7 +41,7 @@ def check_write(storage: Storage, call: Call) -> StoredObject | None:
     return live
 
 
-def check_rate(storage: Storage, live: StoredObject | None) -> None:
+def check_rate(storage: Storage, live: SandboxObject | None) -> None:
     """Refuse a second write to an object within a second, if the sandbox is set to, as Cloud Storage may."""
     if storage.one_write_per_second and live and storage.now() - live.updated < timedelta(seconds=1):
         message = (
@@ -50,7 +50,7 @@ def check_rate(storage: Storage, live: StoredObject | None) -> None:
         raise ApiError(429, "rateLimitExceeded", message)
 
 
-def commit(storage: Storage, call: Call, content: Content, properties: Json) -> StoredObject:
+def commit(storage: Storage, call: Call, content: Content, properties: Json) -> SandboxObject:
     with storage.lock:
         check_rate(storage, check_write(storage, call))
         return storage.write(call.bucket, call.name, content, properties)

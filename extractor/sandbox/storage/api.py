@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable
 from email.utils import format_datetime
 
-from extractor.sandbox.calls import ApiError, Call, Json, Reply, json_reply, media_reply, parse_json
+from extractor.sandbox.calls import ApiError, Call, HttpReply, Json, json_reply, media_reply, parse_json
 from extractor.sandbox.content import Content
 from extractor.sandbox.exchange import Exchange, Handler
 from extractor.sandbox.storage import access
 from extractor.sandbox.storage.buckets import Storage
 from extractor.sandbox.storage.listing import list_page
 from extractor.sandbox.storage.objects import (
-    StoredObject,
+    SandboxObject,
     check_preconditions,
     encoded_digest,
     masked_reply,
@@ -37,14 +37,14 @@ class StorageApi:
                 call.operation, call.bucket, call.name = _identify(call, bucket, rest)
         return None if call.operation == "unknown" else self._answer
 
-    async def _answer(self, exchange: Exchange) -> Reply:
-        operation: Callable[[Exchange], Reply] = getattr(self, f"_{exchange.call.operation}")
+    async def _answer(self, exchange: Exchange) -> HttpReply:
+        operation: Callable[[Exchange], HttpReply] = getattr(self, f"_{exchange.call.operation}")
         with self._storage.lock:
             reply = operation(exchange)
         reply.headers["Date"] = format_datetime(self._storage.now(), usegmt=True)
         return reply
 
-    def _bucket(self, exchange: Exchange) -> Reply:
+    def _bucket(self, exchange: Exchange) -> HttpReply:
         bucket = access.open_bucket(self._storage, exchange.call.bucket, "storage.buckets.get")
         name = bucket.name
         body: dict[str, object] = {
@@ -58,37 +58,37 @@ class StorageApi:
         body |= {"softDeletePolicy": {"retentionDurationSeconds": str(bucket.soft_delete_seconds)}}
         return masked_reply(exchange.call, body, "Bucket")
 
-    def _permissions(self, exchange: Exchange) -> Reply:
+    def _permissions(self, exchange: Exchange) -> HttpReply:
         denied = access.open_bucket(self._storage, exchange.call.bucket).denied
         held = [each for each in exchange.parameters("permissions") if each not in denied]
         return json_reply(
             {"kind": "storage#testIamPermissionsResponse", **({"permissions": held} if held else {})}
         )
 
-    def _list(self, exchange: Exchange) -> Reply:
+    def _list(self, exchange: Exchange) -> HttpReply:
         bucket = access.open_bucket(self._storage, exchange.call.bucket, "storage.objects.list")
         page = list_page(self._storage, bucket, exchange.call, exchange.origin)
         return masked_reply(exchange.call, page, "Objects")
 
-    def _stat(self, exchange: Exchange) -> Reply:
+    def _stat(self, exchange: Exchange) -> HttpReply:
         stored = access.open_object(self._storage, exchange.call, "storage.objects.get")
         return masked_reply(exchange.call, stored.resource(exchange.origin))
 
-    def _read(self, exchange: Exchange) -> Reply:
+    def _read(self, exchange: Exchange) -> HttpReply:
         stored = access.open_object(self._storage, exchange.call, "storage.objects.get")
         headers = _media_headers(stored)
         if _is_transcoded(stored, exchange.call):
-            return Reply(200, Content(gzip.decompress(stored.content.read())), headers, has_length=False)
+            return HttpReply(200, Content(gzip.decompress(stored.content.read())), headers, has_length=False)
         if stored.content_encoding:
             headers["Content-Encoding"] = stored.content_encoding
         return media_reply(exchange.call, stored.content, headers)
 
-    def _delete(self, exchange: Exchange) -> Reply:
+    def _delete(self, exchange: Exchange) -> HttpReply:
         stored = access.open_object(self._storage, exchange.call, "storage.objects.delete")
         self._storage.delete(stored.bucket, stored.name, exchange.call.number("generation"))
-        return Reply(204)
+        return HttpReply(204)
 
-    def _patch(self, exchange: Exchange) -> Reply:
+    def _patch(self, exchange: Exchange) -> HttpReply:
         stored = access.open_object(self._storage, exchange.call, "storage.objects.update")
         access.check_rate(self._storage, stored)
         changes = parse_json(exchange.head)
@@ -97,7 +97,7 @@ class StorageApi:
         patched = self._storage.patch(stored, writable_properties(stored.properties | changes))
         return masked_reply(exchange.call, patched.resource(exchange.origin))
 
-    def _rewrite(self, exchange: Exchange) -> Reply:
+    def _rewrite(self, exchange: Exchange) -> HttpReply:
         call, source = exchange.call, self._source(exchange)
         access.check_write(self._storage, call)
         step = call.number("maxBytesRewrittenPerCall") or self._storage.rewrite_bytes_per_call or source.size
@@ -110,17 +110,17 @@ class StorageApi:
             body["rewriteToken"] = f"{source.generation}-{done}"
         return masked_reply(call, body, "RewriteResponse")
 
-    def _copy(self, exchange: Exchange) -> Reply:
+    def _copy(self, exchange: Exchange) -> HttpReply:
         return masked_reply(exchange.call, self._store_copy(exchange, self._source(exchange)))
 
-    def _source(self, exchange: Exchange) -> StoredObject:
+    def _source(self, exchange: Exchange) -> SandboxObject:
         bucket_name, _, name = exchange.segments[3:6]
         bucket = access.open_bucket(self._storage, bucket_name, "storage.objects.get")
         source = access.find_object(bucket, name, exchange.call.number("sourceGeneration"))
         check_preconditions(exchange.call, source, "Source")
         return source
 
-    def _store_copy(self, exchange: Exchange, source: StoredObject) -> Json:
+    def _store_copy(self, exchange: Exchange, source: SandboxObject) -> Json:
         properties = writable_properties(parse_json(exchange.head)) or source.properties
         return access.commit(self._storage, exchange.call, source.content, properties).resource(
             exchange.origin
@@ -145,7 +145,7 @@ def _identify(call: Call, bucket: str, rest: list[str]) -> tuple[str, str, str]:
     return "unknown", bucket, ""
 
 
-def _rewritten_so_far(call: Call, source: StoredObject) -> int:
+def _rewritten_so_far(call: Call, source: SandboxObject) -> int:
     token = re.fullmatch(r"(\d+)-(\d+)", call.query.get("rewriteToken") or f"{source.generation}-0")
     if token is None:
         raise ApiError(400, "invalid", "Invalid rewrite token.")
@@ -154,14 +154,14 @@ def _rewritten_so_far(call: Call, source: StoredObject) -> int:
     return int(token[2])
 
 
-def _is_transcoded(stored: StoredObject, call: Call) -> bool:
+def _is_transcoded(stored: SandboxObject, call: Call) -> bool:
     """Whether an object stored with `Content-Encoding: gzip` is to be sent unpacked."""
     may_transform = "no-transform" not in stored.properties.get("cacheControl", "")
     accepts_gzip = "gzip" in call.headers.get("Accept-Encoding", "")
     return stored.content_encoding == "gzip" and may_transform and not accepts_gzip
 
 
-def _media_headers(stored: StoredObject) -> dict[str, str]:
+def _media_headers(stored: SandboxObject) -> dict[str, str]:
     hashes = (f"{algorithm}={encoded_digest(stored.content, algorithm)}" for algorithm in ("crc32c", "md5"))
     return {
         "Content-Type": stored.content_type,

@@ -13,11 +13,11 @@ from typing import NamedTuple
 
 from extractor.sandbox.calls import ApiError, Json, now, rfc3339
 from extractor.sandbox.content import Content
-from extractor.sandbox.pubsub import PubSub
-from extractor.sandbox.storage.objects import StoredObject, writable_properties
+from extractor.sandbox.pubsub import SandboxPubSub
+from extractor.sandbox.storage.objects import SandboxObject, writable_properties
 
 
-class Change(NamedTuple):
+class HistoryEntry(NamedTuple):
     """An entry in `Storage.history`.
 
     `action` is "write", "patch", "delete" or, when a noncurrent version is deleted, "destroy".
@@ -30,19 +30,19 @@ class Change(NamedTuple):
 
 
 @dataclass
-class Bucket:
+class SandboxBucket:
     name: str
-    objects: dict[str, StoredObject] = field(default_factory=dict)
+    objects: dict[str, SandboxObject] = field(default_factory=dict)
     sorted_names: list[str] = field(default_factory=list)
     denied: set[str] = field(default_factory=set)
     versioned: bool = False
     """Whether an object that is replaced or deleted stays, as a noncurrent version."""
     soft_delete_seconds: int = 0
     """Only reported, as the bucket's policy. Nothing is kept for it."""
-    noncurrent: dict[tuple[str, int], StoredObject] = field(default_factory=dict)
+    noncurrent: dict[tuple[str, int], SandboxObject] = field(default_factory=dict)
     """By name and generation."""
 
-    def version(self, name: str, generation: int | None) -> StoredObject | None:
+    def version(self, name: str, generation: int | None) -> SandboxObject | None:
         """That generation, live or not. None asks for the live one."""
         live = self.objects.get(name)
         if generation is None or (live and live.generation == generation):
@@ -62,15 +62,15 @@ class Bucket:
 class Storage:
     """The buckets, and switches for Cloud Storage's limits and quirks. These methods make no HTTP call."""
 
-    def __init__(self, pubsub: PubSub) -> None:
+    def __init__(self, pubsub: SandboxPubSub) -> None:
         self.rewrite_bytes_per_call: int | None = None
         self.one_write_per_second = False
         self.customer_managed_key = False
         self.max_page_size = 1000
         self.awkward_pages = True
-        self.history: list[Change] = []
-        self.buckets: dict[str, Bucket] = {}
-        self.observers: list[Callable[[str, StoredObject], None]] = []
+        self.history: list[HistoryEntry] = []
+        self.buckets: dict[str, SandboxBucket] = {}
+        self.observers: list[Callable[[str, SandboxObject], None]] = []
         """Told of each change, and of "retire" when a version becomes noncurrent."""
         self.clock_offset = 0.0
         """Seconds by which Cloud Storage's clock is ahead of this machine's."""
@@ -82,7 +82,7 @@ class Storage:
         return now() + timedelta(seconds=self.clock_offset)
 
     def create_bucket(self, bucket: str, versioned: bool = False) -> None:
-        self.buckets.setdefault(bucket, Bucket(bucket, versioned=versioned))
+        self.buckets.setdefault(bucket, SandboxBucket(bucket, versioned=versioned))
 
     def delete_bucket(self, bucket: str) -> None:
         del self.buckets[bucket]
@@ -96,20 +96,20 @@ class Storage:
             names = self.buckets[bucket].names_from(prefix)
             return list(itertools.takewhile(lambda name: name.startswith(prefix), names))
 
-    def get(self, bucket: str, name: str) -> StoredObject | None:
+    def get(self, bucket: str, name: str) -> SandboxObject | None:
         return self.buckets[bucket].objects.get(name)
 
     def read(self, bucket: str, name: str) -> bytes:
         return self.buckets[bucket].objects[name].content.read()
 
-    def versions(self, bucket: str, prefix: str = "") -> list[StoredObject]:
+    def versions(self, bucket: str, prefix: str = "") -> list[SandboxObject]:
         """Live and noncurrent alike, by name and then oldest first."""
         with self.lock:
             held = (*self.buckets[bucket].objects.values(), *self.buckets[bucket].noncurrent.values())
         found = (each for each in held if each.name.startswith(prefix))
         return sorted(found, key=lambda each: (each.name, each.generation))
 
-    def containing(self, data: bytes) -> list[StoredObject]:
+    def containing(self, data: bytes) -> list[SandboxObject]:
         """Every version, in any bucket, whose bytes hold `data`. Nothing is unpacked."""
         return [each for name in self.buckets for each in self.versions(name) if data in each.content.read()]
 
@@ -121,21 +121,21 @@ class Storage:
         metadata: dict[str, str] | None = None,
         content_type: str | None = None,
         content_encoding: str | None = None,
-    ) -> StoredObject:
+    ) -> SandboxObject:
         body = {"metadata": metadata, "contentType": content_type, "contentEncoding": content_encoding}
         return self.write(bucket, name, Content(data), writable_properties(body))
 
-    def write(self, bucket: str, name: str, content: Content, properties: Json) -> StoredObject:
+    def write(self, bucket: str, name: str, content: Content, properties: Json) -> SandboxObject:
         with self.lock:
             self._generation = max(self._generation + 1, time.time_ns() // 1000)
             moment = self.now()
-            stored = StoredObject(bucket, name, self._generation, content, properties, 1, moment, moment)
+            stored = SandboxObject(bucket, name, self._generation, content, properties, 1, moment, moment)
             if replaced := self.get(bucket, name):
                 self._keep_as_noncurrent(replaced)
             self.restore(stored)
             return self._record("write", stored)
 
-    def restore(self, stored: StoredObject) -> None:
+    def restore(self, stored: SandboxObject) -> None:
         """Put a version in place, without telling `history` or the observers."""
         with self.lock:
             bucket = self.buckets[stored.bucket]
@@ -146,7 +146,7 @@ class Storage:
                 bisect.insort(bucket.sorted_names, stored.name)
             bucket.objects[stored.name] = stored
 
-    def patch(self, old: StoredObject, properties: Json) -> StoredObject:
+    def patch(self, old: SandboxObject, properties: Json) -> SandboxObject:
         with self.lock:
             stored = replace(
                 old, properties=properties, metageneration=old.metageneration + 1, updated=self.now()
@@ -176,26 +176,26 @@ class Storage:
     def notify(self, bucket: str, topic: str, prefix: str = "status/") -> None:
         """Publish an OBJECT_FINALIZE notification for each later write under `prefix`."""
 
-        def publish(action: str, stored: StoredObject) -> None:
+        def publish(action: str, stored: SandboxObject) -> None:
             if action == "write" and stored.bucket == bucket and stored.name.startswith(prefix):
                 self._pubsub.publish(topic, json.dumps(stored.resource("")).encode(), _notification(stored))
 
         self.observers.append(publish)
 
-    def _keep_as_noncurrent(self, stored: StoredObject) -> None:
+    def _keep_as_noncurrent(self, stored: SandboxObject) -> None:
         if self.buckets[stored.bucket].versioned:
             self.restore(noncurrent := replace(stored, deleted=self.now()))
             for observer in self.observers:
                 observer("retire", noncurrent)
 
-    def _record(self, action: str, stored: StoredObject) -> StoredObject:
-        self.history.append(Change(action, stored.bucket, stored.name, stored.generation))
+    def _record(self, action: str, stored: SandboxObject) -> SandboxObject:
+        self.history.append(HistoryEntry(action, stored.bucket, stored.name, stored.generation))
         for observer in self.observers:
             observer(action, stored)
         return stored
 
 
-def _notification(stored: StoredObject) -> dict[str, str]:
+def _notification(stored: SandboxObject) -> dict[str, str]:
     return {
         "eventType": "OBJECT_FINALIZE",
         "eventTime": rfc3339(stored.updated),

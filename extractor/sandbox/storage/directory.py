@@ -12,7 +12,7 @@ from urllib.parse import quote
 from extractor.sandbox.calls import Json
 from extractor.sandbox.content import Content
 from extractor.sandbox.storage.buckets import Storage
-from extractor.sandbox.storage.objects import StoredObject
+from extractor.sandbox.storage.objects import SandboxObject
 
 _ODD_NAMES = "%odd-names"
 _NONCURRENT = ".noncurrent"
@@ -45,16 +45,16 @@ class BucketDirectory:
                 storage.create_bucket(bucket)
                 storage.restore(self._stored(entry, path))
 
-    def _stored(self, entry: Json, path: Path) -> StoredObject:
+    def _stored(self, entry: Json, path: Path) -> SandboxObject:
         content = Content(_link(path, self._spool_directory / uuid.uuid4().hex))
         created, updated = map(datetime.fromisoformat, entry["times"])
         deleted = datetime.fromisoformat(entry["deleted"]) if entry.get("deleted") else None
         identity = entry["bucket"], entry["name"], entry["generation"]
-        return StoredObject(
+        return SandboxObject(
             *identity, content, entry["properties"], entry["metageneration"], created, updated, deleted
         )
 
-    def _show(self, action: str, stored: StoredObject) -> None:
+    def _show(self, action: str, stored: SandboxObject) -> None:
         path = self._show_noncurrent(action, stored) if stored.deleted else self._show_live(action, stored)
         entry = {"action": action, "path": str(path.relative_to(self._directory))}
         names = ("bucket", "name", "generation", "metageneration", "properties", "deleted")
@@ -62,7 +62,7 @@ class BucketDirectory:
         with self._journal.open("a") as journal:
             print(json.dumps(entry | record, default=str), file=journal)
 
-    def _show_live(self, action: str, stored: StoredObject) -> Path:
+    def _show_live(self, action: str, stored: SandboxObject) -> Path:
         key = stored.bucket, stored.name
         if action == "write":
             self._paths[key] = self._write(stored)
@@ -71,7 +71,7 @@ class BucketDirectory:
             self._remove(self._paths.pop(key), self._directory / stored.bucket)
         return path
 
-    def _show_noncurrent(self, action: str, stored: StoredObject) -> Path:
+    def _show_noncurrent(self, action: str, stored: SandboxObject) -> Path:
         path = self._directory / _NONCURRENT / stored.bucket / str(stored.generation)
         if action == "retire":
             _move(self._stage(stored.content), path)
@@ -87,7 +87,7 @@ class BucketDirectory:
             _link(content.source, staged)
         return staged
 
-    def _write(self, stored: StoredObject) -> Path:
+    def _write(self, stored: SandboxObject) -> Path:
         """Write an object's file under its own name or, if no file can have that, under `%odd-names`."""
         staged = self._stage(stored.content)
         root, segments = self._directory / stored.bucket, stored.name.split("/")

@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator
 
 from extractor.sandbox.calls import ApiError, Call, Json
-from extractor.sandbox.storage.buckets import Bucket, Storage
+from extractor.sandbox.storage.buckets import SandboxBucket, Storage
 
 _AFTER_ALL = "\U0010ffff"
 _GLOB_TOKEN = re.compile(r"\\.|\*\*/|\*\*|\[[!^]?\]?[^\]]*\]|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]", "{": "(?:", "}": ")", "[": "["}
 
 
-def list_page(storage: Storage, bucket: Bucket, call: Call, origin: str) -> Json:
+def list_page(storage: Storage, bucket: SandboxBucket, call: Call, origin: str) -> Json:
     """One page of a listing. With `versions`, it holds every version of each of its names."""
     size = min(call.number("maxResults") or 1000, storage.max_page_size)
     if call.flag("versions"):
@@ -22,7 +22,7 @@ def list_page(storage: Storage, bucket: Bucket, call: Call, origin: str) -> Json
             name: list(each)
             for name, each in itertools.groupby(storage.versions(bucket.name), lambda each: each.name)
         }
-        bucket = Bucket(bucket.name, sorted_names=list(versions))
+        bucket = SandboxBucket(bucket.name, sorted_names=list(versions))
     entries = list(itertools.islice(_entries(bucket, call), size + 1))
     size = min(size, len(entries))
     if storage.awkward_pages and size > 1 and random.Random(f"{entries[0]}{size}").random() < 0.25:
@@ -48,7 +48,7 @@ def _as_listed(storage: Storage, resource: Json) -> Json:
     return {key: value for key, value in resource.items() if key not in hidden}
 
 
-def _entries(bucket: Bucket, call: Call) -> Iterator[tuple[str, bool]]:
+def _entries(bucket: SandboxBucket, call: Call) -> Iterator[tuple[str, bool]]:
     """Each name from the call's position on, and whether it is a prefix standing for many."""
     prefix, delimiter, end = (call.query.get(key, "") for key in ("prefix", "delimiter", "endOffset"))
     glob = _compile_glob(call.query.get("matchGlob") or "**")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from urllib.parse import quote
 
-from extractor.sandbox.calls import ApiError, Call, Json, Reply, json_reply, now, rfc3339
+from extractor.sandbox.calls import ApiError, Call, HttpReply, Json, json_reply, now, rfc3339
 from extractor.sandbox.content import Content
 from extractor.sandbox.fields import parse_mask, select
 
@@ -16,7 +16,7 @@ _WRITABLE = (
 
 
 @dataclass(frozen=True, slots=True)
-class StoredObject:
+class SandboxObject:
     """One version of an object. `properties` holds its writable fields, under their names in the API."""
 
     bucket: str
@@ -78,7 +78,7 @@ def encoded_digest(content: Content, algorithm: str) -> str:
     return base64.b64encode(bytes.fromhex(content.digest(algorithm))).decode()
 
 
-def masked_reply(call: Call, body: Json, resource: str = "Object") -> Reply:
+def masked_reply(call: Call, body: Json, resource: str = "Object") -> HttpReply:
     fields = call.query.get("fields")
     return json_reply(select(body, parse_mask("storage", resource, fields)) if fields else body)
 
@@ -103,7 +103,7 @@ def check_name(name: str) -> None:
         raise ApiError(400, "invalid", "The specified object name is not valid.")
 
 
-def check_preconditions(call: Call, live: StoredObject | None, subject: str = "") -> None:
+def check_preconditions(call: Call, live: SandboxObject | None, subject: str = "") -> None:
     """Raise unless the call's `if...Match` parameters hold. `subject` is "Source" for a copy's source."""
     generation, metageneration = (live.generation, live.metageneration) if live else (0, None)
     for counter, actual in (("Generation", generation), ("Metageneration", metageneration)):

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlencode
 
-from extractor.sandbox.calls import ApiError, Call, Json, Reply, parse_json
-from extractor.sandbox.content import Content, Spool
+from extractor.sandbox.calls import ApiError, Call, HttpReply, Json, parse_json
+from extractor.sandbox.content import Content, UploadBuffer
 from extractor.sandbox.exchange import Exchange, Handler
 from extractor.sandbox.storage.access import check_write, commit
 from extractor.sandbox.storage.buckets import Storage
-from extractor.sandbox.storage.objects import StoredObject, encoded_digest, masked_reply, writable_properties
+from extractor.sandbox.storage.objects import SandboxObject, encoded_digest, masked_reply, writable_properties
 
 QUANTUM = 256 * 1024
 _CONTENT_RANGE = re.compile(r"bytes (?:\*|(\d+)-(\d+|\*))/(\d+|\*)")
@@ -20,22 +20,22 @@ _PART_HEADERS = rb"((?:[^\r\n]+\r\n)*)\r\n"
 
 
 @dataclass
-class _Session:
+class _ResumableUpload:
     """A resumable upload. `start` is the call that opened it, and `writer` the one now sending bytes."""
 
     start: Call
     body: Json
-    spool: Spool
+    spool: UploadBuffer
     total: int | None
     writer: Call | None = None
     content: Content | None = None
-    outcome: StoredObject | ApiError | None = None
+    outcome: SandboxObject | ApiError | None = None
 
 
 class Uploads:
     def __init__(self, storage: Storage, spool_directory: Path) -> None:
         self._storage, self._spool_directory = storage, spool_directory
-        self._sessions: dict[str, _Session] = {}
+        self._sessions: dict[str, _ResumableUpload] = {}
 
     def route(self, exchange: Exchange) -> Handler | None:
         call = exchange.call
@@ -64,9 +64,9 @@ class Uploads:
             call.operation = "query_upload" if is_query else "upload_chunk"
         return self._continue
 
-    async def _upload(self, exchange: Exchange) -> Reply:
+    async def _upload(self, exchange: Exchange) -> HttpReply:
         body, skip, closing = _parse_head(exchange)
-        properties, spool = writable_properties(body), Spool(self._spool_directory)
+        properties, spool = writable_properties(body), UploadBuffer(self._spool_directory)
         pieces = _media_part(exchange.body(), skip, closing) if closing else exchange.body()
         async for data in exchange.payload(pieces):
             spool.write(data)
@@ -75,7 +75,7 @@ class Uploads:
         stored = commit(self._storage, exchange.call, content, properties)
         return masked_reply(exchange.call, stored.resource(exchange.origin))
 
-    async def _start(self, exchange: Exchange) -> Reply:
+    async def _start(self, exchange: Exchange) -> HttpReply:
         call, body = exchange.call, _parse_head(exchange)[0]
         writable_properties(body)
         check_write(self._storage, call)
@@ -83,11 +83,13 @@ class Uploads:
             f"sandbox-upload-{secrets.token_hex(16)}",
             call.headers.get("X-Upload-Content-Length"),
         )
-        self._sessions[upload_id] = _Session(call, body, Spool(self._spool_directory), _size(length))
+        self._sessions[upload_id] = _ResumableUpload(
+            call, body, UploadBuffer(self._spool_directory), _size(length)
+        )
         query = urlencode({**call.query, "name": call.name, "upload_id": upload_id})
-        return Reply(headers={"Location": f"{exchange.origin}{call.path}?{query}"})
+        return HttpReply(headers={"Location": f"{exchange.origin}{call.path}?{query}"})
 
-    async def _continue(self, exchange: Exchange) -> Reply:
+    async def _continue(self, exchange: Exchange) -> HttpReply:
         call = exchange.call
         session = self._sessions.get(call.query["upload_id"])
         if session is None:
@@ -95,7 +97,7 @@ class Uploads:
         if call.operation == "cancel_upload" and session.outcome is None:
             del self._sessions[call.query["upload_id"]]
             session.writer = None
-            return Reply(499)
+            return HttpReply(499)
         if session.outcome is None and session.content is None:
             await _receive(session, exchange)
         if session.outcome is None and session.spool.size == session.total:
@@ -106,7 +108,7 @@ class Uploads:
             return masked_reply(session.start, session.outcome.resource(exchange.origin))
         return _progress(session, call)
 
-    def _finish(self, session: _Session, call: Call) -> None:
+    def _finish(self, session: _ResumableUpload, call: Call) -> None:
         session.content = session.content or session.spool.finish()
         try:
             _check_hashes(session.content, session.body, call)
@@ -118,7 +120,7 @@ class Uploads:
             session.outcome = error
 
 
-async def _receive(session: _Session, exchange: Exchange) -> None:
+async def _receive(session: _ResumableUpload, exchange: Exchange) -> None:
     """Store a request's bytes in whole multiples of 256 KiB, and the rest only if it ends the object."""
     first, stop = _read_range(session, exchange)
     if first is None:
@@ -141,7 +143,7 @@ async def _receive(session: _Session, exchange: Exchange) -> None:
         session.total = position
 
 
-def _read_range(session: _Session, exchange: Exchange) -> tuple[int | None, int | None]:
+def _read_range(session: _ResumableUpload, exchange: Exchange) -> tuple[int | None, int | None]:
     """Where the body starts (None for a status query) and stops (None for the object's end)."""
     match = _CONTENT_RANGE.fullmatch(exchange.call.headers.get("Content-Range", "bytes 0-*/*"))
     if match is None:
@@ -162,11 +164,11 @@ def _read_range(session: _Session, exchange: Exchange) -> tuple[int | None, int 
     return first, stop
 
 
-def _progress(session: _Session, call: Call) -> Reply:
+def _progress(session: _ResumableUpload, call: Call) -> HttpReply:
     headers = {"Range": f"bytes=0-{session.spool.size - 1}"} if session.spool.size else {}
     if call.headers.get("X-GUploader-No-308") == "yes":
-        return Reply(200, headers={**headers, "X-Http-Status-Code-Override": "308"})
-    return Reply(308, headers=headers)
+        return HttpReply(200, headers={**headers, "X-Http-Status-Code-Override": "308"})
+    return HttpReply(308, headers=headers)
 
 
 def _size(text: str | None) -> int | None:
