@@ -3,17 +3,21 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 BIGQUERY_PEERS := .tools/bigquery
 DBT := .tools/dbt
+PYTEST := $(BIN)/pytest -q -n 3 --dist worksteal
 
 # Tests and benchmarks start many processes, each of which would otherwise compile the source anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: bench bench-age bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse bench-status bench-warehouse check-bigquery check-dbt check-install check-terraform demo format lint soak test test-console console-picture bench-console
+.PHONY: bench bench-age bench-end-to-end bench-flow bench-mirror bench-monitor bench-parse bench-status bench-warehouse check-bigquery check-dbt check-install check-terraform demo format lint soak test test-console test-slow console-picture bench-console
 
 demo: $(INSTALLED)
 	$(BIN)/drive-extractor demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n 3
+	$(PYTEST) -m 'not slow and not soak and not browser'
+
+test-slow: $(INSTALLED)
+	$(PYTEST) -m 'slow and not soak'
 
 test-console: $(INSTALLED)
 	$(BIN)/pytest -q -m browser tests/console
@@ -22,7 +26,7 @@ console-picture: $(INSTALLED)
 	$(BIN)/python -m tests.console.picture docs/console.png
 
 soak: $(INSTALLED)
-	$(BIN)/pytest -q -n 3 -m soak -rP
+	$(PYTEST) -m soak -rP
 
 bench: bench-end-to-end bench-mirror bench-parse bench-flow bench-monitor bench-status bench-console bench-warehouse
 

@@ -13,7 +13,7 @@ steps:
 
   - id: test
     name: python:3.13
-    script: make test
+    script: make test test-slow
 
   - id: check-terraform
     name: hashicorp/terraform:1.15.5

@@ -1,10 +1,13 @@
 import re
 import subprocess
 
+import pytest
+
 from extractor.sandbox.functions import isolated_environment
 from tests.harness import COMMAND
 
 
+@pytest.mark.slow
 def test_the_demo_goes_from_drive_to_a_sql_answer_and_leaves_nothing(tmp_path):
     env = isolated_environment({"COLUMNS": "120"})
     shown = subprocess.run(

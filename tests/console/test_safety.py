@@ -67,6 +67,7 @@ def test_a_decision_needs_the_consoles_own_form_and_the_version_that_was_shown(b
     assert bench.rows("SELECT count(*) FROM a") == [(20,)]
 
 
+@pytest.mark.slow
 def test_a_reader_sees_every_page_and_names_and_cells_stay_text(bench):
     name, rows = '<b>"x.xlsx', [[MARKUP, "n"], *([f"{MARKUP}{n}", n * n] for n in range(20))]
     bench.send({name: workbook(**{"<b>": rows, "other": rows})})

@@ -64,6 +64,7 @@ def test_hundreds_of_folders_leave_no_dead_letter_as_they_would_if_queued_at_onc
     assert backfill(run_seconds, lambda waits, just_finished: len(run_seconds)) > 0
 
 
+@pytest.mark.slow
 def test_the_monitor_queues_a_backfill_as_fast_as_it_is_worked_off(world):
     names = [f"day {number}" for number in range(FEWEST_RUNS + 12)]
     for name in names:

@@ -103,6 +103,7 @@ def test_the_interpreter_has_nothing_beyond_the_requirements(python, module):
     assert f"No module named '{module}'" in done.stderr
 
 
+@pytest.mark.slow
 def test_all_five_functions_take_a_folder_to_its_tables(deployed):
     assert rows(deployed, "orders") == [{"id": Decimal("1.5")}]
     assert rows(deployed, "pay") == [{"id": 1, "pay": Decimal("10.50")}]

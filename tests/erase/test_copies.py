@@ -16,6 +16,7 @@ from tests.snapshot.test_format_1_tables import RULES
 from tests.unwrap.wrapping import PASSPHRASE, zipped
 
 
+@pytest.mark.slow
 def test_a_corrected_file_leaves_both_buckets_its_history_and_bigquery(world):
     site = Site(world, HISTORY + "max_rejected_rows = 5\n", bigquery=True)
     site.run("day", {"a/orders.csv": csv(1), "orders.csv": slip(2), "b/orders.csv": csv(3)})
@@ -59,6 +60,7 @@ def test_an_object_that_it_shared_is_written_anew_without_reading_the_others(wor
     assert site.column("orders") == [1, 3]
 
 
+@pytest.mark.slow
 def test_a_table_that_only_it_filled_is_dropped_from_bigquery_and_no_other(world):
     site = Site(world, '[[dataset]]\npattern = "pay*"\nmode = "merge"\nprimary_key = ["n"]\n', bigquery=True)
     site.run("day", {"payroll.csv.gz": gzip.compress(payroll(1)), "orders.csv": csv(2), "old.csv": csv(3)})
@@ -73,6 +75,7 @@ def test_a_table_that_only_it_filled_is_dropped_from_bigquery_and_no_other(world
     assert world.box.bigquery.table_names() == ["_files", "old", "orders"]
 
 
+@pytest.mark.slow
 def test_the_rows_that_a_merge_hid_go_too_and_older_ones_show_again(world):
     site = Site(world, '[[dataset]]\npattern = "*"\nmode = "merge"\nprimary_key = ["n"]\n', bigquery=True)
     files = {
@@ -143,6 +146,7 @@ def test_an_edit_of_the_local_rules_is_not_rolled_out(world):
     assert site.column("all") == [1] and site.names("parsed/draft/") == [] and site.holding() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", ["catalog/", ""])
 def test_it_works_where_the_catalog_or_the_whole_pipeline_bucket_is_lost(world, lost):
     site = Site(world, HISTORY, bigquery=True)
@@ -160,6 +164,7 @@ def test_it_works_where_the_catalog_or_the_whole_pipeline_bucket_is_lost(world, 
     assert site.column("orders") == site.history("orders") == site.in_bigquery("orders") == [1]
 
 
+@pytest.mark.slow
 def test_a_history_that_is_turned_on_later_does_not_look_for_it(world):
     site = Site(world)
     site.run("day", {"a/orders.csv": csv(1), "orders.csv": slip(2)})
@@ -217,6 +222,7 @@ def test_a_staged_correction_and_an_unfinished_upload_go(world):
     assert world.mirrored("day") == {"orders.csv": csv(1), "pay.csv": csv(2)}
 
 
+@pytest.mark.slow
 def test_a_bucket_of_version_1_is_taken_over_and_cleared(world):
     restore(world, read_snapshot("format_1_tables.jsonl"))
     site = Site(world, RULES, GPG_PASSPHRASE=PASSPHRASE)
@@ -240,6 +246,7 @@ def test_a_bucket_of_version_1_is_taken_over_and_cleared(world):
     assert world.committed("rate=5")["format_version"] == 1
 
 
+@pytest.mark.slow
 def test_stale_rows_go_from_the_folder_that_they_have_moved_to(world):
     site = Site(world)
     site.run("day", {"a/orders.csv": csv(1), "b/orders.csv": csv(2), "orders.csv": slip(3)})
@@ -256,6 +263,7 @@ def test_stale_rows_go_from_the_folder_that_they_have_moved_to(world):
     assert site.column("orders") == [1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("past", ["counts", "was removed a month ago", "the pipeline bucket is lost"])
 @pytest.mark.parametrize("name", ["book", "all.zip"])
 def test_names_of_tabs_and_members_do_not_outlive_it(world, name, past):

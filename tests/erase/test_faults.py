@@ -37,6 +37,7 @@ def test_a_job_that_is_delivered_late_finds_nothing_to_read(world):
     assert site.column("orders") == [1] and site.column("stock") == [3] and site.is_parsed("day")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_first_batch", [True, False])
 def test_a_job_that_holds_the_bytes_is_waited_for(world, is_first_batch):
     site = Site(world, HISTORY, bigquery=True)
@@ -60,6 +61,7 @@ def unfinished(site):
     return [each for each in summarise(site.cloud()).problems if each.kind == "erasure_unfinished"]
 
 
+@pytest.mark.slow
 def test_status_leaves_an_erasure_alone_while_it_is_under_way_and_outlasts_a_damaged_record(world):
     site, seen = Site(world, bigquery=True), []
     site.run("day", {"a/orders.csv": csv(1), "orders.csv": payroll(2)})
@@ -74,6 +76,7 @@ def test_status_leaves_an_erasure_alone_while_it_is_under_way_and_outlasts_a_dam
     assert [each.code for each in unfinished(site)] == ["damaged_erasure"]
 
 
+@pytest.mark.slow
 def test_an_outage_of_bigquery_leaves_it_unfinished_and_the_buckets_clear(world):
     site = Site(world, bigquery=True)
     site.run("day", {"a/orders.csv": csv(1), "orders.csv": payroll(2)})
@@ -143,6 +146,7 @@ def crash_at(points, directory):
     return len(points)
 
 
+@pytest.mark.slow
 def test_a_crash_at_some_requests(tmp_path):
     assert crash_at([7, 40], tmp_path) == 2
 
@@ -155,6 +159,7 @@ def test_a_crash_at_every_request(tmp_path):
     assert 50 < points < 999
 
 
+@pytest.mark.slow
 def test_notices_that_are_still_unsent_lose_its_column_names_and_keep_the_rest(world):
     site = Site(world, NOTIFY_URL=world.box.webhook_url)
     site.faults.inject("forbidden", lambda call: call.service == "webhook", times=None)
@@ -173,6 +178,7 @@ def test_notices_that_are_still_unsent_lose_its_column_names_and_keep_the_rest(w
     assert "extra" in sent and SECRET not in sent
 
 
+@pytest.mark.slow
 def test_the_deployment_publishes_the_same_batch_at_the_same_time(world):
     site = Site(world, HISTORY, bigquery=True, GPG_PASSPHRASE=PASSPHRASE)
     world.storage.buckets["pipeline"].versioned = False  # As Terraform makes it.

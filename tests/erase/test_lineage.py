@@ -29,6 +29,7 @@ def replace_and_move(site, *folders):
     return original.id
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folders", [("day", "next"), ("day", "next", "third", "fourth")])
 def test_stale_rows_are_erased_however_far_they_have_been_handed_on(world, folders):
     site = Site(world)
@@ -39,6 +40,7 @@ def test_stale_rows_are_erased_however_far_they_have_been_handed_on(world, folde
     site.check_erased(*folders)
 
 
+@pytest.mark.slow
 def test_a_name_reaches_no_upload_in_another_folder_and_shows_how_to_erase_those(world):
     site = Site(world)
     original = replace_and_move(site, "day", "next")
@@ -53,6 +55,7 @@ def test_a_name_reaches_no_upload_in_another_folder_and_shows_how_to_erase_those
     site.check_erased("day", "next")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_left_since", [False, True])
 def test_a_file_that_left_the_inbox_by_way_of_my_drive_is_kept(world, has_left_since):
     site = Site(world)
@@ -72,6 +75,7 @@ def test_a_file_that_left_the_inbox_by_way_of_my_drive_is_kept(world, has_left_s
     assert site.column("orders") == [1] and world.mirrored("monday") == {"orders.csv": csv(1)}
 
 
+@pytest.mark.slow
 def test_a_name_covers_every_upload_that_was_replaced_under_it(world):
     site = Site(world)
     site.run("day", {"orders.csv": slip(1), "stock.csv": csv(9)})
@@ -103,6 +107,7 @@ def test_a_file_that_lives_on_under_another_name_is_kept(world):
     assert site.column("monday") == [1]
 
 
+@pytest.mark.slow
 def test_the_days_that_an_inbox_keeps_under_one_name_are_erased_one_by_one(world):
     site, uploads = Site(world, HISTORY), []
     for content in (csv(1), slip(2), csv(3)):
@@ -122,6 +127,7 @@ def test_the_days_that_an_inbox_keeps_under_one_name_are_erased_one_by_one(world
     assert site.column("orders") == [1, 3] and site.holding() == []
 
 
+@pytest.mark.slow
 def test_files_that_passed_through_one_inbox_are_not_one_file(world):
     site = Site(world)
     for day, content in {"monday": csv(1), "tuesday": slip(2), "wednesday": csv(3)}.items():
@@ -135,6 +141,7 @@ def test_files_that_passed_through_one_inbox_are_not_one_file(world):
     assert site.column("orders") == [1, 3]
 
 
+@pytest.mark.slow
 def test_a_folder_that_has_lost_its_marker_is_repaired_first(world):
     site = Site(world)
     site.commit("day", {"a/orders.csv": csv(1), "orders.csv": slip(2)})

@@ -27,6 +27,7 @@ def refused(site, folder, path=None, **settings):
     return error
 
 
+@pytest.mark.slow
 def test_the_command_lists_refuses_and_erases(world):
     site = Site(world, HISTORY, bigquery=True)
     world.storage.buckets["archival"].soft_delete_seconds = 10 * 86400
@@ -66,6 +67,7 @@ def test_the_command_lists_refuses_and_erases(world):
     assert record["finished_at"] and record["operator"] and record["copies"] == len(listing["copies"])
 
 
+@pytest.mark.slow
 def test_a_renamed_file_is_found_by_any_name_that_it_had(world, site):
     site.run("Day", {"orders.csv": csv(1), "hr/pay.csv": payroll(2)})
     item = world.child(site.item("Day", "hr"), "pay.csv")
@@ -100,6 +102,7 @@ def test_a_sheet_goes_by_its_name_in_drive(world, site):
     site.check_erased("day")
 
 
+@pytest.mark.slow
 def test_a_file_that_moved_is_erased_from_each_folder_once_it_has_left_them_all(world, site):
     site.run("north", {"a/orders.csv": csv(1), "orders.csv": slip(2)})
     site.run("south", {"a/orders.csv": csv(3)})
@@ -166,6 +169,7 @@ def test_namesakes_are_told_apart_by_id(world, site):
     assert site.holding() == [] and site.column("orders") == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_restored", [True, False])
 def test_the_same_file_is_a_new_delivery_when_it_comes_again(world, site, is_restored):
     site.run("day", {"orders.csv": csv(1), "pay.csv": payroll(2)})
@@ -185,6 +189,7 @@ def test_the_same_file_is_a_new_delivery_when_it_comes_again(world, site, is_res
     site.check_erased("day")
 
 
+@pytest.mark.slow
 def test_a_whole_folder_goes_but_for_files_that_another_folder_has_taken(world, site):
     site.run("before", {"a/orders.csv": csv(1), "came.csv": payroll(2)})
     site.run("day", {"orders.csv": slip(3), "sub/pay.csv": payroll(4), "went.csv": csv(5)})
@@ -203,6 +208,7 @@ def test_a_whole_folder_goes_but_for_files_that_another_folder_has_taken(world, 
     assert site.storage.versions("archival", "raw/day/") == []
 
 
+@pytest.mark.slow
 def test_mistakes_are_refused_before_anything_changes(world):
     site = Site(world, bigquery=True)
     site.run("day", {"orders.csv": csv(1), "pay.csv": payroll(2)})

@@ -76,6 +76,7 @@ def crash_at(points, scenario, directory):
     return len(points)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scenario", [first_run, refresh])
 def test_a_crash_at_some_requests(scenario, tmp_path):
     assert crash_at(range(18, 100, 7), scenario, tmp_path) >= 3

@@ -19,6 +19,7 @@ from tests.harness import BUCKETS, COMMAND, MAIN, on, push
 FILES = {f"{number}.csv": str(number).encode() for number in range(20)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rounds", [1, pytest.param(25, marks=pytest.mark.soak)])
 def test_twenty_triggers_on_four_processes_commit_once(world, rounds):
     world.box.network.storage_latency = 0.01
@@ -107,6 +108,7 @@ def stall_at(when, scenario, directory, revert):
         return reply
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("scenario", "when"),
     [

@@ -16,6 +16,7 @@ from tests.harness import BUCKETS, MAIN, on
 HOSTILE = "[red]x[/red]\x1b[2J\x1b]0;title\x07\r\n\u202e\x9b:smile:.csv"
 
 
+@pytest.mark.slow
 def test_no_token_or_session_address_reaches_a_log_a_reply_or_a_manifest(world):
     world.folder("day", {"big.bin": bytes(17 * 2**20)})
     tokens = world.box.tokens
@@ -85,6 +86,7 @@ def test_a_redirect_to_another_host_is_followed_without_the_token(world, redirec
     assert not any("Authorization" in call.headers for call in world.calls(service="drive"))
 
 
+@pytest.mark.slow
 def test_names_cannot_forge_terminal_output_or_log_lines(world, capsys):
     folder = world.folder(HOSTILE)
     file = world.drive.add_file(folder, HOSTILE, b"a")

@@ -34,6 +34,7 @@ def weather(world, extract, number):
     return calls
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("batches", [8, pytest.param(200, marks=pytest.mark.soak)])
 def test_every_batch_converges_with_no_wrong_byte(world, batches):

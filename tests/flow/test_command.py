@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.flow.rig import Flow, csv, sheet
 
 SALES = '[[dataset]]\npattern = "orders*"\nname = "sales"\n'
@@ -86,6 +88,7 @@ def test_a_dry_run_names_files_tables_types_failures_and_idle_rules_and_changes_
     assert world.storage.history == []
 
 
+@pytest.mark.slow
 def test_many_files_are_shared_out_among_processes(world):
     flow = Flow(world)
     flow.commit("day", {f"{n}/orders.csv": csv(n) for n in range(400)})

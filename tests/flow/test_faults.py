@@ -57,6 +57,7 @@ def deployed(flow, **subscription):
     assert [each.dead_letters for each in subscriptions] == [[], []]
 
 
+@pytest.mark.slow
 def test_duckdb_reads_what_the_marker_s_notification_set_going(world, tmp_path):
     flow = Flow(world, GPG_PRIVATE_KEY=key().private, GPG_PASSPHRASE=PASSPHRASE)
     messy = "\ufeffOrders of March\r\n\r\nID;Zip;Amount;Day\r\n"
@@ -186,16 +187,19 @@ class CrashesWithBigQuery(Crashes):
         return is_killed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("target", "numbers"), [("preprocess", [7]), ("parse", [4, 38, 47])])
 def test_a_crash_at_some_requests(world, glob_reader, target, numbers):
     crashes = Crashes(world, glob_reader)
     assert all(crashes.kill_at(target, number) for number in numbers)
 
 
+@pytest.mark.slow
 def test_a_crash_while_bigquery_catches_up(world, glob_reader):
     assert CrashesWithBigQuery(world, glob_reader).kill_at("parse", 100)
 
 
+@pytest.mark.slow
 def test_bigquery_holds_the_old_rows_or_the_new_between_any_two_statements(world, glob_reader):
     """A job outlives the process that started it, so a reader can meet each of these moments."""
     crashes, seen = CrashesWithBigQuery(world, glob_reader), []
@@ -226,6 +230,7 @@ def read(stream):
 """
 
 
+@pytest.mark.slow
 def test_a_file_that_kills_its_process_is_tried_alone_then_failed_by_name(world, glob_reader):
     (world.directory / "killer.py").write_text(KILLER)
     rules = '[[dataset]]\npattern = "*.num"\nname = "orders"\nreader = "killer:read"'
@@ -263,6 +268,7 @@ def storm_batch(dice, ids):
     }, rows
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("batches", [4, pytest.param(200, marks=soak)])
 def test_a_storm_with_messages_twice_and_out_of_order(world, glob_reader, batches):

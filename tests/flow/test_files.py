@@ -246,6 +246,7 @@ def test_bytes_that_are_in_neither_bucket_fail_their_file_until_they_are_back(fl
     assert flow.column("orders") == [1] and flow.is_parsed("day")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [20_000, pytest.param(80_000, id="past what is kept in memory")])
 def test_a_big_member_that_a_late_value_widens_is_read_twice(flow, rows):
     body = b"".join(b"%d,%s\n" % (n, b"x" * 1000) for n in range(rows))
@@ -262,6 +263,7 @@ def test_a_zips_failure_names_each_bad_member(flow):
     assert (flow.column("orders"), flow.rows("a"), flow.rows("b")) == ([1], [], [])
 
 
+@pytest.mark.slow
 def test_a_big_zip_inside_another_layer_is_set_aside_and_leaves_nothing(flow, world):
     inner = zipped(("noise.bin", bytes(70 << 20)), ("orders.csv", csv(1)), method=zipfile.ZIP_STORED)
     flow.run("day", {"all.zip.gz": gzip.compress(inner, 1)})
@@ -288,6 +290,7 @@ def test_the_longest_names_fit(flow):
     assert len(flow.names("parsed/")) == 1 and flow.is_parsed("ü" * 127)
 
 
+@pytest.mark.slow
 def test_a_big_table_has_its_own_object_and_is_read_again_to_be_widened(flow, world):
     noise = random.Random(0)
     rows = b"".join(b"%d,x%s\n" % (n, noise.randbytes(500).hex().encode()) for n in range(20_000))

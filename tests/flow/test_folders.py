@@ -33,6 +33,7 @@ def check_made_from_the_archive(flow):
     assert flow.outcome() == before
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_made_again_keeps_the_rows_of_the_files_that_it_lacks(flow, world, glob_reader):
     flow.run("day", {"orders.csv": csv(1), "eu/orders.csv": csv(2), "stock.csv": csv(3)})
     flow.run("day", {"stock.csv": None})
@@ -118,6 +119,7 @@ def test_a_new_file_replaces_no_old_one_that_is_only_named_like_it(flow, old, ne
     assert [row["n"] for row in rows if row["_path"] == old] == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["extract", "monitor"])
 def test_a_later_folder_replaces_no_row_of_one_that_was_filed_away(flow, world, by):
     old = world.folder("jan", {"orders.csv": csv(1)})
@@ -132,6 +134,7 @@ def test_a_later_folder_replaces_no_row_of_one_that_was_filed_away(flow, world, 
     check_made_from_the_archive(flow)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["extract", "monitor"])
 def test_a_folder_that_is_trashed_inside_another_and_put_back_has_its_rows_again(flow, world, by):
     jan, older = world.folder("jan", {"orders.csv": csv(1)}), world.folder("older", {"stock.csv": csv(2)})
@@ -148,6 +151,7 @@ def test_a_folder_that_is_trashed_inside_another_and_put_back_has_its_rows_again
         check_made_from_the_archive(flow)
 
 
+@pytest.mark.slow
 def test_a_file_that_came_back_unnoticed_keeps_its_rows_when_its_folder_leaves(flow, world):
     jan, other = world.folder("jan", {"orders.csv": csv(1)}), world.folder("other")
     catch_up(flow)
@@ -161,6 +165,7 @@ def test_a_file_that_came_back_unnoticed_keeps_its_rows_when_its_folder_leaves(f
         world.drive.update(jan, parent=world.drive.root)
 
 
+@pytest.mark.slow
 def test_the_old_folder_can_be_restored_under_another_name(flow, world, glob_reader):
     flow.run("day", {"orders.csv": csv(1)})
     old = trash(flow, "day")
@@ -194,6 +199,7 @@ def test_a_file_that_was_saved_from_the_old_folder_counts_where_it_is(flow, worl
     assert [row["batch"] for row in flow.rows("orders")] == ["other"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["", KEEP])
 @pytest.mark.parametrize("is_trashed_first", [True, False])
 def test_a_file_that_leaves_the_parent_does_not_come_back_from_a_trashed_folder(
@@ -214,6 +220,7 @@ def test_a_file_that_leaves_the_parent_does_not_come_back_from_a_trashed_folder(
     check_made_from_the_archive(flow)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["extract", "monitor"])
 def test_such_a_file_counts_again_once_it_is_back_in_its_restored_folder(flow, world, by):
     world.folder("old", {"orders.csv": csv(1)})

@@ -23,6 +23,7 @@ def one_more(flow, folder, name, content):
     return flow.world.calls(service="storage"), jobs
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize(
     ("folders", "files"),
@@ -50,6 +51,7 @@ def test_one_more_file_costs_at_most_twice_what_it_did_at_the_start(flow, world,
     assert [call.operation for call in rows] == ["upload", "rewrite"]
 
 
+@pytest.mark.slow
 def test_fifty_folders_that_commit_at_once_cost_no_more_each_than_five(flow, world):
     world.storage.awkward_pages = False
     flow.run("before", {"orders.csv": csv(0)})
@@ -78,6 +80,7 @@ def test_a_commit_lease_whose_holder_died_holds_nothing_up_once_it_has_expired(f
     assert flow.is_parsed("day") and len([it for it in world.calls() if it.name == "catalog/lease"]) == 2
 
 
+@pytest.mark.slow
 def test_only_the_job_that_ends_a_round_reads_a_manifest_or_the_catalog(flow, world):
     flow.commit("day", {f"{n}/orders.csv": csv(n) for n in range(130)})
     first, last = flow.queue("day")

@@ -21,6 +21,7 @@ def filled(flow):
     return flow
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "prefixes",
     [
@@ -93,6 +94,7 @@ def test_a_sweep_makes_up_for_a_lost_notification_and_a_lost_job(flow):
     assert flow.column("orders") == [1, 2] and flow.outcome()["unparsed"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("last", ["old", "new"])
 def test_a_rule_edit_in_mid_batch_strands_nothing_and_mixes_no_types(flow, world, glob_reader, last):
     flow.run("before", {"sales.csv": sheet("n,amount", "0,20")})

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.flow.rig import Flow, csv, paths_in
 
 HISTORY = '[[dataset]]\npattern = "prices*"\nhistory = true'
@@ -23,6 +25,7 @@ def versions(flow, dataset="prices_history"):
     )
 
 
+@pytest.mark.slow
 def test_history_reaches_back_before_it_was_set_and_follows_later_changes(flow, world):
     flow.run("lists", {"prices.csv": csv(1), "other.csv": csv(0)})
     flow.run("lists", {"prices.csv": csv(2, 3)})

@@ -16,6 +16,7 @@ def deliver(flow, name, content, *, pause=False):
     flow.run("inbox", {name: content})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pause", [False, True])
 def test_an_inbox_that_reuses_one_name_keeps_every_day(world, glob_reader, pause):
     flow = Flow(world, KEEP)
@@ -29,6 +30,7 @@ def test_an_inbox_that_reuses_one_name_keeps_every_day(world, glob_reader, pause
     assert world.command("batches", "inbox").stdout.count("orders.csv (removed in Drive)") == 3
 
 
+@pytest.mark.slow
 def test_a_rule_that_comes_later_brings_every_day_back(flow, world):
     for day in range(20):
         deliver(flow, "orders.csv", csv(day))
@@ -38,6 +40,7 @@ def test_a_rule_that_comes_later_brings_every_day_back(flow, world):
     assert flow.column("orders") == [*range(20)]
 
 
+@pytest.mark.slow
 def test_days_that_the_tables_have_missed_are_kept_too(world):
     flow = Flow(world, KEEP)
     flow.run("inbox", {"orders.csv": csv(1)})
@@ -47,6 +50,7 @@ def test_days_that_the_tables_have_missed_are_kept_too(world):
     assert flow.column("orders") == [1, 2, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("days_between", [0, 2])
 def test_an_upload_with_a_date_in_its_name_replaces_the_kept_file_for_good(world, days_between):
     flow, name = Flow(world, KEEP), "orders 2026-03-01.csv"
@@ -70,6 +74,7 @@ def test_a_copy_that_was_cleared_away_does_not_outlive_a_correction(world):
     check_made_from_the_archive(flow)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["", KEEP])
 def test_a_file_that_is_alive_elsewhere_is_not_replaced(world, rules):
     flow = Flow(world, rules)
@@ -88,6 +93,7 @@ def test_a_file_that_is_hidden_gives_way_to_an_upload_of_its_old_name(flow, worl
     assert flow.column("orders") == [1, 2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["", KEEP])
 def test_a_manifest_and_the_reading_of_manifests_do_not_grow_with_the_days(world, rules):
     flow, costs = Flow(world, rules), []

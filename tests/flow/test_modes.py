@@ -4,6 +4,8 @@ import json
 from datetime import datetime
 from decimal import Decimal
 
+import pytest
+
 from tests.flow.rig import Flow, csv, sheet
 from tests.flow.warehouse import WITH_BIGQUERY, check_tables, in_bigquery, in_duckdb
 
@@ -23,6 +25,7 @@ def shown(flow, dataset, *names):
     return sorted(tuple(dict(row).get(name) for name in names) for row in rows)
 
 
+@pytest.mark.slow
 def test_a_table_follows_drive_with_no_further_step(world):
     flow, bigquery = Flow(world, **WITH_BIGQUERY), world.box.bigquery
     header = "Order ID,Net (€),Placed"
@@ -45,6 +48,7 @@ def test_a_table_follows_drive_with_no_further_step(world):
     check_tables(flow)
 
 
+@pytest.mark.slow
 def test_deltas_merge_by_their_dates_and_one_that_is_withdrawn_is_undone(world):
     flow = Flow(world, MERGE + "rows_per_file = 1\nmetadata_columns = []", **WITH_BIGQUERY)
     flow.run("deltas", {"parts 2026-03-02.csv": sheet("Part No.,Name,Op", "1,new,U", "2,,D", ",keyless,U")})
@@ -64,6 +68,7 @@ def test_rows_without_a_key_that_another_rule_lets_in_do_not_replace_each_other(
     assert shown(flow, "parts", "name") == [("bolt",), ("new",), ("nut",)]
 
 
+@pytest.mark.slow
 def test_an_old_snapshot_that_comes_late_changes_nothing_and_an_accepted_empty_one_empties_its_series(world):
     flow = Flow(world, '[[dataset]]\nname = "stock"\nmode = "snapshot"', **WITH_BIGQUERY)
     flow.run("2026-03-02", {"north.csv": csv(2), "south.csv": csv(20)})
@@ -76,6 +81,7 @@ def test_an_old_snapshot_that_comes_late_changes_nothing_and_an_accepted_empty_o
     assert shown(flow, "stock", "n") == [(20,)]
 
 
+@pytest.mark.slow
 def test_a_history_that_is_switched_on_today_says_what_was_true_then(world):
     flow = Flow(world, **WITH_BIGQUERY)
     for content in (csv(1), csv(2, 3), csv(1)):
@@ -106,6 +112,7 @@ def test_a_failure_in_bigquery_holds_nothing_up_and_the_sweep_catches_up(world):
     assert shown(flow, "orders", "n") == [(1,)]
 
 
+@pytest.mark.slow
 def test_bigquery_goes_on_following_when_the_catalog_and_all_that_came_of_it_are_lost(world):
     flow = Flow(world, **WITH_BIGQUERY)
     for n in (1, 2):
@@ -117,6 +124,7 @@ def test_bigquery_goes_on_following_when_the_catalog_and_all_that_came_of_it_are
     assert shown(flow, "orders", "n") == [(3,)]
 
 
+@pytest.mark.slow
 def test_a_snapshot_keeps_each_shop_s_folder_and_an_accepted_empty_file_empties_its_series(world):
     flow = Flow(world, '[[dataset]]\nfolder = "shop_{shop}_*"\nmode = "snapshot"', **WITH_BIGQUERY)
     for folder, content in (("shop_1_2026-03-01", 1), ("shop_2_2026-03-01", 2), ("shop_1_2026-03-02", 3)):

@@ -55,6 +55,7 @@ def test_a_copy_whose_bytes_differ_waits_until_the_first_goes(flow, capsys):
     assert flow.column("sales") == [2] and flow.is_parsed("day")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["", KEEP])
 @pytest.mark.parametrize("order", [("monday", "tuesday"), ("tuesday", "monday")])
 def test_a_file_that_is_moved_to_another_day_counts_once_there(world, glob_reader, order, rules):
@@ -103,6 +104,7 @@ def test_taking_a_bad_file_out_of_drive_mends_its_folder(flow):
     assert flow.is_parsed("day") and flow.names("parsed/") == flow.names("schemas/") == []
 
 
+@pytest.mark.slow
 def test_keep_is_for_an_inbox_and_changing_it_brings_rows_back_from_the_archive(flow, world):
     flow.run(
         "inbox",
@@ -117,6 +119,7 @@ def test_keep_is_for_an_inbox_and_changing_it_brings_rows_back_from_the_archive(
     assert flow.column("orders") == [4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "mistake",
     [sheet("n,amount", "9,TBD"), sheet("n,amount", "9,33.333333333333336"), sheet("n,amuont", "9,5")],
@@ -145,6 +148,7 @@ def test_reports_do_not_depend_on_the_order_of_arrival(flow):
     assert flow.outcome()["reports"] == one_by_one
 
 
+@pytest.mark.slow
 def test_an_early_file_that_makes_a_column_text_is_kept_and_questioned(flow, glob_reader, capsys):
     flow.run("a", {"sales.csv": sheet("n,amount", "1,5", "2,SECRET-CELL")})
     flow.run("b", {"sales.csv": sheet("n,amount", "3,6")})
@@ -169,6 +173,7 @@ def test_declaring_a_string_reads_the_values_again_from_their_bytes(flow, world,
     assert flow.column("ledger", "account") == ["4010.1", "4010.10"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [*itertools.permutations(["10001", "00501", "94105"])])
 def test_codes_make_a_column_text_in_any_order(flow, glob_reader, order):
     for number, code in enumerate(order):
@@ -214,6 +219,7 @@ def test_rules_go_by_folder_and_rename_columns(world):
     assert list(flow.types("costs")) == ["n", "net_amount"]
 
 
+@pytest.mark.slow
 def test_last_good_rows_stay_as_stale_and_follow_a_widening(flow, glob_reader):
     flow.run("day", {f"{shop}/sales.csv": sheet("n,amount", f"{n},5") for n, shop in enumerate("ab")})
     flow.run("day", {"sales.csv": sheet("n,amount", "2,5")})
@@ -253,6 +259,7 @@ def move(flow, name, source, target):
     return flow.world.drive.update(flow.item(source, name), parent=flow.drive_folder(target))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["", KEEP])
 @pytest.mark.parametrize("old_folder", ["is trashed", "has later batches"])
 @pytest.mark.parametrize("is_replaced", [False, True])

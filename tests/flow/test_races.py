@@ -40,6 +40,7 @@ def at_each_request(flow, glob_reader, stalled, meanwhile, expected):
     assert number > 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("topic", [True, False], ids=["deployed", "in one process"])
 def test_a_run_that_stalls_at_any_request_cannot_spoil_its_successor(world, glob_reader, topic):
     """The stalled run widens a column and brings a table, and its successor undoes both."""
@@ -66,6 +67,7 @@ def test_a_run_that_stalls_at_any_request_cannot_spoil_its_successor(world, glob
     at_each_request(flow, glob_reader, stalled, overtake, lambda: expected)
 
 
+@pytest.mark.slow
 def test_a_twin_delivery_at_any_request_doubles_nothing(flow, glob_reader):
     flow.run("before", {"orders.csv": csv(1)})
     flow.commit("day", {"a/orders.csv": csv(2), "b/orders.csv": csv(3)})
@@ -78,6 +80,7 @@ def test_a_twin_delivery_at_any_request_doubles_nothing(flow, glob_reader):
     at_each_request(flow, glob_reader, lambda: flow.deliver(*jobs), lambda: flow.deliver(*jobs), expected)
 
 
+@pytest.mark.slow
 def test_another_folder_s_widening_at_any_request(flow, glob_reader):
     flow.run("before", {"orders.csv": csv(1)})
     flow.commit("day", {"orders.csv": csv(2)})
@@ -133,6 +136,7 @@ def test_a_file_that_is_held_in_one_dataset_still_counts_in_another(flow):
     assert flow.column("stock") == [1] and flow.column("orders") == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_customer_managed_key_changes_nothing(flow, world, glob_reader):
     world.storage.customer_managed_key = True
     flow.run("monday", {"a/orders.csv": csv(1), "b/orders.csv": csv(2)})
@@ -146,6 +150,7 @@ def test_a_customer_managed_key_changes_nothing(flow, world, glob_reader):
     assert flow.column("orders") == [1, 2, Decimal("19.99")] and world.storage.history == []
 
 
+@pytest.mark.slow
 def test_folders_can_look_for_their_results_while_other_folders_add_theirs(flow, world):
     """The results of a big round take so long to look through that other threads get a turn meanwhile."""
     folders = [f"day {number}" for number in range(8)]

@@ -25,6 +25,7 @@ def repair(world):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "has_versions"), [("missing", True), ("damaged", True), ("damaged", False)])
 def test_a_folder_goes_on_after_its_latest_manifest_is_repaired(flow, world, glob_reader, how, has_versions):
     flow.run("day", {"orders.csv": csv(1), "a/orders.csv": csv(2), "b/orders.csv": csv(3)})
@@ -47,6 +48,7 @@ def test_a_folder_goes_on_after_its_latest_manifest_is_repaired(flow, world, glo
     assert "are whole" in world.command("repair", "day").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_catalog", [True, False])
 def test_a_folder_that_has_left_drive_is_rebuilt_without_it(flow, world, has_catalog):
     first = flow.commit("day", {"orders.csv": csv(1), "a/orders.csv": csv(2)})
@@ -67,6 +69,7 @@ def test_a_folder_that_has_left_drive_is_rebuilt_without_it(flow, world, has_cat
     assert flow.outcome() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lost", [[1], [1, 2], [0, 1, 2, 3]])
 def test_a_history_and_the_watches_go_on_past_a_gap(world, lost):
     flow, batches = Flow(world, HISTORY), []
@@ -195,6 +198,7 @@ def test_a_marker_without_metadata_is_written_anew(flow, world):
     assert flow.column("orders") == [1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mishap", ["lost marker", "lost marker and manifest", "erasure"])
 def test_a_folder_that_has_left_drive_does_not_reclaim_a_moved_file(world, mishap):
     site = Site(world)
@@ -231,6 +235,7 @@ def test_a_rebuilt_batch_of_a_remade_folder_keeps_what_was_left_behind(world, ru
     assert [flow.column(each) for each in ("orders", "stock", "sales")] == [[1], [3], [4]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["", KEEP])
 def test_a_rebuilt_batch_revives_no_file_that_was_removed_long_before(world, rules):
     flow = Flow(world, rules)

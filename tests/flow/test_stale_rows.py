@@ -31,6 +31,7 @@ def everything(flow):
 ROW = {"batch": "day", "n": 1, "name": "Ada", "_path": "staff.csv"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rule", "expected"),
     [
@@ -62,6 +63,7 @@ def test_a_dry_run_shows_where_stale_rows_would_go(stale, world):
     ]
 
 
+@pytest.mark.slow
 def test_stale_rows_that_are_read_again_take_the_types_and_formats_of_their_dataset(flow, world):
     flow.run("b 2026-01", {"shops.csv": sheet("n,zip,day", "1,00501,1/13/2026")})
     flow.run("b", {"shops.csv": sheet("n,zip,day", "2,10001,4/1/2026")})
@@ -77,6 +79,7 @@ def test_stale_rows_follow_a_rename(stale, world):
     assert everything(stale) == {"people": [ROW | {"salary": 50, "_path": "people.csv"}]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fails", ["before the move", "with the move"])
 def test_stale_rows_follow_a_move(flow, world, glob_reader, fails):
     flow.run("day", {"staff.csv": GOOD})
@@ -130,6 +133,7 @@ def test_lost_rows_that_cannot_be_read_again_leave_the_view(flow, world):
     assert [row["n"] for row in flow.view_rows("staff")] == flow.column("staff") == [2]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_later_version", [False, True])
 @pytest.mark.parametrize(
     ("rule", "stays"),

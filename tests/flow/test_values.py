@@ -56,6 +56,7 @@ def test_a_symbol_joins_its_code_and_another_currency_waits(world):
     assert flow.json("schemas/sales.json")[1]["description"] == '{"currency": "USD"}'
 
 
+@pytest.mark.slow
 def test_a_bare_number_waits_beside_percentages_until_the_column_is_declared(world):
     flow = Flow(world)
     flow.run("a", {"rates.csv": b"name,rate\nx,15%\n"})

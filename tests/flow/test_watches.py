@@ -66,6 +66,7 @@ def test_a_broken_topic_holds_up_nothing_else_and_loses_nothing(flow):
     assert heard(flow, "billing") == [(batch, ["invoice.csv"])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("corrected", ['topic = "projects/sandbox/topics/billing"', ""])
 def test_a_mistyped_topic_repeats_nothing_for_the_others_and_shows_in_status(flow, world, corrected):
     right = 'topic = "projects/sandbox/topics/billing"'

@@ -10,6 +10,7 @@ QUICK = [(26, 10), (23, 3)]
 SOAK = [pytest.param(seed, 25, marks=pytest.mark.soak) for seed in range(20, 29)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "steps"), [*QUICK, *SOAK])
 def test_any_story_keeps_the_promises(world, seed, steps):
     Story(world, seed, **DEPLOYMENTS[seed % len(DEPLOYMENTS)]).tell(steps)

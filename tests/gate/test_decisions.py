@@ -34,6 +34,7 @@ def refusal(flow, *arguments):
     return " ".join(done.stderr.split())
 
 
+@pytest.mark.slow
 def test_accept_says_what_changes_and_is_recorded_with_who_when_and_why(world):
     flow = Flow(world, **WITH_BIGQUERY)
     flow.run("march", {FIRST: sales(1), COPY: sales(100)})
@@ -51,6 +52,7 @@ def test_accept_says_what_changes_and_is_recorded_with_who_when_and_why(world):
     assert record["who"] and record["time"]
 
 
+@pytest.mark.slow
 def test_a_repeated_decision_changes_nothing_and_one_undo_takes_it_back(repeat):
     repeat.decide("accept", "march", COPY)
     assert repeat.decide("accept", "march", COPY)["tables"] == []
@@ -83,6 +85,7 @@ def test_an_ignored_repeat_covers_later_versions_of_the_pair(repeat):
     assert repeat.holds("march") == {COPY: ["repeats"]}
 
 
+@pytest.mark.slow
 def test_undoing_an_accepted_correction_brings_back_the_rows_that_it_replaced(shrunk):
     shrunk.decide("accept", "march", FIRST)
     assert shrunk.column("sales") == [50, 51]
@@ -186,6 +189,7 @@ def test_a_sweep_follows_a_decision_whose_command_died(repeat, world):
     assert repeat.column("sales") == numbers(1) + numbers(100)
 
 
+@pytest.mark.slow
 def test_a_doubtful_day_that_is_cleared_out_of_an_inbox_goes_on_waiting(world):
     flow = Flow(world, '[[dataset]]\non_removed = "keep"')
     for content in (sales(1), None, sales(100, header="n,day,total"), None, sales(200), None):

@@ -77,6 +77,7 @@ class Interruptions:
         return is_cut_off
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "options", "numbers"), [("kill", [], [20]), ("fail", [], [8]), ("fail", ["--undo"], [14, 30])]
 )

@@ -117,6 +117,7 @@ def test_a_short_correction_takes_no_rows_from_a_copy_that_has_taken_them_over(w
     rebuilt(flow)
 
 
+@pytest.mark.slow
 def test_hold_if_turns_a_doubt_off_and_frees_what_it_held(flow, world):
     flow.run("march", {"sales.csv": sales(1)})
     flow.run("march", {"sales.csv": sales(1, 2)})
@@ -137,6 +138,7 @@ def test_deltas_do_not_outvote_their_base(world, has_left):
     rebuilt(flow)
 
 
+@pytest.mark.slow
 def test_an_early_text_file_is_not_outvoted_by_later_numbers(world):
     flow = Flow(world, MERGE)
     flow.run("base", {"parts 2026-03-01.csv": sheet("n,size", "1,XL", "2,4")})
@@ -163,6 +165,7 @@ def test_words_and_typing_errors_among_numbers_are_no_codes(flow, cells):
     assert flow.holds("b") == {"sales.csv": ["schema_conflict"]}
 
 
+@pytest.mark.slow
 def test_another_currency_waits_unless_a_capture_tells_the_files_apart(world):
     flow = Flow(world, SALES)
     flow.run("paris", {"sales.csv": sheet("n,amount", "1,€5.50")})
@@ -172,6 +175,7 @@ def test_another_currency_waits_unless_a_capture_tells_the_files_apart(world):
     assert flow.column("sales") == [1, 2] and flow.holds("boston", "question") == {}
 
 
+@pytest.mark.slow
 def test_a_newcomer_does_not_unsettle_the_dates_that_a_file_has_borrowed(flow):
     flow.run("shop", {"sales 2025-01.csv": sheet("n,day", "1,25/03/2026")})
     flow.run("shop", {"sales 2025-06.csv": sheet("n,day", "2,03/02/2026")})
@@ -222,6 +226,7 @@ def test_a_snapshot_that_shrinks_waits_until_a_later_one_makes_it_moot(world):
     assert shown(flow, "SELECT count(*) FROM stock") == [(21,)] and flow.is_parsed("inbox")
 
 
+@pytest.mark.slow
 def test_each_tab_is_held_for_itself(flow):
     flow.run("day", {"book.xlsx": workbook(orders=tab(*range(10)), stock=tab(20, 21))})
     flow.run("day", {"book.xlsx": workbook(orders=tab(1), stock=tab(22, 23))})
@@ -297,6 +302,7 @@ def test_a_history_keeps_its_early_versions_when_later_ones_change_a_type(world)
     assert flow.column("parts", "size") == [3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_on_from_the_start", [True, False])
 def test_a_held_version_is_in_no_history_and_leaves_its_predecessor_valid(world, is_on_from_the_start):
     flow = Flow(world, "[[dataset]]\nhistory = true" if is_on_from_the_start else "")
@@ -311,6 +317,7 @@ def test_a_held_version_is_in_no_history_and_leaves_its_predecessor_valid(world,
         rebuilt(flow)
 
 
+@pytest.mark.slow
 def test_a_held_zip_stays_out_of_the_history_once_it_is_removed_though_a_rule_keeps_other_members(world):
     flow = Flow(world, SALES + 'history = true\n[[dataset]]\npattern = "orders*"\non_removed = "keep"')
     flow.run("day", {"sales.csv": sales(1)})

@@ -13,6 +13,7 @@ PAIRS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pair", PAIRS)
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
 def test_clearing_an_inbox_lets_no_held_repeat_in(world, pair, order):
@@ -66,6 +67,7 @@ def test_an_ignored_version_is_judged_afresh_when_it_comes_after_another(flow):
     assert flow.column("sales") == numbers(0, 10)
 
 
+@pytest.mark.slow
 def test_rows_that_an_undo_brings_back_are_questioned_if_another_file_has_them_now(world):
     flow = Flow(world, SALES)
     flow.run("day", {"sales.csv": sales(0, 30)})

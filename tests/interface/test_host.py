@@ -5,6 +5,7 @@ import subprocess
 import sys
 from datetime import date, timedelta
 
+import pytest
 import requests
 
 from extractor.sandbox.functions import isolated_environment
@@ -42,6 +43,7 @@ print(state() == before, "typer" in sys.modules, *set(os.environ) - variables)
 """
 
 
+@pytest.mark.slow
 def test_an_unguarded_script_runs_once_and_keeps_its_logging_signals_and_pandas(world):
     days = (date(2020, 1, 1) + timedelta(number) for number in range(4))
     world.folder("day", {f"orders {day}.csv": orders(2 * number) for number, day in enumerate(days)})

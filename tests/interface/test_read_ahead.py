@@ -143,6 +143,7 @@ main()
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_the_command_shares_many_files_out_among_processes_that_end_with_it(world, pipeline, is_killed):
     world.folder("day", {f"orders 2026-01-0{day}.csv": orders(2 * day) for day in range(1, 5)})
@@ -192,6 +193,7 @@ def kill_and_sync_again(directory, is_the_moment):
         return bool(rule.fired)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "moment", [is_mark, is_marker, on("upload", "catalog/catalog")], ids=["job", "marker", "commit"]
 )

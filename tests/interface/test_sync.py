@@ -103,6 +103,7 @@ def test_one_folder_that_cannot_be_mirrored_holds_up_no_other_and_is_tried_again
     assert (pipeline.sync().status, totals(pipeline), pipeline.status().ok) == ("success", (6, 240), True)
 
 
+@pytest.mark.slow
 def test_with_every_it_waits_for_quiet_outlasts_a_failure_and_ends_at_ctrl_c(world, pipeline):
     world.folder("day", {"orders.csv": orders(0)})
     world.faults.inject("forbidden", lambda call: call.service == "drive")
@@ -148,6 +149,7 @@ def test_a_file_that_the_gate_holds_fails_the_sync_until_it_is_accepted(world, p
     assert (pipeline.sync().ok, totals(pipeline)) == (True, (2, 20))
 
 
+@pytest.mark.slow
 def test_with_every_it_follows_an_edit_of_the_rules(world, pipeline):
     (world.directory / "extractor.toml").write_text("")
     world.folder("day", {"orders.csv": orders(0)})
@@ -167,6 +169,7 @@ def test_with_every_it_follows_an_edit_of_the_rules(world, pipeline):
     assert len(pipeline.query("FROM sales")) == 4
 
 
+@pytest.mark.slow
 def test_it_deletes_old_leftovers_as_no_sweep_may_follow(world, pipeline):
     world.storage.clock_offset = -2 * 86400
     file = world.child(world.folder("day", {"orders.csv": orders(0)}), "orders.csv")

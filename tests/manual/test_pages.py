@@ -14,6 +14,7 @@ def test_a_page_does_what_it_shows(page, terminal):
     assert follow((ROOT / page).read_text(), terminal) > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("title", RECIPES)
 def test_a_recipe_does_what_it_shows(title, terminal):
     assert follow(SET_UP + RECIPES[title], terminal) > 0

@@ -30,6 +30,7 @@ def downloads(world):
     return Counter(call.instance for call in world.calls("download"))
 
 
+@pytest.mark.slow
 def test_big_files_are_dealt_out_by_bytes_and_only_the_caller_commits(world, worker):
     world.folder("day", FILES | {"small.csv": b"s"})
     shares = []
@@ -62,6 +63,7 @@ def test_a_small_batch_stays_in_process(world):
     ]
 
 
+@pytest.mark.slow
 def test_the_share_of_a_worker_that_dies_is_tried_again(world, worker):
     folder = world.folder("day", FILES)
     first = worker()
@@ -78,6 +80,7 @@ def test_the_share_of_a_worker_that_dies_is_tried_again(world, worker):
     assert [call.name for call in world.calls("download")].count(world.child(folder, "0.bin").id) == 1
 
 
+@pytest.mark.slow
 def test_with_no_worker_to_be_had_the_caller_does_the_work(world, worker, capsys):
     world.folder("day", FILES)
     gone = worker()
@@ -89,6 +92,7 @@ def test_with_no_worker_to_be_had_the_caller_does_the_work(world, worker, capsys
     assert "done here instead" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_workers_stop_at_the_callers_deadline_and_their_progress_counts(world, pass_time):
     world.folder("day", FILES)
     # In this process, so that it shares the clock. Its own deadline is far off.

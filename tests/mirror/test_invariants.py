@@ -224,6 +224,7 @@ def test_every_item_is_accounted_for(world):
     assert all(each["drive_id"] == world.child(folder, each["name"]).id for each in skipped)
 
 
+@pytest.mark.slow
 def test_every_page_of_a_large_folder_is_read(world):
     files = {f"{number}.txt": str(number).encode() for number in range(2500)}
     world.folder("day", files)

@@ -14,6 +14,8 @@ from extractor.sandbox.functions import serve_function
 from extractor.sandbox.listeners import Listeners
 from tests.harness import MAIN
 
+pytestmark = pytest.mark.slow
+
 URL = "https://transfer.test"
 MIRROR = "mirror@sandbox.example"
 FILES = {f"{number}.bin": bytes([number]) * 64 * 2**20 for number in range(2)}

@@ -55,6 +55,7 @@ def at(world, folder, path):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["trashed", "deleted", "unshared", "moved out", "moved next door"])
 def test_a_removal_is_a_batch_that_downloads_nothing_and_tells_no_watch(world, folder, catch_up, way):
     file, drive = at(world, folder, "a.csv"), world.drive
@@ -105,6 +106,7 @@ def test_a_folder_may_be_emptied_and_its_files_come_back(world, folder, catch_up
     assert world.calls("download") == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -196,6 +198,7 @@ def test_a_folder_that_was_seen_in_the_trash_is_replaced_even_once_that_is_empti
     assert (world.mirrored("day")["a.csv"], live(world)) == (b"again", AT_FIRST)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [".a.csv", "~$a.csv", "a.csv.part", ".old/a.csv"])
 def test_a_file_that_becomes_clutter_is_removed_until_it_is_data_again(world, folder, catch_up, name):
     file, (*directory, name) = at(world, folder, "a.csv"), name.split("/")

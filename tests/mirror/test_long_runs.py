@@ -131,6 +131,7 @@ def test_a_copy_that_outlasts_the_deadline_goes_on_in_the_next_runs(world, topic
     assert world.storage.names("pipeline", "state/") == ["state/stops/folders/day"]  # It has lapsed.
 
 
+@pytest.mark.slow
 def test_a_swap_that_outlasts_the_closing_time_is_handed_over(world, topic, pass_time):
     folder = world.folder("day", {"big.bin": b"old"})
     extract = world.function("extract", EXTRACT_TOPIC=topic)

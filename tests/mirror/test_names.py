@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -112,6 +113,7 @@ def plant(drive, folder, tree):
             plant(drive, drive.add_folder(name, folder), children)
 
 
+@pytest.mark.slow
 @seeded
 @given(first=trees, later=trees)
 def test_any_tree_of_names_gets_distinct_legal_stable_paths(tmp_path, first, later):
@@ -136,6 +138,7 @@ def test_any_tree_of_names_gets_distinct_legal_stable_paths(tmp_path, first, lat
             known = paths
 
 
+@pytest.mark.slow
 @seeded
 @given(
     st.lists(

@@ -8,6 +8,7 @@ FILES = {"small.csv": b"a,b\n", "medium.bin": bytes(range(256)) * 2000}
 BIG = bytes(range(256)) * 70_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["429", "500", "rate_limit", "reset", "cut_body", "lost_reply"])
 def test_the_first_try_of_every_call_may_fail(world, fault):
     folder = world.folder("day", FILES | {"big.bin": BIG})
@@ -71,6 +72,7 @@ def test_an_outage_ends_in_a_failed_manifest_and_a_free_lease(world, fault, code
     assert world.storage.names("pipeline", "state/") == ["state/stops/folders/day"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["window", "bucket"])
 def test_all_workers_slow_down_together_under_a_quota(world, model):
     files = {f"{number}.csv": b"x" for number in range(150)}

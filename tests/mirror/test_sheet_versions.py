@@ -98,6 +98,7 @@ def test_a_version_that_keeps_moving_is_compared_once_an_hour_and_ends_no_quiet(
     assert commits(world, "day") == 3
 
 
+@pytest.mark.slow
 def test_a_change_just_after_the_comparison_is_not_hidden_by_the_batch(world, sheet):
     world.extract("day")
     share(world, sheet)

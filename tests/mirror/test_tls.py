@@ -29,6 +29,7 @@ def secure(tmp_path):
         yield world
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])
 def test_a_batch_over_connections_that_keep_breaking(secure, setting):
     secure.faults.storm(0.1, seed=3, kinds=("reset", "cut_body", "lost_reply"))
@@ -43,6 +44,7 @@ def test_an_untrusted_certificate_is_refused_at_once(secure):
     assert (reply["error"]["code"], secure.calls()) == ("untrusted_certificate", [])
 
 
+@pytest.mark.slow
 def test_https_proxy_is_honoured(secure):
     # Only the sandbox's proxy, which answers for any name itself, knows this one.
     settings = {

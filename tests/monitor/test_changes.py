@@ -176,6 +176,7 @@ def test_a_folder_whose_marker_is_deleted_fails_until_it_is_repaired(world, moni
     assert world.mirrored("day") == FILES
 
 
+@pytest.mark.slow
 def test_an_interrupted_swap_is_repaired_though_drive_looks_like_the_manifest(world, folder, monitor):
     orders = world.child(folder, "orders.csv")
     world.drive.update(orders, content=b"id\n2\n")

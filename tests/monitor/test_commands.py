@@ -213,6 +213,7 @@ def test_batches_shows_what_became_of_each_file(world):
     assert re.search(r"sales\.csv +1 +7 bytes +parsed +sales +2 ", world.command("batches", "day").stdout)
 
 
+@pytest.mark.slow
 def test_batches_reads_the_latest_ten_unless_all_are_asked_for(world):
     folder, extract = world.folder("day"), world.function("extract")
     ids = []

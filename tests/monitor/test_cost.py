@@ -18,6 +18,7 @@ def measured_tick(monitor, after=300):
     return listed, len(world.calls(service="drive")), len(world.calls(service="storage"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("age", "subfolders"),
     [(0, 2), (3 * DAY, 0), pytest.param(3 * DAY, 8, marks=pytest.mark.soak)],
@@ -36,6 +37,7 @@ def test_idle_ticks_over_1000_folders_stay_within_their_budget(world, age, subfo
     assert monitor.messages == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hours", [3, 7, 11, 15, 24])
 def test_each_folder_is_listed_daily_whatever_the_interval(world, hours):
     world.drive.awkward_pages = False
@@ -49,6 +51,7 @@ def test_each_folder_is_listed_daily_whatever_the_interval(world, hours):
         assert max(later - earlier for earlier, later in pairwise(listed_at)) * hours <= 24
 
 
+@pytest.mark.slow
 def test_unfinished_and_recent_folders_are_listed_at_every_tick(world):
     commit_many(world.box, 120, subfolders=0)
     waiting = {world.folder(f"open {number}", {"a.csv": b"1"}).id for number in range(60)}
@@ -60,6 +63,7 @@ def test_unfinished_and_recent_folders_are_listed_at_every_tick(world):
     assert all(waiting | {recent.id} <= measured_tick(monitor)[0] for _ in range(3))
 
 
+@pytest.mark.slow
 def test_folders_that_were_abandoned_long_ago_join_the_rotation(world):
     for number in range(120):
         world.folder(f"day {number}", {"a.csv": b"1"} if number % 2 else {})
@@ -71,6 +75,7 @@ def test_folders_that_were_abandoned_long_ago_join_the_rotation(world):
     assert drive_calls <= 100 and storage_calls <= 20
 
 
+@pytest.mark.slow
 def test_a_late_file_in_an_old_folder_is_found_within_a_day(world):
     world.drive.reports_changes = False
     folders = commit_many(world.box, 130, subfolders=0)

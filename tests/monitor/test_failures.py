@@ -26,6 +26,7 @@ def tick_and_deliver(monitor, after=5 * MINUTE):
     return reply
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("queued", [False, True])
 def test_a_failing_folder_is_retried_with_growing_pauses_and_blocks_no_other(world, queued):
     bad_folder(world)
@@ -41,12 +42,14 @@ def test_a_failing_folder_is_retried_with_growing_pauses_and_blocks_no_other(wor
     assert (world.mirrored("good"), world.marker("bad")) == (FILES, None)
 
 
+@pytest.mark.slow
 def test_the_pause_stops_growing_at_six_hours(world):
     bad_folder(world)
     monitor = Monitor(world, SETTLE_SECONDS=0)
     assert [monitor.tick(after=6 * HOUR)["started"] for _ in range(12)] == [1] * 12
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("queued", [False, True])
 def test_a_failing_folder_is_retried_as_soon_as_it_has_changed_and_settled(world, queued):
     locked, monitor = bad_folder(world), Monitor(world, queued)
@@ -81,6 +84,7 @@ def test_a_lost_message_is_noticed_and_sent_again(world):
     assert [reply["status"] for reply in monitor.deliver()] == ["success", "skipped"]
 
 
+@pytest.mark.slow
 def test_runs_that_keep_answering_skipped_are_not_queued_at_full_speed(world):
     folder = world.folder("day", FILES)
     world.extract("day")
@@ -95,6 +99,7 @@ def test_runs_that_keep_answering_skipped_are_not_queued_at_full_speed(world):
     assert "late.txt" in world.mirrored("day")
 
 
+@pytest.mark.slow
 def test_a_message_that_waits_behind_other_runs_has_not_failed(world):
     world.folder("day", FILES)
     hold_lease(world, world.folder("other", FILES), 60)

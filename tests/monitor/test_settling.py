@@ -42,6 +42,7 @@ def test_with_a_topic_each_ready_folder_gets_one_message(world):
     assert (monitor.tick()["counts"], len(monitor.messages)) == ({"mirrored": 2}, 2)
 
 
+@pytest.mark.slow
 def test_200_files_that_appear_over_three_ticks_are_one_batch(world):
     folder, monitor = world.folder("day"), Monitor(world)
     for part in (range(70), range(70, 140), range(140, 200)):

@@ -58,6 +58,7 @@ def test_the_next_notification_takes_over_every_folder(world, capsys):
     assert not flow.names("reports/monday/orders 2026-01-01")
 
 
+@pytest.mark.slow
 def test_files_that_can_no_longer_be_decrypted_keep_their_rows(world):
     flow = Flow(world, RULES, GPG_PASSPHRASE="another")
     flow.sweep()
@@ -76,6 +77,7 @@ def test_files_that_can_no_longer_be_decrypted_keep_their_rows(world):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(1800)
 @pytest.mark.parametrize("step", [25, pytest.param(1, marks=pytest.mark.soak)])
 def test_a_takeover_that_breaks_off_at_any_request_loses_nothing(world, glob_reader, step):

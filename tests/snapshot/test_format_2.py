@@ -178,6 +178,7 @@ def test_the_commands_read_it_as_it_is(world):
     assert world.storage.history == []
 
 
+@pytest.mark.slow
 def test_a_sweep_commits_what_was_pending_and_repeats_nothing(world):
     flow = Flow(world, RULES, BIGQUERY_DATASET="sandbox.drive", NOTIFY_URL=world.box.webhook_url)
 
@@ -198,6 +199,7 @@ def test_the_monitor_finds_everything_mirrored(world):
     assert not world.calls("download")
 
 
+@pytest.mark.slow
 def test_a_new_batch_builds_on_it(world):
     flow, earlier = Flow(world, RULES), world.committed("monday")
     corrections = {
@@ -224,6 +226,7 @@ def test_a_new_batch_builds_on_it(world):
     assert [each["path"] for each in later["erased"]] == ["payroll.csv"]
 
 
+@pytest.mark.slow
 def test_a_file_that_it_kept_stays_kept_once_no_later_manifest_lists_it(world):
     flow = Flow(world, RULES)
     for number in (61, 62):
@@ -248,6 +251,7 @@ def test_a_catalog_of_a_later_version_is_refused_by_name(world):
     assert done.returncode == 1 and "has format version 99" in done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_a_failed_file_that_was_announced_is_not_announced_again(world):
     flow = Flow(world, RULES, NOTIFY_URL=world.box.webhook_url)
     flow.sweep()

@@ -47,6 +47,7 @@ def credentials(world, kind):
     }[kind]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", GRANTS)
 def test_each_kind_asks_for_read_only_and_is_renewed_once_mid_run(world, kind):
     world.folder("day", FILES)

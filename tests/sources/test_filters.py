@@ -35,6 +35,7 @@ def reasons(world):
     return {each["drive_path"]: each["reason"] for each in world.committed("day")["skipped"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "expected"),
     [
@@ -211,6 +212,7 @@ def test_csv_and_tsv_never_drop_a_tab(world, chosen, path, row):
     assert world.mirrored("day")[path].strip() == row
 
 
+@pytest.mark.slow
 def test_a_sheet_that_csv_refused_is_taken_as_soon_as_the_format_is_changed(world):
     world.drive.add_sheet(world.folder("day"), "two", {"first": [["a"]], "second": [["b"]]})
     for chosen, state in (("csv", "failed"), ("xlsx", "mirrored")):

@@ -40,6 +40,7 @@ def test_a_patch_that_meets_another_is_made_again(desk, world):
     assert desk.column("sales") == [1, 2, 3]
 
 
+@pytest.mark.slow
 def test_a_sweep_makes_as_many_listings_for_19_folders_as_for_2(desk, world):
     world.storage.awkward_pages = False  # Each further page is a request.
 

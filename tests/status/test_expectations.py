@@ -15,6 +15,7 @@ within = "2h"
 PRICES = '[[expect]]\nfiles = ["prices*"]\nevery = "26h"\n'
 
 
+@pytest.mark.slow
 def test_a_missing_file_alerts_once_and_clears_when_it_comes(world, capsys):
     desk = Desk(world, SHOPS, NOTIFY_URL=None)
     with desk.hours_ago(3):
@@ -50,6 +51,7 @@ def test_the_first_batch_counts_even_if_the_tables_never_saw_it(world):
     assert Desk(world, SHOPS + 'ignore_after = "2h30m"').problems() == []
 
 
+@pytest.mark.slow
 def test_a_regular_delivery_is_overdue_until_one_comes_in_any_folder(world, capsys):
     desk = Desk(world, PRICES)
     with desk.hours_ago(30):
@@ -64,6 +66,7 @@ def test_a_regular_delivery_is_overdue_until_one_comes_in_any_folder(world, caps
     assert desk.problems() == []
 
 
+@pytest.mark.slow
 def test_a_change_counts_as_a_delivery_even_after_the_inbox_is_cleared(world):
     desk = Desk(world, PRICES)
     with desk.hours_ago(30):

@@ -25,6 +25,7 @@ def settle(desk, command):
     assert (program, done.returncode) == ("drive-extractor", 0), done.stdout + done.stderr
 
 
+@pytest.mark.slow
 def test_a_repeat_is_a_problem_that_is_told_once_and_names_its_version(desk, world):
     desk.run("2026-03-03", {DATED: GOOD})
     desk.run("2026-03-04", {DATED: CORRECTED})
@@ -73,6 +74,7 @@ def test_files_of_one_name_each_have_a_notice_and_a_command(world):
     assert [each["drive_id"] for each in desk.status()["problems"]] == [first["drive_id"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folders", "contents", "held"),
     [
@@ -91,6 +93,7 @@ def test_mistakes_that_parse_well_are_problems_and_healthy_feeds_are_not(desk, f
     assert [code for code, _ in desk.problems()] == held
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("then", ["trashed", "made again"])
 def test_a_held_file_that_is_out_of_reach_stays_a_problem_for_the_operator_alone(desk, world, then):
     desk.run("day", {"sales.csv": GOOD, "sales (1).csv": CORRECTED, "events.json": BROKEN})
@@ -133,6 +136,7 @@ def test_a_workbook_with_many_bad_tabs_is_one_short_problem_that_names_the_tab(w
     assert problem["detail"] == "Look at tab Shop A, line 3." and len(shown) < 1500
 
 
+@pytest.mark.slow
 def test_a_bad_file_that_is_cleared_out_of_an_inbox_is_a_change_worth_a_line(world):
     desk = Desk(world, '[[dataset]]\non_removed = "keep"')
     desk.run("inbox", {DATED: b"n,amount\n1,5\n2,6,7,8\n3,9\n"})
@@ -143,6 +147,7 @@ def test_a_bad_file_that_is_cleared_out_of_an_inbox_is_a_change_worth_a_line(wor
     assert desk.problems() == [] and line in desk.screen(columns=200) and line in "".join(desk.news())
 
 
+@pytest.mark.slow
 def test_what_has_not_reached_the_tables_is_said_at_once_and_is_a_problem_later(desk, world):
     desk.run("day", {"sales.csv": GOOD})
     assert desk.status()["is_up_to_date"]

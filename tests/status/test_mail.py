@@ -56,6 +56,7 @@ def office(world, mailbox):
     return Office(world, mailbox)
 
 
+@pytest.mark.slow
 def test_an_uploader_is_told_once_for_each_code_and_once_when_it_is_over(office, world):
     item = office.send(ANN, "day", "sales.csv", BAD)
     ((address, text),) = office.post()
@@ -89,6 +90,7 @@ def test_a_burst_is_one_message_for_each_person_with_only_their_own_cells(office
     assert "SECRETWORD" not in to_ann and "ANN" not in to_bob and "north" not in to_bob
 
 
+@pytest.mark.slow
 def test_a_correction_by_another_person_goes_to_them_alone_and_both_hear_that_it_is_over(office):
     office.send(ANN, "day", "sales.csv", BAD)
     office.post()
@@ -154,6 +156,7 @@ def test_the_cells_of_an_encrypted_file_are_placed_and_not_quoted(world, mailbox
     assert "row 3, column amount" in text and "SECRETWORD" not in text
 
 
+@pytest.mark.slow
 def test_problems_from_before_mail_send_none_and_those_of_its_first_run_do(world, mailbox):
     Office(world, mailbox, SMTP_URL=None).send(ANN, "old", "sales.csv", BAD)
     office = Office(world, mailbox)
@@ -177,6 +180,7 @@ def test_a_rebuilt_pipeline_bucket_sends_nothing_again(office):
     assert (office.post(), len(office.problems())) == ([], 1)
 
 
+@pytest.mark.slow
 def test_a_missing_file_is_chased(world, mailbox):
     expect = f'[[expect]]\nfiles = "stock*"\nwithin = "0s"\nremind = ["{BOB}", "eve@elsewhere.test"]'
     office = Office(world, mailbox, expect)
@@ -224,6 +228,7 @@ def test_an_address_that_is_refused_holds_no_other_up(office):
     assert office.notes() == [f"Nobody was told: the mail server refuses {ANN}.", f"Mail went to {BOB}."]
 
 
+@pytest.mark.slow
 def test_checks_at_once_send_one_message(office, world):
     office.mailbox.refusals[ANN] = "451 Later"
     office.send(ANN, "day", "sales.csv", BAD)
@@ -235,6 +240,7 @@ def test_checks_at_once_send_one_message(office, world):
     assert len(office.post()) == 1
 
 
+@pytest.mark.slow
 def test_a_file_that_is_held_while_another_run_is_sending_is_told_by_that_run(office, world):
     office.upload(ANN, "first", "sales.csv", BAD)
     other, sent = Office(world, office.mailbox), []

@@ -14,6 +14,7 @@ from tests.status.desk import BAD, BROKEN, GOOD, Desk, alerts
 LOGBOOK = "state/notices/"
 
 
+@pytest.mark.slow
 def test_one_message_when_a_problem_begins_and_one_when_it_clears(desk, world):
     for day in ("monday", "tuesday"):
         desk.run(day, {"sales.csv": GOOD})
@@ -81,6 +82,7 @@ def test_the_sweep_tells_of_the_mirror_and_a_retry_is_no_news(desk, world):
     assert (len(monitor.messages), desk.news()) == (2, [])
 
 
+@pytest.mark.slow
 def test_a_burst_over_many_folders_is_one_message_that_fits(desk):
     days = [f"day {number}" for number in range(8)]
     for day in days:
@@ -94,6 +96,7 @@ def test_a_burst_over_many_folders_is_one_message_that_fits(desk):
     assert text.count("drive.google.com") + int(more) == 48
 
 
+@pytest.mark.slow
 def test_a_steady_stream_is_held_for_the_sweep(desk):
     for number in range(8):
         desk.run(f"day {number}", {"events.json": BROKEN})
@@ -118,6 +121,7 @@ def test_names_stay_text(desk):
         assert "‹!channel›" in text and not re.search(r"[<>&]|^\*Cleared", text, re.MULTILINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["503", "429", "forbidden", "reset", "stall"])
 def test_a_webhook_that_is_down_holds_nothing_up_and_loses_nothing(desk, world, capsys, monkeypatch, fault):
     monkeypatch.setattr(webhook, "SILENCE_SECONDS", 0.2 if fault == "stall" else 3)

@@ -20,6 +20,7 @@ def test_nothing_needs_a_person_in_an_empty_bucket_or_a_sound_one(desk):
     assert "Nothing needs a person." in result.stdout and "1 parsed" in result.stdout
 
 
+@pytest.mark.slow
 def test_a_failed_file_has_its_link_uploader_and_advice_for_each_person(desk, world):
     desk.run("monday", {"sales.csv": GOOD})
     desk.run("tuesday", {"sales.csv": GOOD + b"5,50\n"})
@@ -86,6 +87,7 @@ def test_seven_kinds_of_problem_fit_a_tall_window_with_all_that_each_needs(world
             assert text in words
 
 
+@pytest.mark.slow
 def test_doubtful_files_show_until_they_are_dealt_with(desk, world):
     folder = world.folder(
         "day", {"sales.csv": GOOD, "sales (1).csv": GOOD + b"3,30\n", "menu.pdf": b"%PDF-1.4"}
@@ -231,6 +233,7 @@ def test_rules_that_are_not_in_force(desk, world):
     assert edited.problems() == edited.problems(EXTRACTOR_CONFIG=None) == []
 
 
+@pytest.mark.slow
 def test_bigquery_is_behind_if_it_has_failed_or_is_late(desk, world):
     desk.run("day", {"sales.csv": GOOD})
     version = desk.view("sales")["version"]
@@ -251,6 +254,7 @@ def test_bigquery_is_behind_if_it_has_failed_or_is_late(desk, world):
     assert desk.problems() == []
 
 
+@pytest.mark.slow
 def test_a_failure_in_bigquery_is_told_once_in_each_place(world, capsys):
     desk = Desk(world, BIGQUERY_DATASET="sandbox.drive")
     world.box.bigquery.denied.add("insert_job")
@@ -264,6 +268,7 @@ def test_a_failure_in_bigquery_is_told_once_in_each_place(world, capsys):
     assert (result.returncode, (result.stdout + result.stderr).count(problem["for_operator"])) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_catalog_that_is_filling_up_alerts_once_and_until_it_has_more_room(world, capsys):
     desk = Desk(world, "catalog_capacity = 6\n[[dataset]]\nhistory = true")
     desk.run("monday", {"sales.csv": GOOD})
@@ -278,6 +283,7 @@ def test_a_catalog_that_is_filling_up_alerts_once_and_until_it_has_more_room(wor
     assert desk.problems(CATALOG_CAPACITY=12) == []
 
 
+@pytest.mark.slow
 def test_a_bucket_without_a_catalog_shows_its_failures_and_no_cell(desk, world):
     for day in ("monday", "tuesday"):
         desk.run(day, {"sales.csv": GOOD})
@@ -296,6 +302,7 @@ def test_a_bucket_without_a_catalog_shows_its_failures_and_no_cell(desk, world):
     assert "SECRETWORD" not in json.dumps(desk.status())
 
 
+@pytest.mark.slow
 def test_status_writes_nothing_and_neither_it_nor_batches_reads_the_history(desk, world):
     def cost(*arguments):
         world.box.requests.clear()

@@ -48,6 +48,7 @@ def plain_table(dice):
     return lines
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "most_refused"), [(report, 3), (plain_table, 12)])
 def test_no_total_is_loaded_and_no_data_is_left_out(make, most_refused):
     refused = []

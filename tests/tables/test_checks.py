@@ -117,6 +117,7 @@ def test_rows_are_counted_once_across_batches_and_passes():
     assert (len(table.bad_cells.cells), table.bad_cells.total) == (20, 201)
 
 
+@pytest.mark.slow
 def test_duckdb_is_not_imported_without_checks():
     code = "import sys; from tests.tables.files import run; run('a,b\\n1,2'); print('duckdb' in sys.modules)"
 

@@ -53,6 +53,7 @@ def test_duckdb_reads_what_parse_writes(cli, tmp_path):
     assert duckdb.read_parquet(str(out / "orders_2.parquet")).fetchall() == [({"zip": "01"}, [2**53 + 1])]
 
 
+@pytest.mark.slow
 def test_a_failed_member_leaves_only_its_rejected_rows(cli, tmp_path):
     with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
         archive.writestr("good.csv", ORDERS)
@@ -64,6 +65,7 @@ def test_a_failed_member_leaves_only_its_rejected_rows(cli, tmp_path):
     assert listing(tmp_path / "out") == ["bad.jsonl", "good.jsonl", "good.parquet"]
 
 
+@pytest.mark.slow
 def test_the_tabs_of_one_dataset_become_one_table(cli, tmp_path):
     tabs = {"Jan 2026": [["zip", "sum"], [10001, 5]], "Feb 2026": [["zip", "sum"], ["00501", 0.5]]}
     (tmp_path / "sales.xlsx").write_bytes(workbook(**tabs, Notes=[["a", "b"], [1, 2]]))
@@ -96,6 +98,7 @@ def test_parse_does_not_replace_its_input(cli, tmp_path):
     assert (tmp_path / "a.jsonl").read_text() == '{"A": 1}\n'
 
 
+@pytest.mark.slow
 def test_schema_shows_types_and_rows_as_text(cli, tmp_path):
     (tmp_path / "orders.csv").write_text(ORDERS + "[red]\x1b[2J;1;01.02.2026\n")
     shown = cli("schema", "orders.csv")
@@ -108,6 +111,7 @@ def test_schema_shows_types_and_rows_as_text(cli, tmp_path):
     assert listing(tmp_path) == ["orders.csv"]
 
 
+@pytest.mark.slow
 def test_output_in_an_ascii_locale(cli, tmp_path):
     (tmp_path / "Größe.csv").write_text("Größe,n\n語,1\n")
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -156,6 +160,7 @@ def test_parse_names_each_bad_member_and_holds_back_only_its_dataset(cli, tmp_pa
     assert listing(tmp_path / "out") == ["a 2026-01.rejected.jsonl", "good.parquet"]
 
 
+@pytest.mark.slow
 def test_a_bad_tab_is_reported_beside_the_good_one_and_a_tab_may_be_named_like_a_number(cli, tmp_path):
     tabs = {"5_2": [["n"], [1], [-2]], "Notes": [["n"], [1], ["x"]]}
     (tmp_path / "t.xlsx").write_bytes(workbook(**tabs))

@@ -28,6 +28,7 @@ FORMS = [
 ]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, database=None, deadline=None, max_examples=200)
 @given(st.data())
 def test_a_value_is_read_alike_whatever_stands_beside_it(data):

@@ -215,6 +215,7 @@ LITERALS = [
 NESTINGS = ["{}", "[{}]", "[[1, 2], [3, {}]]", '{{"w": {}}}', '[{{"w": [{}]}}]']
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("usual", ["7", "1.5", "0.1234567890123", "false"])
 @pytest.mark.parametrize("seed", range(2))
 def test_a_value_gives_the_same_result_early_and_late(usual, seed):

@@ -232,6 +232,7 @@ CELLS = st.sampled_from(
 OPTIONS = [{}, {}, {"header": False}, {"footer_rows": 1}, {"stop_at_empty_row": True}, {"drop_rows": "A*"}]
 
 
+@pytest.mark.slow
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
 @given(
     st.lists(st.lists(CELLS, min_size=3, max_size=3) | st.lists(CELLS, max_size=4), min_size=1, max_size=9),

@@ -44,6 +44,7 @@ def test_row_length(name, start, filling):
     assert refusal(b"", name, source={"open": lambda: Endless(start, filling)}).code == "row_too_long"
 
 
+@pytest.mark.slow
 def test_a_file_of_bad_rows_is_given_up_early():
     source = {"open": lambda: Endless(b"a,b\n" + b"1,2\n" * 200, b"x" * 100 + b"\n")}
     assert refusal(b"", source=source, sink=MemorySink()).message.startswith("At least")

@@ -199,6 +199,7 @@ def fixed_width(stream):
         yield {"code": line[:3].decode(), "count": int(line[3:])}
 
 
+@pytest.mark.slow
 def test_own_reader():
     reader = "tests.tables.test_other_readers:fixed_width"
     assert run("007 12\n008  3\n", "t.dat", reader=reader).values == {

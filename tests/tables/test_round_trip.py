@@ -7,6 +7,7 @@ import json
 from datetime import date, datetime
 from decimal import Decimal
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -70,6 +71,7 @@ def assert_same(rows, parsed):
         assert all(same(written[name], read[name]) for name in written), (written, read)
 
 
+@pytest.mark.slow
 @quick
 @given(tables(COMMON + EXACT), st.sampled_from(",;\t|"), st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
 def test_csv(rows, delimiter, quoting):
@@ -87,12 +89,14 @@ def test_a_cell_with_a_tab_and_a_line_break_is_whole_if_its_lines_do_not_fit_the
     assert run(text).values["v"] == [None, None, "q\n\t"]
 
 
+@pytest.mark.slow
 @quick
 @given(tables(COMMON + IN_A_SHEET))
 def test_xlsx(rows):
     assert_same(rows, run(workbook(list(rows[0]), *(list(row.values()) for row in rows)), "t.xlsx"))
 
 
+@pytest.mark.slow
 @quick
 @given(
     tables([*COMMON, *EXACT, st.lists(st.integers(-9, 9)), st.fixed_dictionaries({"x": TEXT})]), st.booleans()

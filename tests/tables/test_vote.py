@@ -283,6 +283,7 @@ def assert_same_types(file_schema, schema):
         assert_same_types(column.fields, shared.fields)
 
 
+@pytest.mark.slow
 @settings(
     derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
 )

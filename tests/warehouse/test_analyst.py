@@ -45,6 +45,7 @@ def test_files_lists_what_counts_what_waits_and_what_is_a_copy(world):
         assert result.read_all().column_names == names
 
 
+@pytest.mark.slow
 def test_files_follows_a_hold_and_a_decision_that_change_no_dataset(world):
     flow = Flow(world, **WITH_BIGQUERY)
     flow.run("march", {"orders.csv": csv(1)})
@@ -62,6 +63,7 @@ def test_files_follows_a_hold_and_a_decision_that_change_no_dataset(world):
     assert flow.view("orders")["version"] == version and shown(flow, "orders", "n", "_loaded_at") == before
 
 
+@pytest.mark.slow
 def test_a_correction_that_fails_whole_is_listed_beside_the_version_that_still_counts(world):
     flow = Flow(world, **WITH_BIGQUERY)
     flow.run("day", {"orders.csv.gz": gzip.compress(csv(1, 2))})
@@ -79,6 +81,7 @@ def test_a_correction_that_fails_whole_is_listed_beside_the_version_that_still_c
     assert shown(flow, "orders", "n", "_loaded_at") == [(1, later.isoformat()), (3, later.isoformat())]
 
 
+@pytest.mark.slow
 def test_a_hold_is_listed_though_the_new_version_has_no_table_for_its_dataset(world):
     def zipped(*names):
         with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
@@ -98,6 +101,7 @@ def test_a_hold_is_listed_though_the_new_version_has_no_table_for_its_dataset(wo
     ]
 
 
+@pytest.mark.slow
 def test_a_commit_loads_into_files_only_the_folder_that_has_changed(world):
     flow, bigquery, staged = Flow(world, **WITH_BIGQUERY), world.box.bigquery, []
     flow.run("march", {f"{name}/orders.csv": csv(n) for n, name in enumerate("abc")})
@@ -115,6 +119,7 @@ def test_a_commit_loads_into_files_only_the_folder_that_has_changed(world):
     assert staged == [1, 1] and len(files(flow, "path")) == 4 and bigquery.jobs == {}
 
 
+@pytest.mark.slow
 def test_an_erased_file_leaves_files_even_if_it_never_gave_a_row(world):
     site = Site(world, bigquery=True)
     site.run("day", {"orders.csv": csv(1), "complaint.json": b"[{"})

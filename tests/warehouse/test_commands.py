@@ -48,6 +48,7 @@ def test_a_date_that_cannot_be_printed_is_explained(world):
     assert result.returncode and "outside the years 1 to 9999" in result.stderr
 
 
+@pytest.mark.slow
 def test_query_prints_a_table_json_or_csv_with_every_digit(world, orders):
     sql = "SELECT * FROM Orders ORDER BY id"
     as_json = world.command_in_subprocess("query", sql, "--json", TZ="Asia/Tokyo")

@@ -63,6 +63,7 @@ def merged(files, shape):
     return [(row["serial"],) for row in [*newest.values(), *keyless] if not row["op"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(n, marks=pytest.mark.soak) for n in range(2, 12))])
 def test_a_merge_is_right_after_any_deltas_corrections_and_withdrawals(rig, seed):
     dice, serials, files = random.Random(seed), itertools.count(), {}
@@ -86,6 +87,7 @@ def test_a_merge_is_right_after_any_deltas_corrections_and_withdrawals(rig, seed
     assert rig.leftovers() == []
 
 
+@pytest.mark.slow
 def test_a_lasting_failure_runs_once_a_try_and_ever_more_rarely_until_something_changes(rig):
     view = rig.commit("t", PLAIN, numbers(1))
     refused = refuse(rig, "COMMIT", "resourcesExceeded")

@@ -98,6 +98,7 @@ def crash_at(rig, kind, number):
     return last.fired
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", CHANGES)
 def test_a_crash_at_some_requests(rig, kind):
     assert all(crash_at(rig, kind, number) for number in (14, 22, 27))
@@ -247,6 +248,7 @@ def test_a_second_writer_waits_for_the_running_script_and_starts_none_beside_it(
     assert [job.error for name, job in bigquery.jobs.items() if "_script_" in name] == [None] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rounds", [3, pytest.param(60, marks=soak)])
 def test_a_storm_with_three_writers_at_once(rig, rounds):
     dice, live = random.Random(1), {0}
@@ -265,6 +267,7 @@ def test_a_storm_with_three_writers_at_once(rig, rounds):
     assert sum(bool(call.fault) for call in rig.box.requests) > rounds
 
 
+@pytest.mark.slow
 def test_a_failure_is_shown_leaves_nothing_behind_and_is_caught_up(rig, capsys):
     log_as_command(logging.ERROR)
     first = rig.deliver("t", PLAIN, numbers(1))

@@ -31,6 +31,7 @@ def refuse(rig, words, reason="invalidQuery", times=None):
     return refused
 
 
+@pytest.mark.slow
 def test_files_that_will_not_load_are_named_and_all_others_go_on(rig):
     good = [File(f"{n}.csv", [{"n": n, "at": MONDAY}]) for n in range(5)]
     bad = [

@@ -54,6 +54,7 @@ def test_columns_come_and_go_with_their_files_and_keep_their_original_names(rig)
     assert list(rig.fields("orders")) == ["id", "item", "batch", "_loaded_at", "_extractor_source"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", [{}, MERGE], ids=["append", "merge"])
 def test_a_type_changes_in_both_directions(rig, shape):
     other = File("other.csv", [{"id": 9}], "april")
@@ -166,6 +167,7 @@ def test_a_snapshot_is_the_newest_file_of_each_series_whatever_came_last(rig):
     rig.expect("stock", "id, item", (5, "south"), (1, "old"))
 
 
+@pytest.mark.slow
 def test_a_merge_keeps_each_keys_newest_row_and_a_withdrawn_delta_is_undone(rig):
     full = orders("d 2026-01-01.csv", (1, "a"), (2, "b"), (3, "first"), (3, "second"), (3, "third"))
     delta = File(
@@ -186,6 +188,7 @@ def test_a_merge_keeps_each_keys_newest_row_and_a_withdrawn_delta_is_undone(rig)
     assert rig.leftovers() == []
 
 
+@pytest.mark.slow
 def test_order_by_decides_first_and_then_the_modified_time_which_may_change_alone(rig):
     schema = columns(id="FLOAT", item="STRING", seen="INTEGER", gone="BOOLEAN")
     shape = MERGE | {"order_by": "seen", "delete_when": {"gone": True}}
@@ -203,6 +206,7 @@ def test_order_by_decides_first_and_then_the_modified_time_which_may_change_alon
     rig.expect("parts", "id, item", (1.5, "a"), (2.5, "a"), (3.5, "a"))
 
 
+@pytest.mark.slow
 def test_a_delete_with_only_its_key_ends_what_came_before_and_a_later_file_brings_the_key_back(rig):
     schema = columns(id="INTEGER", seen="INTEGER", op="STRING")
     shape = MERGE | {"order_by": "seen", "delete_when": {"op": "D"}}
@@ -242,6 +246,7 @@ def test_delete_when_finds_a_flag_in_any_type_of_number(rig, kind, number):
         rig.expect("parts", "id", (left,), (3,))
 
 
+@pytest.mark.slow
 def test_the_mode_can_change_back_and_forth(rig):
     files = [orders("d 2026-01-01.csv", (1, "a"), (2, "b")), orders("d 2026-01-02.csv", (1, "c"))]
     everything, merged = [(1, "a"), (2, "b"), (1, "c")], [(2, "b"), (1, "c")]
