@@ -146,3 +146,20 @@ def test_reading_by_shape_gives_what_the_form_itself_does(spelling, marks):
     read = [(Shapes(text).read(form), form.read(text)) for form in forms]
     assert any(quick is not None for quick, _ in read)
     assert all(quick is None or quick.equals(slow) for quick, slow in read)
+
+
+@pytest.mark.parametrize("odd", ["", "NA", "1.125", "007.50"])
+def test_each_column_of_a_wide_table_keeps_its_own_amounts(odd):
+    columns = {
+        f"c{number}": [f"{(row * 37 + number) / 8 - 90:.{2 + number % 2}f}" for row in range(2600)]
+        for number in range(40)
+    }
+    columns["c6"][1500] = odd
+    lines = [columns, *zip(*columns.values(), strict=True)]
+
+    read = run("".join(",".join(line) + "\n" for line in lines), decimal_mark=".").values
+
+    for name, cells in columns.items():
+        is_text = name == "c6" and odd == "007.50"
+        right = cells if is_text else [None if cell in ("", "NA") else D(cell) for cell in cells]
+        assert read[name] == right, name

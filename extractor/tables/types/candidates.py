@@ -106,7 +106,7 @@ class Candidates:
         Most batches fit a form as they stand, or plainly fit none, and so need no search for nulls.
         """
         text = self.notation.under_the_rule(text)
-        cells, context = Cells(text.array), self._place.context
+        cells, context = Cells.of(text), self._place.context
         if cells.first.strip() == cells.first and cells.first not in context.null_spellings:
             form = _first_to_read(cells.first, self._to_try(cells.first))
             is_text = form is None and not text.fractions

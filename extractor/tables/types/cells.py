@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from extractor.tables.types.context import ColumnPosition
 from extractor.tables.types.forms import LARGE_BATCH, Form, longest, matches, only, unless
 from extractor.tables.types.leaves import Faults, first_index, no_key, reject
-from extractor.tables.types.numbers import FLOAT_DIGITS
+from extractor.tables.types.numbers import FLOAT_DIGITS, PLAIN_DECIMAL
 from extractor.tables.types.shapes import Shapes
 from extractor.tables.types.values import Text
 
@@ -27,6 +27,14 @@ class Cells:
         self.first_index = first_index(values)
         self.first: str = "" if self.first_index is None else values[self.first_index].as_py()
         self._read: dict[Form, pa.Array | None] = {}
+
+    @classmethod
+    def of(cls, text: Text) -> "Cells":
+        """The values as they are written, with what has been read of them already."""
+        cells = cls(text.array)
+        if text.amounts is not None:
+            cells._read[PLAIN_DECIMAL] = text.amounts
+        return cells
 
     @cached_property
     def head(self) -> "Cells | None":

@@ -16,8 +16,7 @@ _DIGITS_OF_64_BITS = 18
 
 def read_fixed_point(text: pa.Array, kind: pa.Decimal128Type) -> pa.Array | None:
     """The values as decimals. None unless each is written like `-12.50`, with the first one's decimals."""
-    first = (text.drop_null() if not text[0].is_valid else text)[:1].to_pylist()
-    decimals = len(first[0].partition(".")[2]) if first else 0
+    decimals = decimals_of(text)
     if not 0 < decimals <= kind.scale or not _has_the_form(text, decimals):
         return None
     try:
@@ -25,6 +24,14 @@ def read_fixed_point(text: pa.Array, kind: pa.Decimal128Type) -> pa.Array | None
     except pa.ArrowInvalid:
         return None
     return counts.view(pa.decimal64(_DIGITS_OF_64_BITS, decimals)).cast(kind, safe=False)
+
+
+def decimals_of(text: pa.Array) -> int:
+    """How many characters follow the point in the first value that is not null. 0 if there is no point."""
+    if text.null_count == len(text):
+        return 0
+    first = text[0].as_py() or text.drop_null()[0].as_py()
+    return len(first.partition(".")[2])
 
 
 def _has_the_form(text: pa.Array, decimals: int) -> bool:

@@ -150,28 +150,35 @@ def fractional(mark: str) -> str:
     return rf"-?{_grouped(mark)}|[-+]?{whole}?[{mark}]\d+|{exponent}{bare_exponent}"
 
 
+_INTEGER = Form("INTEGER", None, f"-?{_PLAIN}", to_integer, (), _START, surely_matches=_is_plain_digits)
+_FLOATED = Form("INTEGER", None, rf"-?{_PLAIN}(?:\.0)?", _from_floated, (_INTEGER,), _START)
+"""`42.0`, as tools that hold integers in floats write them."""
+PLAIN_DECIMAL = Form(
+    "NUMERIC",
+    ".",
+    _POINTED,
+    partial(to_inferred_decimal, convert=_to_short_decimal),
+    (_INTEGER, _FLOATED),
+    _START,
+    shortcut=partial(read_fixed_point, kind=DECIMAL),
+)
+"""`-1250.5`, with a point and nothing between the thousands."""
+
+
 def _inferred_forms() -> tuple[Form, ...]:
-    plain = Form("INTEGER", None, f"-?{_PLAIN}", to_integer, (), _START, surely_matches=_is_plain_digits)
-    # As tools that hold integers in floats write them.
-    floated = Form("INTEGER", None, rf"-?{_PLAIN}(?:\.0)?", _from_floated, (plain,), _START)
-    point = Form(
-        "NUMERIC",
-        ".",
-        _POINTED,
-        partial(to_inferred_decimal, convert=_to_short_decimal),
-        (plain, floated),
-        _START,
-        shortcut=partial(read_fixed_point, kind=DECIMAL),
-    )
-    spaced = Form("INTEGER", None, f"-?(?:{_SPACED})", partial(normalised, ".", to_integer), (plain,), _START)
-    forms = [plain, spaced, floated, point]
+    """The forms of numbers without a unit, narrowest first."""
+    read_spaced = partial(normalised, ".", to_integer)
+    spaced = Form("INTEGER", None, f"-?(?:{_SPACED})", read_spaced, (_INTEGER,), _START)
+    forms = [_INTEGER, spaced, _FLOATED, PLAIN_DECIMAL]
     for mark in ".,":
         number = fractional(mark)
         read_whole = partial(_inferred, mark, to_integer)
         read_exact = partial(_inferred, mark, to_inferred_decimal)
         read_rough = partial(_inferred, mark, to_inferred_float)
-        whole = Form("INTEGER", mark, f"-?{_grouped(mark)}", read_whole, (plain, spaced), _START)
-        narrower = (plain, spaced, whole, floated, point) if mark == "." else (plain, spaced, whole)
+        whole = Form("INTEGER", mark, f"-?{_grouped(mark)}", read_whole, (_INTEGER, spaced), _START)
+        narrower: tuple[Form, ...] = (_INTEGER, spaced, whole)
+        if mark == ".":
+            narrower += (_FLOATED, PLAIN_DECIMAL)
         exact = Form("NUMERIC", mark, number, read_exact, narrower, _START)
         rough = Form("FLOAT", mark, f"{number}|{INFINITY}", read_rough, (*narrower, exact), _START)
         forms += [whole, exact, rough]

@@ -13,6 +13,7 @@ from extractor.tables.types.context import ColumnPosition, Context
 from extractor.tables.types.leaves import RowOf
 from extractor.tables.types.nodes import Key, Record, RenderFields, keys_of, walk
 from extractor.tables.types.values import Values
+from extractor.tables.types.wide import with_amounts_read
 
 
 class Row(Record):
@@ -36,6 +37,8 @@ class Row(Record):
             self._admit_with_declared(new)
             found = (self._find(name) for name in self._rule.primary_key if not self._is_added(name))
             self.place.context.keys = {self.names[key] for key in found if key in self.nodes}
+        if not (self.place.context.typed or self._rule.all_text):
+            columns = with_amounts_read(columns, size)
         return self.observe_fields(originals, columns, size, row_of)
 
     def _is_added(self, name: str) -> bool:

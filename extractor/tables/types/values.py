@@ -28,6 +28,8 @@ class Text:
     """Which values were stored as numbers with a fraction: their `.` is a decimal point. None for none."""
     has_literals: bool = False
     """Some values were stored as numbers or booleans."""
+    amounts: pa.Array | None = None
+    """The values as decimals, if they have been read already and are all written like `-12.50`."""
 
     def __len__(self) -> int:
         return len(self.array)
