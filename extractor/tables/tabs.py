@@ -11,6 +11,7 @@ from extractor.config.rules import DatasetRule
 from extractor.tables.bad_cells import BadCells
 from extractor.tables.datasets.borrowing import Lenders
 from extractor.tables.datasets.fold import schema_of
+from extractor.tables.datasets.mixed_units import with_mixed_units_as_text
 from extractor.tables.datasets.vote import Ballot, objections
 from extractor.tables.evidence import file_schema_of
 from extractor.tables.results import LeftOut, TableFailure, TableResult
@@ -59,7 +60,7 @@ class TabVote:
                     f"The tabs of {dataset} are written apart, because of tab {table.tab}. {why}"
                 )
                 return False
-        self.schemas[dataset], _ = schema_of(Counter(settled), ())
+        self.schemas[dataset], _ = schema_of(with_mixed_units_as_text(("", each) for each in settled), ())
         for table, evidence in zip(tabs, settled, strict=True):
             self.file_schemas[dataset, table.tab] = file_schema_of(evidence.columns, self.schemas[dataset])
         return True

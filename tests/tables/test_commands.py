@@ -80,6 +80,16 @@ def test_the_tabs_of_one_dataset_become_one_table(cli, tmp_path):
     assert (tmp_path / "lines" / "sales.jsonl").read_text().count('"_tab"') == 2
 
 
+def test_tabs_in_two_currencies_keep_their_symbols(cli, tmp_path):
+    tabs = {"Jan 2026": [["n", "fee"], [1, "$5.00"]], "Feb 2026": [["n", "fee"], [2, "€6.00"]]}
+    (tmp_path / "sales.xlsx").write_bytes(workbook(**tabs))
+    cli("parse", "sales.xlsx", "-o", "out")
+    assert duckdb.read_parquet(str(tmp_path / "out" / "sales.parquet")).fetchall() == [
+        (1, "$5.00", "Jan 2026"),
+        (2, "€6.00", "Feb 2026"),
+    ]
+
+
 def test_tabs_that_would_lose_the_vote_are_written_apart(cli, tmp_path):
     tabs = {
         f"{month} 2026": [["n", "sum"], [1, 5], [2, last]]

@@ -11,6 +11,7 @@ from extractor.store.readings import ParsedTable
 from extractor.store.rulebook import Rulebook
 from extractor.tables.datasets import fold, vote
 from extractor.tables.datasets.borrowing import Lenders, with_formats
+from extractor.tables.datasets.mixed_units import with_mixed_units_as_text
 from extractor.tables.datasets.objection import Objection
 from extractor.tables.datasets.series import undated
 from extractor.tables.evidence import Evidence, file_schema_of, leaves
@@ -118,7 +119,10 @@ class Voting:
             for it in each.tables.values()
             if it.file_schema
         }
-        schema, fitting = fold.schema_of(Counter(settled.values()), [self._file_schemas[it] for it in frozen])
+        tables = with_mixed_units_as_text(
+            (each.tables[at].captures, it) for (each, at), it in settled.items()
+        )
+        schema, fitting = fold.schema_of(tables, [self._file_schemas[it] for it in frozen])
         chosen = {it: self._remember(file_schema_of(it.columns, schema)) for it in set(settled.values())}
         widened = {file_schema_id(it): self._remember(fold.widened(it, schema)) for it in fitting}
         file_schemas: dict[Contribution, dict[int, str | None]] = {each: {} for each in counted}
