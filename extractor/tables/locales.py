@@ -13,6 +13,14 @@ if TYPE_CHECKING:
 _FIELD_OR_QUOTED = re.compile(r"'([^']*)'|([A-Za-z])\2*")
 _CODES = {"d": "%d", "dd": "%d", "M": "%m", "MM": "%m", "MMM": "%b", "MMMM": "%b", "y": "%Y", "yy": "%Y"}
 
+ENGLISH_MONTHS = {
+    "january": 1, "february": 2, "march": 3, "april": 4, "may": 5, "june": 6,
+    "july": 7, "august": 8, "september": 9, "october": 10, "november": 11, "december": 12,
+    "jan": 1, "feb": 2, "mar": 3, "apr": 4, "jun": 6, "jul": 7, "aug": 8,
+    "sep": 9, "sept": 9, "oct": 10, "nov": 11, "dec": 12,
+}  # fmt: skip
+"""What `month_numbers` gives for en_US and en_GB. Every command needs it, and this copy spares them Babel."""
+
 
 @cache
 def decimal_mark(locale: str) -> str:

@@ -163,3 +163,22 @@ def test_each_column_of_a_wide_table_keeps_its_own_amounts(odd):
         is_text = name == "c6" and odd == "007.50"
         right = cells if is_text else [None if cell in ("", "NA") else D(cell) for cell in cells]
         assert read[name] == right, name
+
+
+@pytest.mark.parametrize("times", [1, 1000])
+@pytest.mark.parametrize(
+    ("locale", "cells", "values"),
+    [
+        ("en_KE", ["Ksh.500", "Ksh.25"], [500, 25]),
+        ("nb_NO", ["kr. 500", "kr. 25,50"], [500, D("25.5")]),
+        ("es_PE", ["S/.500", "S/.25"], ["S/.500", "S/.25"]),
+        (None, ["INR.500", "INR.25"], ["INR.500", "INR.25"]),
+        ("en_US", ["$.50", "$.25"], [D("0.5"), D("0.25")]),
+    ],
+)
+def test_a_dot_after_a_currency_in_letters_starts_no_fraction(locale, cells, values, times):
+    assert column(*cells * times, locale=locale).values["v"] == values * times
+
+
+def test_a_column_with_two_decimal_marks_is_told_so():
+    assert "because of '100,00'. Write all its numbers in one way" in column("0.08", "1.5", "100,00").notes

@@ -6,6 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from extractor.config.rules import DatasetRule
+from extractor.tables import locales
 from tests.tables.files import column, refusal, run
 
 OF_2026 = {"metadata": {"modified_time": "2026-03-01T10:00:00+00:00"}}
@@ -110,3 +111,12 @@ def test_a_list_of_formats_does_not_guess_between_them():
 def test_a_declared_date_that_does_not_fit_names_the_options():
     detail = refusal("n,v\na,14 janv. 2026\n", types={"v": "date"}).detail
     assert "v is declared DATE, but holds '14 janv. 2026' (see `locale` and `date_format`)" in detail
+
+
+def test_the_english_months_are_babels():
+    assert locales.month_numbers("en_US") | locales.month_numbers("en_GB") == locales.ENGLISH_MONTHS
+
+
+@pytest.mark.parametrize("cell", ["15. März 2026", "janv. 15, 2026", "2026年1月15日"])
+def test_a_foreign_date_is_named_with_its_column_and_the_option(cell):
+    assert f"v stays text because of '{cell}'. If it is a real date, set `locale`" in column(cell).notes

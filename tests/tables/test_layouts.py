@@ -200,6 +200,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(options, bad):
     ("file", "tabs", "datasets"),
     [
         ("budget.xlsx", ["Jan 2026", "February", "Mar-26", "März", "2026-04", "2025"], ["budget"] * 6),
+        ("budget.xlsx", ["April", "Mrz 26", "Maerz", "Marz", "Aout"], ["budget"] * 5),
         ("budget.xlsx", ["Costs Jan", "Costs Feb", "Marketing"], ["budget_costs"] * 2 + ["budget_marketing"]),
         ("sales 2026-01-15.xlsx", ["Sales 2026-01-15", "Sales"], ["sales", "sales"]),
         (

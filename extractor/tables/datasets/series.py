@@ -10,6 +10,7 @@ import unicodedata
 from dataclasses import dataclass
 from datetime import date
 from functools import cache, lru_cache
+from unicodedata import normalize
 
 from anyascii import anyascii
 
@@ -19,10 +20,7 @@ from extractor.tables import locales
 from extractor.tables.source import Source
 
 _YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", "(?:0?[1-9]|1[0-2])", r"(?:0?[1-9]|[12]\d|3[01])"
-_MONTH_NAME = (
-    "(?<![a-z])(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
+_MONTH_NAME = f"(?<![a-z])(?:{'|'.join(sorted(locales.ENGLISH_MONTHS, key=len, reverse=True))})"
 _CLOCK = r"(?:(?:[-_ t]|[ ]at[ ])?[0-2]\d[-_.:h]?[0-5]\d(?:[-_.:]?[0-5]\d(?:[._]?\d{3,6})?)?z?)?"
 DATE_STAMP = re.compile(
     rf"""(?<!\d)(?:
@@ -54,7 +52,6 @@ _FIRST_STAND_IN = 0xE000
 """Unicode leaves the characters from here on to private use. One stands in for each captured value."""
 
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _YEAR_LAST = re.compile(rf"(\d\d?)[-_. ]?(\d\d?)[-_. ]?({_YEAR})(.*)")
 _SHORT_YEAR = re.compile(r"(\d\d)[-_.](\d\d)[-_.](\d\d)(.*)")
 _NAMED_MONTH = re.compile(rf"(\d*)[-_. ]?([a-z]{{3}})[a-z]*[-_. ]?(?:(\d\d?),?[-_. ])?({_YEAR})")
@@ -112,10 +109,16 @@ def _tab_stamp() -> re.Pattern[str]:
 def _foreign_months() -> set[str]:
     """Most short names are words too, as `set` and `out` are, and `Março` without its accent is a man."""
     names = {name for language in _TAB_LANGUAGES for name in locales.month_names(language, "wide")}
-    unaccented = {
-        anyascii(name) for language in ("de", "fr") for name in locales.month_names(language, "wide")
-    }
-    return {*names, *unaccented, *locales.month_names("de", "abbreviated"), "maerz", "mrz"}
+    for language in ("de", "fr"):
+        for name in locales.month_names(language, "wide"):
+            names |= _ascii_spellings(name)
+    return names.union(locales.month_names("de", "abbreviated"))
+
+
+def _ascii_spellings(name: str) -> set[str]:
+    """`marz`, `maerz` and `mrz` for `märz`: without the accent, with an `e` for it, or without the letter."""
+    with_e = normalize("NFD", name).replace("\N{COMBINING DIAERESIS}", "e")
+    return {anyascii(name), anyascii(with_e), name.encode("ascii", "ignore").decode()}
 
 
 def original_of(path: str) -> str:
@@ -230,7 +233,7 @@ def _only_spelling(written: str) -> str | None:
         return f"{found[2]}-{found[1]}"
     if found := _NAMED_MONTH.fullmatch(written):
         day_before, name, day_after, year = found.groups()
-        month = f"{year}-{_MONTHS.index(name) + 1:02}"
+        month = f"{year}-{locales.ENGLISH_MONTHS[name]:02}"
         day = day_after or day_before
         return f"{month}-{day:0>2}" if day else month
     return None

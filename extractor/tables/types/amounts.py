@@ -21,8 +21,10 @@ from extractor.tables.types.numbers import DECIMAL, Convert
 # Unicode's currency signs lie up to the end of their own block, and among the forms of other widths.
 _CHARACTERS = map(chr, chain(range(0x20D0), range(0xFDFC, 0xFFE7)))
 _SIGNS = "".join(each for each in _CHARACTERS if unicodedata.category(each) == "Sc")
-# `Rs.` is the rupee's symbol where its sign is not used.
-_SYMBOL = rf"[A-Z]{{0,3}}[{_SIGNS}]|Rs\."
+_SPELLED_OUT = [unicodedata.normalize("NFKC", sign) for sign in _SIGNS]
+SIGN_IN_LETTERS = "|".join(rf"{each}\." for each in _SPELLED_OUT if each.isascii() and each.isalpha())
+"""Matches a sign as Unicode spells it in letters, and the dot of an abbreviation: `Rs.` for `₨`."""
+_SYMBOL = rf"[A-Z]{{0,3}}[{_SIGNS}]|{SIGN_IN_LETTERS}"
 _CODE = "[A-Z]{3}"
 ID = rf"{_CODE}-?\d+"
 """Capitals right before a whole number, as in `MAD1001`, make no amount."""
@@ -33,8 +35,24 @@ _DECIMAL_OF_HUNDREDTHS = pa.decimal128(DECIMAL.precision, DECIMAL.scale + 2)
 
 def currency_pattern(symbols: tuple[str, ...]) -> str:
     """Matches a sign such as `€` or `R$`, three capitals, or one of a locale's own symbols such as `zł`."""
-    own = [re.escape(symbol) for symbol in sorted(symbols, key=len, reverse=True) if not _is_code(symbol)]
+    longest_first = sorted(symbols, key=len, reverse=True)
+    own = [_symbol_pattern(symbol) for symbol in longest_first if not _is_code(symbol)]
     return f"(?:{'|'.join([_SYMBOL, _CODE, *own])})"
+
+
+def _symbol_pattern(symbol: str) -> str:
+    """An abbreviation may have a dot, so `Ksh.500` is 500."""
+    return re.escape(symbol) + r"\.?" if _is_abbreviation(symbol) else re.escape(symbol)
+
+
+def _is_abbreviation(symbol: str) -> bool:
+    return symbol[-1].islower()
+
+
+def _doubtful_dot(symbols: tuple[str, ...]) -> str:
+    """Matches the like of `INR.500` and `S/.500`, whose dot may end the currency or start a fraction."""
+    words = [each for each in symbols if each[-1] not in _SIGNS and not _is_abbreviation(each)]
+    return rf".*(?:{'|'.join([_CODE, *map(re.escape, words)])})\.\d.*"
 
 
 def _is_code(currency: str) -> bool:
@@ -62,9 +80,13 @@ def _percentage(number: str) -> str:
 
 
 def _without_marks(symbols: tuple[str, ...], text: pa.Array) -> pa.Array:
-    """Leave the number, with any minus in front. Null where three capitals are no currency's."""
+    """Leave the number, with any minus in front.
+
+    Gives null where three capitals are no currency's code, and where a dot may belong to the currency.
+    """
     if not matches(text, r"-?[\d.,]+").false_count:
         return text
+    text = unless(text, _doubtful_dot(symbols))
     codes = pc.extract_regex(text, rf"(?P<code>{_CODE})(?:[^{_SIGNS}]|$)").flatten()[0]
     if unknown := [code for code in codes.unique().drop_null().to_pylist() if not is_currency_code(code)]:
         text = only(text, pc.invert(pc.is_in(codes, pa.array(unknown))))

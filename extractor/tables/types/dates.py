@@ -23,14 +23,6 @@ _FORMATS = (
 )  # fmt: skip
 # How far from the file's own year one of two digits may lie. Most birth dates lie further.
 _YEARS_BACK, _YEARS_AHEAD = 20, 10
-# Listed here to spare English files the import of Babel.
-_MONTHS = (
-    "january", "february", "march", "april", "may", "june",
-    "july", "august", "september", "october", "november", "december",
-)  # fmt: skip
-_ENGLISH_MONTHS = {"sept": 9} | {
-    name: number for number, month in enumerate(_MONTHS, 1) for name in (month, month[:3])
-}
 _YEAR = r"(?:[1-9]\d{3}|0[1-9]\d\d|00[1-9]\d|000[1-9])"
 # `12-03-4567` is an account. The last three are how systems write "never".
 _LIKELY_YEAR = r"(?:1[5-9]\d\d|2[01]\d\d|0001|2999|9999)"
@@ -76,7 +68,9 @@ def _from_iso(kind: ColumnType, text: pa.Array) -> pa.Array:
 
 
 def _months(locale: str | None) -> dict[str, int]:
-    return _ENGLISH_MONTHS | locales.month_numbers(locale) if locale else _ENGLISH_MONTHS
+    if locale is None:
+        return locales.ENGLISH_MONTHS
+    return locales.ENGLISH_MONTHS | locales.month_numbers(locale)
 
 
 def _translate(format: str, locale: str | None = None) -> str:

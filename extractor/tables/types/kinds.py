@@ -20,7 +20,7 @@ _PLAIN = re.compile(r"-?\d+(?:[.,]\d+)?", re.ASCII)
 _FIRST_CELLS = 100
 _LONGEST_NUMBER = 100
 # Compiling the patterns of amounts is slow, so words, dates and times are turned away before that.
-_MAY_BE_AN_AMOUNT = re.compile(r"(?!.*\d[-/:]\d)(?=.*[-\d])(?:[\W\dA-Ze]|Rs\.)+")
+_MAY_BE_AN_AMOUNT = re.compile(rf"(?!.*\d[-/:]\d)(?=.*[-\d])(?:[\W\dA-Ze]|{amounts.SIGN_IN_LETTERS})+")
 _CODE = re.compile(r"[A-Z]{3}(?=[\s\d()+-]|$)")
 _ID = re.compile(amounts.ID)
 

@@ -11,7 +11,7 @@ from extractor.tables.datasets.objection import Example
 from extractor.tables.evidence import ColumnEvidence, Kind
 from extractor.tables.failures import quoted
 from extractor.tables.schema import Column
-from extractor.tables.types import dates, numbers
+from extractor.tables.types import dates, kinds, numbers
 from extractor.tables.types.cells import Cells
 from extractor.tables.types.context import ColumnPosition
 from extractor.tables.types.forms import extremes
@@ -142,6 +142,8 @@ class Remarks:
             return "."
         if ("%" in value) != ("%" in self._first):
             return ". Either all its numbers must have a % or none."
+        if kinds.is_number(value) and re.search(r"[.,]\d", value):
+            return ". Write all its numbers in one way, with the same decimal mark."
         return ". If that means no value, list it in `null_values`."
 
     def _looks_typed(self) -> bool:
