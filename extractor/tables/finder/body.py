@@ -18,9 +18,9 @@ from extractor.tables.finder import labels, notes, searches, second_tables, uncl
 from extractor.tables.finder.blocks import TextBlock, joined
 from extractor.tables.finder.header import Header
 from extractor.tables.finder.left_out import MOST_LISTED, notes_on, record
+from extractor.tables.finder.marks import RowVerdicts
 from extractor.tables.finder.outline import Landmarks, Outline, WorkbookTotals
 from extractor.tables.finder.protected import ProtectedRows
-from extractor.tables.finder.totals import RowVerdicts
 from extractor.tables.results import LeftOut, Reason
 from extractor.tables.table import RowBlock, Table
 from extractor.tables.text_rows import MOST, DataProfile, TextRow

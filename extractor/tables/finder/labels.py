@@ -8,10 +8,11 @@ STEMS = ("tota", "sum", "gesamt", "ergebnis", "razem", "celkem", "toplam", "ит
 """A quick search for these, in any letter case, finds every cell that holds a word for a total."""
 
 _LONGEST_LABEL = 100
+_IN_CHARACTERS = "[合小总總][計计]|합계|소계"
 _TOTAL = (
     r"(?:\b(?:(?:sub|grand)?tota(?:ls?|le|les|li|lt|al|is|ux)|(?:zwischen|end)?summe|sum|summa|suma|insgesamt"
-    r"|gesamt(?:summe|betrag|ergebnis|kosten|preis)?|ergebnis|razem|celkem|toplam|итого?|всего|합계|소계)\b"
-    r"|[合小总總][計计]|(?-i:[a-z]Total\b))"
+    r"|gesamt(?:summe|betrag|ergebnis|kosten|preis)?|ergebnis|razem|celkem|toplam|итого?|всего)\b"
+    rf"|{_IN_CHARACTERS}|(?-i:[a-z]Total\b))"
 )
 _AVERAGE = "average|avg|mean|median"
 _STATISTIC = f"{_AVERAGE}|min|max|minimum|maximum|count"
@@ -43,9 +44,14 @@ NAMED_TOTAL = Label(rf"{_TOTAL} ?: \D+")
 """As in `Total: Account`, and not in a memo such as `Total: 3 boxes`."""
 NEVER_A_NAME = Label(
     r".*\b(?:(?:sub|sous|grand|zwischen)[- ]?(?:totals?|summe)|total g[eé]n[eé]ral|gesamtergebnis)\b.*"
-    rf"|\W*{_TOTAL} ?:.*|.*{_TOTAL} ?:"
+    rf"|\W*{_TOTAL} ?:.*|.*{_TOTAL} ?:|totals? (?:for|-) .+|{_IN_CHARACTERS}"
 )
-"""No firm or product is called `Subtotal`, `Grand total` or `East total:`."""
+"""No firm or product is called `Subtotal`, `Grand total`, `Total for East` or `East total:`."""
+TOTAL_OF_ACCOUNTS = Label(
+    r"totals? (?:\w+ ){0,3}(?:income|revenues?|sales|expenses?|expenditure|costs?|assets|liabilities|equity"
+    r"|debits?|credits?|deposits|withdrawals|payments|receipts|charges|amount|due|paid|spent)"
+)
+"""No firm is called `Total Expenses` either, but a list of metrics may have such a row among its data."""
 RESULT = Label(
     r"(?:net|gross|operating) .*(?:profit|loss|income|margin|earnings|sales|revenue|assets|cash|pay|result).*"
     r"|(?:gross|operating) (?:profit|loss|income|margin)\b.*|(?:profit|loss|income)\b.* (?:before|after) .*"
@@ -64,14 +70,19 @@ BALANCE = Label(rf"(?:{_BALANCE})\W*")
 """What an account holds at some moment, as in `Opening balance` and `Balance at start of period`."""
 SUMMARY = Label(rf"(?:{_STATISTIC}|balance|{_BALANCE})\W*")
 """A figure that describes the rows and is not their sum. `Max` may also be a person."""
-_FIRST_NAME = Label("max|min")
+FIRST_NAME = Label("max|min")
+
+
+def is_plain_total(label: str) -> bool:
+    """Whether the label says that its row is a total, and could not be the name of a shop or a person."""
+    return NEVER_A_NAME.matches(label) or TOTAL_OF_ACCOUNTS.matches(label)
 
 
 def may_be_a_name(label: str) -> bool:
-    """Whether a shop or a person could bear this label of a total or a summary, as `Total Wine` or `Max`."""
+    """Whether a shop or a person could bear this label, as with `Suma`, `Total Wine` and `Max`."""
     if TOTAL_WORD.occurs_in(label):
-        return not (BARE_TOTAL.matches(label) or NEVER_A_NAME.matches(label))
-    return _FIRST_NAME.matches(label)
+        return not is_plain_total(label)
+    return FIRST_NAME.matches(label)
 
 
 def total_column(row: TextRow) -> int | None:

@@ -46,6 +46,10 @@ class TotalCandidate:
     """It would be one of the notes below the table, if it had no figure."""
 
     @property
+    def has_figure(self) -> bool:
+        return bool(self.row.columns_of(*FIGURES))
+
+    @property
     def is_strong(self) -> bool:
         return self.mark in ("outright", "strong")
 
@@ -62,6 +66,10 @@ class TotalCandidate:
     def is_grand(self) -> bool:
         """Whether its label claims to be the total of the whole table."""
         return self.is_bare and not self.label.lower().startswith(("sub", "zwischen"))
+
+
+RowVerdict = Literal["total", "data", "unclear"]
+RowVerdicts = dict[TotalCandidate, RowVerdict]
 
 
 class MarkReader:
@@ -133,21 +141,25 @@ class MarkReader:
         is_bare = labels.BARE_TOTAL.matches(label)
         if labels.TOTAL_WITH_COLON.matches(row.first):
             return "outright"
-        if self._is_last and labels.BARE_TOTAL.matches(row.text) and self._profile.typed:
-            return "outright"
         if self._has_only_rough_figures() and (self._is_sparse or is_bare):
-            return "strong"
+            return "outright" if self._is_last and is_bare else "strong"
 
         is_never_a_name = self._has_sum_formula or labels.NEVER_A_NAME.matches(label)
         is_like_data = bool(self._own_texts) or any(other.text == row.text for other in self._neighbours)
         if is_like_data and not (is_bare or is_never_a_name):
             return "likely" if self._is_sparse else "faint"
         stands_alone = is_never_a_name and len(row.kinds) == 1
-        if self._label_column in self._profile.typed or (is_bare and row.is_ragged) or stands_alone:
+        lacks_a_field = row.is_ragged and self._has_figures and not self._profile.values_in_place(row)
+        if self._label_column in self._profile.typed or (is_bare and lacks_a_field) or stands_alone:
             return "outright"
         if is_like_data:
             return "likely" if self._is_sparse else "possible"
-        return "strong" if is_never_a_name or self._is_sparse else "likely"
+        if is_never_a_name:
+            return "strong"
+        if not (self._profile.figures or self._has_figures):
+            return "possible"
+        is_all_it_holds = is_bare and len(row.kinds) == 1
+        return "strong" if self._is_sparse or is_all_it_holds else "likely"
 
     def _has_only_rough_figures(self) -> bool:
         """Whether all it has beside its label is like `~9300`, which neither adds up nor shows it is data."""

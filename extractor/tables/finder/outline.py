@@ -9,11 +9,11 @@ import pyarrow as pa
 from extractor.tables import limits
 from extractor.tables.finder import candidates, labels, searches
 from extractor.tables.finder.blocks import TextBlock
-from extractor.tables.finder.marks import MarkReader, TotalCandidate
+from extractor.tables.finder.marks import MarkReader, RowVerdicts, TotalCandidate
 from extractor.tables.finder.protected import ProtectedRows
 from extractor.tables.finder.restating import Segment
 from extractor.tables.finder.sums import Adder, Sums, sums_above
-from extractor.tables.finder.totals import RowVerdicts, verdicts_on
+from extractor.tables.finder.totals import verdicts_on
 from extractor.tables.text_rows import DataProfile, TextRow
 
 _ROWS_AFTER_A_TOTAL = 3

@@ -61,6 +61,15 @@ class Segment:
         return self.candidate.is_strong if self.candidate else not self.sums.rows
 
 
+def sums_of(segments: Sequence[Segment]) -> Sums:
+    return reduce(Sums.plus, (segment.sums for segment in segments))
+
+
+def follows_a_gap(segment: Segment, segments: Sequence[Segment]) -> bool:
+    """Whether a blank row or a heading lies just above it."""
+    return not segments[segments.index(segment) - 1].sums.rows
+
+
 class _Found(NamedTuple):
     start: int
     """The index in the stack of the first segment that is restated."""
@@ -234,7 +243,7 @@ class Restatements:
 
     def _is_total_of_nil(self, candidate: TotalCandidate, sums: Sums) -> bool:
         """Whether a labelled row of zeros stands beside rows of zeros, or of figures that cancel out."""
-        if not (candidate.is_labelled and candidate.row.has_values and sums.rows):
+        if not (candidate.is_labelled and candidate.has_figure and sums.rows):
             return False
         pairs = zip(self._adder.columns, sums.figures, strict=True)
         totals = [total for summed, total in pairs if summed.column in candidate.row.kinds]

@@ -6,17 +6,14 @@ its say: the row's peers, the other totals, the row's place, and the rows that a
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from functools import cached_property, reduce
 from itertools import pairwise
-from typing import Literal, get_args
+from typing import get_args
 
 from extractor.tables.finder import labels
-from extractor.tables.finder.marks import Mark, TotalCandidate
-from extractor.tables.finder.restating import Restatements, Segment, SumMatch
-from extractor.tables.finder.sums import NEAR, Adder, Sums
-
-RowVerdict = Literal["total", "data", "unclear"]
-RowVerdicts = dict[TotalCandidate, RowVerdict]
+from extractor.tables.finder.closing import ClosingRows
+from extractor.tables.finder.marks import Mark, RowVerdict, RowVerdicts, TotalCandidate
+from extractor.tables.finder.restating import Restatements, Segment, SumMatch, follows_a_gap, sums_of
+from extractor.tables.finder.sums import Adder, Sums
 
 # fmt: off
 _FIRST_VERDICTS: dict[Mark, tuple[RowVerdict, ...]] = {
@@ -39,8 +36,6 @@ _LEAST_SHARE_WITH_NO_LABEL = 0.9
 
 _MATCHES_THAT_OUTWEIGH_A_MISS = 3
 _MOST_ROUNDS = 10
-_MOST_LEVELS = 5
-"""Of subtotals within subtotals, with the data itself."""
 
 
 def verdicts_on(segments: Sequence[Segment], adder: Adder, data_labels: Collection[str]) -> RowVerdicts:
@@ -57,16 +52,20 @@ def verdicts_on(segments: Sequence[Segment], adder: Adder, data_labels: Collecti
     return _shared_by_label(by_chance | judge.final_verdicts(), data_labels)
 
 
+def _first_verdict(candidate: TotalCandidate, match: SumMatch) -> RowVerdict:
+    # A person's figure may well be that of the two rows above together.
+    if match == "partial" and candidate.mark == "strong" and labels.may_be_a_name(candidate.label):
+        return "unclear"
+    return _FIRST_VERDICTS[candidate.mark][get_args(SumMatch).index(match)]
+
+
 class _Judge:
     def __init__(self, segments: Sequence[Segment], found: Restatements) -> None:
         self._segments, self._found = segments, found
-        self._verdicts: RowVerdicts = {
-            candidate: _FIRST_VERDICTS[candidate.mark][get_args(SumMatch).index(match)]
-            for candidate, match in found.matches.items()
-        }
+        self._verdicts = {each: _first_verdict(each, match) for each, match in found.matches.items()}
         self._verdicts |= self._by_their_peers()
         self._verdicts |= self._by_the_other_totals()
-        self._verdicts |= self._closing_block()
+        self._verdicts |= ClosingRows(segments, found, self._verdicts).verdicts()
         self._verdicts |= self._among_the_notes()
 
     def data_that_adds_up(self) -> set[TotalCandidate]:
@@ -157,7 +156,7 @@ class _Judge:
         is_first, is_last = segment is self._segments[0], segment is self._segments[-1]
         if not (is_last or (is_first and candidate.is_bare)):
             return False
-        others = _sums_of(self._segments).minus(segment.sums)
+        others = sums_of(self._segments).minus(segment.sums)
         if others.rows < 2:
             return False
         if not candidate.is_labelled:
@@ -167,58 +166,6 @@ class _Judge:
         if not candidate.is_bare:
             least = max(least, _LEAST_SHARE_WITH_A_LONG_LABEL)
         return _is_as_large(segment.sums, others, least)
-
-    def _closing_block(self) -> RowVerdicts:
-        """The rows labelled as totals or summaries that end the table. They need not add up.
-
-        A label that may be a name, such as `Total Wine` or `Max`, needs a second sign beside an empty cell: a
-        blank row or a sure total above it. No row is believed if the rows above hold its figures several
-        times, as they then hide subtotals.
-        """
-        closing = self._closing_segments()
-        if not closing:
-            return {}
-        above = _sums_of(self._segments).minus(_sums_of(closing))
-        if not above.rows or any(_shows_hidden_subtotals(segment, above) for segment in closing):
-            return {}
-        block = [segment.candidate for segment in closing if segment.candidate]
-        is_set_apart = self._is_set_apart(closing[0])
-        starts_with_summaries = len(block) > 1 and labels.SUMMARY.matches(block[0].label)
-        if starts_with_summaries and (is_set_apart or _is_held(closing[-1].sums, above, times=1)):
-            return dict.fromkeys(block, "total")
-        if is_set_apart and block[0].is_strong and block[0].is_sparse:
-            return dict.fromkeys(block, "total")
-        verdicts: RowVerdicts = {}
-        for index, candidate in enumerate(block):
-            is_sure = self._verdicts[candidate] == "total" or _is_plainly_labelled(candidate)
-            is_one_of_several = candidate.is_sparse and index + 1 < len(block)
-            if is_sure or (is_one_of_several and not labels.may_be_a_name(candidate.label)):
-                return verdicts | dict.fromkeys(block[index:], "total")
-            if is_one_of_several:
-                verdicts[candidate] = "unclear"
-        return verdicts
-
-    def _closing_segments(self) -> list[Segment]:
-        closing: list[Segment] = []
-        for segment in reversed(self._segments):
-            if segment.candidate and self._may_close_the_table(segment.candidate):
-                closing.append(segment)
-            elif segment.sums.rows:
-                break
-        return closing[::-1]
-
-    def _may_close_the_table(self, candidate: TotalCandidate) -> bool:
-        if self._verdicts[candidate] == "total" or candidate in self._statistics:
-            return True
-        is_summary = labels.SUMMARY.matches(candidate.label)
-        is_labelled = candidate.is_labelled or is_summary or _is_plainly_labelled(candidate)
-        return is_labelled and not self._is_part_of_a_total(candidate)
-
-    @cached_property
-    def _statistics(self) -> set[TotalCandidate]:
-        """Rows such as `Max,,25` and `Min,,11`, if there are several. One alone may be a person."""
-        found = {each for each in self._verdicts if each.is_sparse and labels.SUMMARY.matches(each.label)}
-        return found if len({each.label for each in found}) > 1 else set()
 
     def _among_the_notes(self) -> RowVerdicts:
         """A row with a figure is never a note. Unless its label or a total says what it is, it is unclear."""
@@ -254,11 +201,9 @@ class _Judge:
             return []
         is_below_a_total = self._verdicts[above.candidate] == "total"
         is_data = self._verdicts[last.candidate] == "data"
-        return [last.candidate] if is_data and is_below_a_total and self._is_set_apart(last) else []
-
-    def _is_set_apart(self, segment: Segment) -> bool:
-        """Whether a blank row or a heading lies just above it."""
-        return not self._segments[self._segments.index(segment) - 1].sums.rows
+        if is_data and is_below_a_total and follows_a_gap(last, self._segments):
+            return [last.candidate]
+        return []
 
 
 def _shared_by_label(verdicts: RowVerdicts, data_labels: Collection[str]) -> RowVerdicts:
@@ -284,37 +229,9 @@ def _shared_by_label(verdicts: RowVerdicts, data_labels: Collection[str]) -> Row
     return shared
 
 
-def _is_plainly_labelled(candidate: TotalCandidate) -> bool:
-    """Whether it is `Grand total`, `Total: Account` or the like, or the bare word beside an empty cell."""
-    if labels.NAMED_TOTAL.matches(candidate.label):
-        return True
-    if not candidate.is_strong:
-        return False
-    return labels.BARE_TOTAL.matches(candidate.label) or labels.NEVER_A_NAME.matches(candidate.label)
-
-
-def _sums_of(segments: Sequence[Segment]) -> Sums:
-    return reduce(Sums.plus, (segment.sums for segment in segments))
-
-
 def _is_as_large(row: Sums, others: Sums, least_share: float) -> bool:
     """Whether half of the row's figures, or more, are at least this share of the other rows' sums."""
     pairs = zip(row.figures, others.figures, strict=True)
     shares = [figure / total for figure, total in pairs if figure and total]
     large = [share for share in shares if share >= least_share]
     return bool(large) and 2 * len(large) >= len(shares)
-
-
-def _shows_hidden_subtotals(total: Segment, above: Sums) -> bool:
-    """Whether the rows above add up to a multiple of the total, as they do if subtotals are among them."""
-    if total.candidate and labels.SUMMARY.matches(total.candidate.label):
-        return False
-    # All rows together hold their average as many times as there are rows, so that number is not tried.
-    return any(_is_held(total.sums, above, times) for times in range(2, min(_MOST_LEVELS + 1, above.rows)))
-
-
-def _is_held(row: Sums, others: Sums, times: int) -> bool:
-    """Whether the other rows add up to so many times the row, in most of its figures."""
-    pairs = [(figure, total) for figure, total in zip(row.figures, others.figures, strict=True) if figure]
-    agreeing = [figure for figure, total in pairs if abs(times * figure - total) <= abs(total) * NEAR]
-    return 2 * len(agreeing) > len(pairs)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from extractor.tables.failures import ParseError, quoted
+from extractor.tables.finder import labels
 from extractor.tables.finder.header import Header
 from extractor.tables.finder.marks import TotalCandidate
 from extractor.tables.table import Table
@@ -71,6 +72,8 @@ def totals(table: Table, doubtful: Sequence[TotalCandidate]) -> ParseError:
 def _why_in_doubt(candidate: TotalCandidate) -> str:
     if candidate.is_among_notes:
         return "reads like a note but has a figure"
+    if candidate.is_labelled and labels.may_be_a_name(candidate.label):
+        return "may be a total or a name, and the sums do not show which"
     if candidate.is_labelled:
         return "looks like a total, though the sums do not bear that out"
     return "may be a total"
