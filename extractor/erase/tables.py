@@ -10,6 +10,7 @@ from extractor.cloud.clients import Cloud
 from extractor.erase.subject import Subject
 from extractor.flow.run import Run, start_publisher
 from extractor.publish.committed import Committed
+from extractor.publish.expose import AuditScope
 from extractor.publish.inventory import version_of
 from extractor.publish.publisher import Publisher
 from extractor.publish.survey import Survey
@@ -83,7 +84,7 @@ def publisher_for(cloud: Cloud, folders: Collection[str]) -> Publisher | None:
 
 def publish_without(publisher: Publisher, subject: Subject) -> None:
     """Publish the folders' latest batches, and make sure that nothing of the files is left in the catalog."""
-    Run(publisher).to_the_end(audit=subject.folders)
+    Run(publisher).to_the_end(AuditScope(frozenset(subject.folders)))
     for name in sorted(publisher.survey.errors.keys() & subject.folders):
         raise publisher.survey.errors[name]
     for folder, entry in subject.entries_in(publisher.catalog):

@@ -113,7 +113,7 @@ def _outcome(publisher: Publisher, *, is_dry_run: bool) -> tuple[Entries, Tables
 
 def _by_drive_id(entries: Iterable[CatalogEntry]) -> dict[str, CatalogEntry]:
     """The entries of the files as they are now."""
-    return {it.file.drive_id: it for it in entries if not (it.file.valid_from or it.file.precedes)}
+    return {it.file.drive_id: it for it in entries if it.file.is_current}
 
 
 def _decided(name: FileName, files: Mapping[str, CatalogEntry]) -> DecidedFile:

@@ -26,7 +26,7 @@ from extractor.flow.local_reading import Progress
 from extractor.flow.replies import ProcessReply, reply_about
 from extractor.flow.run import Run, start_publisher
 from extractor.preprocess.announce import announce, unannounced
-from extractor.publish.expose import ORPHAN_LIFETIME
+from extractor.publish.expose import FULL_AUDIT, NO_AUDIT, ORPHAN_LIFETIME, AuditScope
 from extractor.publish.inventory import discard
 from extractor.publish.survey import Survey
 from extractor.store import layout
@@ -103,7 +103,7 @@ def process(
         Run(publisher, progress),
         [folder],
         announced=[folder],
-        audit=[folder],
+        audit=AuditScope(frozenset([folder])),
         mends_warehouse=True,
         backs_off=False,
     )
@@ -125,7 +125,7 @@ def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = 
         Run(publisher, progress),
         sorted(publisher.scope),
         announced=announced,
-        audit=None,
+        audit=FULL_AUDIT,
         mends_warehouse=True,
         backs_off=not by_command,
     )
@@ -155,7 +155,7 @@ def take_batches(
         run,
         sorted(publisher.scope),
         announced=announced,
-        audit=audit,
+        audit=AuditScope(frozenset(audit)),
         mends_warehouse=True,
         backs_off=not retries,
     )
@@ -207,7 +207,7 @@ def _complete(
     folders: list[str],
     *,
     announced: Collection[str] = (),
-    audit: Collection[str] | None = (),
+    audit: AuditScope = NO_AUDIT,
     mends_warehouse: bool = False,
     backs_off: bool = True,
 ) -> ProcessOutcome:

@@ -1,7 +1,7 @@
 """One run of the table stage: publish what is complete, and have the rest read, here or through Pub/Sub."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
 
@@ -14,6 +14,7 @@ from extractor.flow.local_reading import Progress, read_jobs
 from extractor.parse.copies import LocalCopy
 from extractor.preprocess.packs import pack
 from extractor.publish.committed import Committed
+from extractor.publish.expose import NO_AUDIT, AuditScope
 from extractor.publish.publisher import Publisher
 from extractor.publish.survey import Survey
 from extractor.store.catalog import Catalog
@@ -87,14 +88,15 @@ class Run:
     def catalog(self) -> Catalog:
         return self.publisher.catalog
 
-    def to_the_end(self, audit: Collection[str] | None = ()) -> None:
+    def to_the_end(self, audit: AuditScope = NO_AUDIT) -> None:
         """Publish and read in turn, until all is committed or the jobs have gone to PARSE_TOPIC.
 
-        `audit` names folders to compare with the bucket first; None is all.
+        `audit` says what to compare with the bucket first.
         """
         publisher, cloud = self.publisher, self.publisher.cloud
         for _ in rounds():
-            plan, audit = publisher.publish(audit), ()
+            plan = publisher.publish(audit)
+            audit = NO_AUDIT  # Only the first round audits.
             if not (tasks := plan.tasks):
                 return
             self.queued |= Counter({folder: len(each) for folder, each in tasks.items()})

@@ -1,6 +1,7 @@
-"""Which versions count now, and which file each of them counts for.
+"""Looks up which versions count now, and for which file each of them counts.
 
-The catalog says so. Where that has been lost, the verdicts in the archive do.
+An `Admission` is the record of such a version. `AdmissionReader` derives them from the catalog. Where that
+has been lost, they come from the verdicts in the archive.
 """
 
 from collections import defaultdict
@@ -32,14 +33,14 @@ class Admissions:
             self._by_folder[each.folder].append(each)
 
     def of(self, folder: str, file: MirroredFile, present: Container[str]) -> list[Admission]:
-        """The versions that count for a file: its own, or those of the file whose place it has taken.
+        """Return the admissions that belong to a file: its own, or those of a deleted file that it replaces.
 
-        It takes the place of a file that had its exact path, or its bytes and its name but for copy marks.
-        `present` has the Drive IDs of the files that are still there, and so leave no place to take.
+        It replaces a file that had its exact path, or that had its bytes and its name but for copy marks.
+        `present` has the Drive IDs of the files that are still there, and so cannot have been replaced.
         """
         found = self._by_id.get(file.drive_id) or [
             each
-            for each in self._namesakes(folder).get(original_of(file.drive_path), ())
+            for each in self._by_original_name(folder).get(original_of(file.drive_path), ())
             if each.owner not in present
             and (each.file.drive_path == file.drive_path or each.file.md5 == file.md5)
         ]
@@ -51,7 +52,7 @@ class Admissions:
         return [each for each in self._by_id.get(drive_id, ()) if each.owner == drive_id]
 
     def undoing(self, undone: Iterable[tuple[Decision, Decision]]) -> "Admissions":
-        """What counts once these decisions have been taken back, in this order. Each comes with its undo."""
+        """Return the admissions as they are after these (decision, undo) pairs, applied in this order."""
         changed: dict[str, list[Admission]] = {}
         for decision, undo in undone:
             owner = decision.file.drive_id
@@ -61,7 +62,8 @@ class Admissions:
         others = (each for each in self._all if each.owner not in changed)
         return Admissions(chain(others, *changed.values()))
 
-    def _namesakes(self, folder: str) -> dict[str, list[Admission]]:
+    def _by_original_name(self, folder: str) -> dict[str, list[Admission]]:
+        """Group a folder's admissions by their path without copy marks."""
         if folder not in self._by_name:
             by_name = defaultdict(list)
             for each in self._by_folder.get(folder, ()):
@@ -71,7 +73,10 @@ class Admissions:
 
 
 def _undone(own: list[Admission], decision: Decision, undo: Decision) -> list[Admission]:
-    """A file's versions that counted before a decision, unless a later version has been admitted."""
+    """Return a file's admissions after an undo, each marked for review.
+
+    They go back to what counted before the decision, unless a later version has been admitted since.
+    """
     # A version without any table, such as an empty zip, has no admission even once it is accepted.
     counting = {each.file.md5 for each in own} or {undo.md5}
     if decision.action == "accept" and decision.md5 in counting:
@@ -93,7 +98,7 @@ class AdmissionReader:
             yield from self.in_folder(name, folder).values()
 
     def in_folder(self, name: str, folder: Folder) -> dict[str, Admission]:
-        """By the ID of each version that has rows in a dataset."""
+        """Return the admission of each version that has rows in a dataset, by the version's ID."""
         owners = {entry.file.id: entry for entry in folder.files}
         return {
             entry.file.id: self._of_entry(name, entry, owners[entry.file.precedes or entry.file.id])
@@ -112,15 +117,16 @@ class AdmissionReader:
         )
 
     def _of_table(self, table: ParsedTable) -> AdmittedTable:
-        """Tables that are alike share one object, since there can be some hundred thousand."""
+        """Describe a published table. Equal ones share one object, as there can be very many."""
         key = table.member, table.tab, table.dataset, table.evidence, table.file_schema
         if key not in self._tables:
             self._tables[key] = AdmittedTable(
-                digest_of(table.member, table.tab), digest_of(table.dataset), self._borrowed(table)
+                digest_of(table.member, table.tab), digest_of(table.dataset), self._borrowed_formats(table)
             )
         return self._tables[key]
 
-    def _borrowed(self, table: ParsedTable) -> Formats:
+    def _borrowed_formats(self, table: ParsedTable) -> Formats:
+        """Return the formats that a table's own values left open, and that other files settled for it."""
         if not (table.evidence and table.file_schema):
             return ()
         evidence, file_schema = (

@@ -1,4 +1,8 @@
-"""Prepares each file for the gate: what it gives to which dataset, and which of those rows count already."""
+"""Prepares each file for the gate.
+
+It splits a version's tables into one `Contribution` for each dataset, marks those that count already, links
+the others to the earlier rows that they would replace, and holds what failed to parse.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +28,7 @@ from extractor.tables.datasets.series import original_of
 
 @dataclass(eq=False, slots=True)
 class Assessment:
-    """One version on its way to a verdict."""
+    """The working state of one version while it is judged. `verdicts` turns it into a catalog entry."""
 
     folder: str
     candidate: Candidate
@@ -33,10 +37,10 @@ class Assessment:
     contributions: dict[str, Contribution] = field(default_factory=dict)
     """By dataset."""
     holds: list[Hold] = field(default_factory=list)
-    """Those that concern the whole file."""
+    """The holds on the whole file. Those that concern one dataset are on its contribution."""
     not_counted: NotCounted | None = None
     admissions: Sequence[Admission] = ()
-    """Those of this very version."""
+    """The records that these very bytes have been admitted before."""
     predecessors: Sequence["Assessment"] = ()
 
     @property
@@ -62,35 +66,35 @@ class Assessor:
         return DecisionsInForce(self.start.decisions, self.start.admissions)
 
     def assessments(self) -> list[Assessment]:
-        """An assessment for each present file, with those of its predecessors inside it."""
+        """Return an assessment of each current file, with those of its predecessors inside it."""
         reasons = not_counted(self.drafts, self._copy_stays)
         assessments = [
             Assessment(folder, each, each.readings[0], not_counted=reasons.get((folder, each.file.id)))
             for folder, draft in self.drafts.items()
             for each in draft.candidates
-            if not (each.file.valid_from or each.file.precedes)
+            if each.file.is_current
         ]
-        at_home = [assessed for assessed in assessments if not assessed.not_counted]
-        present = {assessed.file.drive_id for assessed in at_home}
-        earlier = self._predecessors()
-        for assessed in at_home:
+        eligible = [assessed for assessed in assessments if not assessed.not_counted]
+        present = {assessed.file.drive_id for assessed in eligible}
+        earlier = self._predecessors_by_successor()
+        for assessed in eligible:
             self._fill_in(assessed, earlier.get((assessed.folder, assessed.file.id), ()), present)
-        versions = [version for assessed in at_home for version in (assessed, *assessed.predecessors)]
+        versions = [version for assessed in eligible for version in (assessed, *assessed.predecessors)]
         _follow_renamed_datasets(versions)
         self._refuse_names_of_histories(versions)
-        for assessed in at_home:
-            self._link(assessed)
+        for assessed in eligible:
+            self._link_predecessors(assessed)
             self._apply_dismissal(assessed)
-        _let_copies_take_over(at_home)
+        _let_copies_take_over(eligible)
         return assessments
 
     def _copy_stays(self, copy: MirroredFile, original: MirroredFile) -> bool:
-        """A copy that counts already does not give way to a file whose rows a person has taken out."""
+        """Whether a copy that counts is to stay, because a person has taken out its original's rows."""
         counts = any(each.file.md5 == copy.md5 for each in self.start.admissions.owned_by(copy.drive_id))
         return counts and self.decisions.rows_ignored(original) is not None
 
-    def _predecessors(self) -> dict[tuple[str, str], list[Candidate]]:
-        """By folder and by the ID of their successor. What has been erased precedes nothing."""
+    def _predecessors_by_successor(self) -> dict[tuple[str, str], list[Candidate]]:
+        """Group the drafts' predecessors by folder and by their successor's ID, leaving out erased ones."""
         found = defaultdict(list)
         for folder, draft in self.drafts.items():
             for each in (each for each in draft.candidates if each.file.precedes):
@@ -111,9 +115,10 @@ class Assessor:
             version.admissions = [each for each in admissions if each.file.md5 == version.file.md5]
             self._add_contributions(version)
         if error := assessed.reading.error:
-            assessed.holds = self._ruled(assessed, [Hold(code=error.code, message=error.message)])
+            assessed.holds = self._after_decisions(assessed, [Hold(code=error.code, message=error.message)])
 
     def _add_contributions(self, assessed: Assessment) -> None:
+        """Group a version's tables by dataset, and mark each group as failed, counting or waiting."""
         file, is_frozen = assessed.file, assessed.candidate.is_frozen
         if assessed.reading.error:
             return
@@ -130,19 +135,25 @@ class Assessor:
         for each in assessed.contributions.values():
             each.needs_review = needs_review
             if failures := [*_failures(each)]:
-                each.holds = self._ruled(assessed, failures)
+                each.holds = self._after_decisions(assessed, failures)
             else:
                 each.counts = any(_covers(admission, each.dataset) for admission in assessed.admissions)
                 each.was_held = not each.counts and self._was_held(each)
                 _keep_formats(each, assessed.admissions)
 
     def _was_held(self, contribution: Contribution) -> bool:
-        """The folder forgets a hold once a person has accepted it, so after an undo the decision tells."""
+        """Whether an earlier commit has held this contribution.
+
+        The folder forgets a hold once a person has accepted it. So after an undo, only the decision shows it.
+        """
         file, withheld = contribution.file, self.drafts[contribution.folder].folder.withheld
         return is_withheld(withheld, file, contribution.dataset) or self.decisions.was_ever_accepted(file)
 
     def _needs_review(self, assessed: Assessment, admission: Admission) -> bool:
-        """Whether a version that counts may now be open to a doubt that it was not when it was admitted."""
+        """Whether a version that counts is to be judged again.
+
+        That is so if the rules or its place have changed since it was admitted, or its admission asks for it.
+        """
         has_moved = (
             admission.folder != assessed.folder or admission.file.drive_path != assessed.file.drive_path
         )
@@ -168,9 +179,9 @@ class Assessor:
                     dataset=dataset,
                 )
                 assessed.contributions[dataset].counts = False
-                assessed.contributions[dataset].holds = self._ruled(assessed, [hold])
+                assessed.contributions[dataset].holds = self._after_decisions(assessed, [hold])
 
-    def _link(self, assessed: Assessment) -> None:
+    def _link_predecessors(self, assessed: Assessment) -> None:
         """Tell each of a file's contributions which earlier rows it would replace."""
         for version in assessed.predecessors:
             version.contributions = {name: it for name, it in version.contributions.items() if it.counts}
@@ -180,7 +191,9 @@ class Assessor:
         if assessed.holds:  # It has failed as a whole, so it replaces nothing.
             return
         for dataset, rows in earlier.items():
-            successor = assessed.contributions.get(dataset) or self._renamed(rows, assessed, earlier)
+            successor = assessed.contributions.get(dataset) or self._renamed_contribution(
+                rows, assessed, earlier
+            )
             if successor is None:  # Its tab has gone, which would leave none of those rows.
                 successor = assessed.contributions[dataset] = Contribution(
                     assessed.folder, assessed.file, dataset, {}
@@ -190,7 +203,7 @@ class Assessor:
                 rows.counts = False
 
     def _apply_dismissal(self, assessed: Assessment) -> None:
-        """Keep from the gate what a person has dismissed with `ignore`."""
+        """Mark a version that a person has dismissed with `ignore`, so that the gate does not judge it."""
         if dismissal := self.decisions.dismissal(assessed.file):
             for each in (each for each in assessed.contributions.values() if each.is_waiting):
                 message, others = "A person has dismissed it.", dismissal.others
@@ -199,17 +212,17 @@ class Assessor:
                     Hold(code=code, message=message, dataset=each.dataset, state="ignored", others=others)
                 ]
 
-    def _renamed(
+    def _renamed_contribution(
         self, rows: Contribution, assessed: Assessment, earlier: Mapping[str, Contribution]
     ) -> Contribution | None:
-        """The file's contribution to a further dataset that has most of these rows' columns, if any.
+        """Find the file's contribution to a new dataset that has most of the columns of the earlier `rows`.
 
-        That is what renaming a tab gives, where the dataset is named after it.
+        Renaming a tab gives such a contribution, where the dataset is named after the tab.
         """
         columns = self._column_names(rows)
         for each in assessed.contributions.values():
             is_free = each.dataset not in earlier and not (each.counts or each.predecessor)
-            if is_free and 2 * len(columns & self._column_names(each)) > len(columns):
+            if is_free and len(columns & self._column_names(each)) > len(columns) / 2:
                 return each
         return None
 
@@ -217,7 +230,7 @@ class Assessor:
         evidence = map(self.voting.evidence_of, contribution.tables.values())
         return {column.name for each in evidence for column in each.columns if not column.is_added}
 
-    def _ruled(self, assessed: Assessment, holds: Sequence[Hold]) -> list[Hold]:
+    def _after_decisions(self, assessed: Assessment, holds: Sequence[Hold]) -> list[Hold]:
         return self.decisions.applied(FileName.of(assessed.folder, assessed.file), assessed.file, holds)
 
 
@@ -246,9 +259,9 @@ def _keep_formats(contribution: Contribution, admissions: Sequence[Admission]) -
 
 
 def _follow_renamed_datasets(versions: Sequence[Assessment]) -> None:
-    """Let admitted rows go on counting where a new name or rule puts them into a dataset that has none.
+    """Let admitted tables go on counting when a new file name or rule moves them to an empty dataset.
 
-    In a dataset that has rows already, they are newcomers like any other.
+    In a dataset that has rows already, they are judged like any new file.
     """
     has_rows = {it.dataset for assessed in versions for it in assessed.contributions.values() if it.counts}
     for assessed in (assessed for assessed in versions if assessed.admissions):
@@ -259,9 +272,10 @@ def _follow_renamed_datasets(versions: Sequence[Assessment]) -> None:
 
 
 def _let_copies_take_over(assessments: Sequence[Assessment]) -> None:
-    """Let a file replace a predecessor whose bytes and name it has, but for copy marks.
+    """Make a new upload the successor of another file's predecessor, if it is a copy of that predecessor.
 
-    Someone has uploaded the good version again beside the bad one, and it must not count twice.
+    Someone has uploaded the good version again, as `sales (1).csv`, beside the held `sales.csv`. Its rows
+    must replace the predecessor's, or they would count twice.
     """
     kept = {
         (assessed.folder, version.file.md5, original_of(assessed.file.drive_path)): version

@@ -51,7 +51,7 @@ def next_catalog(pipeline: Bucket, before: Catalog, plan: CommitPlan, rulebook: 
         if name in plan.taken or tuple(entries) != before.folders[name].entries
     ]
     built = in_parallel(
-        lambda name: _folder(pipeline, name, before, plan, after.version), names, FOLDERS_AT_ONCE
+        lambda name: _next_folder(pipeline, name, before, plan, after.version), names, FOLDERS_AT_ONCE
     )
     changed = dict(zip(names, built, strict=True))
     after.folders = dict(sorted((before.folders | changed).items()))
@@ -65,19 +65,19 @@ def next_catalog(pipeline: Bucket, before: Catalog, plan: CommitPlan, rulebook: 
     if before.format_version < FORMAT_VERSION:  # The archive has none of its verdicts yet.
         after.changes.verdicts = {name: _all_verdict_ids(it) for name, it in after.folders.items()}
     _update_datasets(before, after, verdicts, touched, rulebook)
-    _keep_shared_facts(after, plan)
+    _keep_used_evidence_and_schemas(after, plan)
     _add_events(before, after, names)
     return after
 
 
 def _time_after(last: datetime | None) -> datetime:
-    """Now, unless this machine's clock is behind that of the last commit."""
+    """Return the present time, or a moment after the last commit if this machine's clock is behind."""
     now = datetime.now(UTC)
     return max(now, last + timedelta(microseconds=1)) if last else now
 
 
 def _version_ids(entries: Iterable[CatalogEntry]) -> list[str]:
-    """The IDs of those entries on which there is a verdict. A history only follows those."""
+    """Return the IDs of the entries that get a verdict of their own, which versions in a history do not."""
     return sorted({entry.file.id for entry in entries if not entry.file.valid_from})
 
 
@@ -87,13 +87,16 @@ def _all_verdict_ids(folder: Folder) -> list[str]:
     return [*_version_ids(folder.entries), *(it.id for it in in_history if it.stored_as in folder.withheld)]
 
 
-def _folder(pipeline: Bucket, name: str, before: Catalog, plan: CommitPlan, version: int) -> Folder:
-    """A folder with its new entries. One whose draft is not taken has merely got other verdicts."""
+def _next_folder(pipeline: Bucket, name: str, before: Catalog, plan: CommitPlan, version: int) -> Folder:
+    """Build a folder's next state from its new entries.
+
+    A folder whose draft is not taken keeps its batch, and only its verdicts have changed.
+    """
     assert plan.verdicts
     folder = (
         replace(plan.taken[name].folder, revision=version) if name in plan.taken else before.folders[name]
     )
-    widened = {file_id for place, file_id in plan.verdicts.widened if place == name}
+    widened = {file_id for its_folder, file_id in plan.verdicts.widened if its_folder == name}
     entries, withheld = plan.verdicts.entries[name], plan.verdicts.withheld[name]
     entries, outputs = repack(pipeline, name, entries, folder.outputs, widened, plan.file_schemas)
     used = {output: outputs[output] for entry in entries for output in entry.outputs}
@@ -142,7 +145,7 @@ def _note_changes(name: str, earlier: Folder | None, after: Catalog, plan: Commi
 def _update_datasets(
     before: Catalog, after: Catalog, verdicts: Verdicts, touched: set[str], rulebook: Rulebook
 ) -> None:
-    """Give each dataset its schema and shape, and a new version if those or its rows have changed."""
+    """Give each dataset its schema and mode, and a new version if those or its rows have changed."""
     rules: dict[str, set[int]] = defaultdict(set)
     histories: set[str] = set()
     for _, entry, table in after.published():
@@ -157,7 +160,7 @@ def _update_datasets(
             version=earlier.version if earlier else 0,
             changed_at=earlier.changed_at if earlier else now,
             columns=columns,
-            shape=_shape(rulebook.shaping_rule(rules[name]), columns),
+            shape=_table_mode(rulebook.shaping_rule(rules[name]), columns),
             history_of=name.removesuffix(HISTORY_SUFFIX) if name in histories else None,
             has_view=bool(columns) or bool(earlier and earlier.has_view),
         )
@@ -167,8 +170,8 @@ def _update_datasets(
         after.datasets[name] = dataset
 
 
-def _shape(rule: DatasetRule, columns: Schema) -> TableMode:
-    """The shape that a rule gives a dataset with these columns."""
+def _table_mode(rule: DatasetRule, columns: Schema) -> TableMode:
+    """Return the rule's mode, key and order, with each column under the name that it has in the dataset."""
 
     def clean(name: str) -> str:
         column = find_column(columns, rule.rename.get(name, name))
@@ -182,7 +185,7 @@ def _shape(rule: DatasetRule, columns: Schema) -> TableMode:
     )
 
 
-def _keep_shared_facts(after: Catalog, plan: CommitPlan) -> None:
+def _keep_used_evidence_and_schemas(after: Catalog, plan: CommitPlan) -> None:
     """Keep the evidence and file schemas that some table still names."""
     for entry in (entry for folder in after.folders.values() for entry in folder.entries):
         for table in entry.reading.tables:

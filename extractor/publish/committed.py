@@ -23,6 +23,7 @@ class Committed:
 
     catalog: Catalog
     exposed: StoredObject | None
+    """The object that records the version of the last commit that was fully exposed."""
     decisions: Sequence[Decision] = ()
     takeover: Takeover | None = None
     """Only while there is no catalog."""
@@ -31,7 +32,7 @@ class Committed:
 
     @classmethod
     def read(cls, cloud: Cloud, on_catalog: Callable[[Catalog], object] = lambda _: None) -> "Committed":
-        """`on_catalog` is shown the catalog as soon as that has come."""
+        """Read the state. `on_catalog` is called as soon as the catalog has come, before the rest."""
         exposed = in_background(lambda: cloud.pipeline.stat(layout.EXPOSED))
         lease = in_background(lambda: cloud.pipeline.stat(layout.COMMIT_LEASE))
         listed = in_background(lambda: list_decisions(cloud.archive))
@@ -58,7 +59,7 @@ class Committed:
         )
 
     def unfinished_decisions(self) -> list[Decision]:
-        """Those that readers of the tables do not see the effect of yet."""
+        """Return the decisions whose effect readers cannot see yet, as it is not committed or not exposed."""
         unexposed = () if self.is_exposed else self.catalog.changes.decisions
         return [*(each for each in self.catalog.decisions if each.id in unexposed), *self.decisions]
 
@@ -74,6 +75,6 @@ class Committed:
 
     @property
     def is_exposed(self) -> bool:
-        return not self.catalog.generation or bool(
-            self.exposed and version_of(self.exposed) >= self.catalog.version
-        )
+        if not self.catalog.generation:  # Nothing has been committed.
+            return True
+        return self.exposed is not None and version_of(self.exposed) >= self.catalog.version

@@ -1,4 +1,4 @@
-"""Which files count, where people have sent or moved the same file to several places."""
+"""Finds the files that must not count: copies, and files that have moved to another folder."""
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
@@ -13,8 +13,8 @@ FolderAndId = tuple[str, str]
 """A folder, and the ID of an entry in it."""
 
 
-class _Word(IntEnum):
-    """What a folder says of a file, from the least weight to the most. Among equals the latest counts."""
+class _Claim(IntEnum):
+    """How strong a folder's claim to a file is, from weakest to strongest. Among equals the latest wins."""
 
     PASSED_ON = 0
     """It went to another child folder, which may have been the one that it came from."""
@@ -27,20 +27,20 @@ class _Word(IntEnum):
 def not_counted(
     drafts: Mapping[str, Draft], stays: Callable[[MirroredFile, MirroredFile], bool]
 ) -> dict[FolderAndId, NotCounted]:
-    """The files in whose place another one counts, each with the reason.
+    """Return the reason for each file that does not count because another counts in its place.
 
-    `stays` tells whether a copy is to count although there is this original.
+    `stays(copy, original)` tells whether a copy is to count in spite of its original.
     """
     homes, reasons = _homes(drafts), {}
     for folder, draft in drafts.items():
-        at_home = []
+        own_files = []
         for file in _files(draft):
             if (home := homes[file.drive_id]) == folder:
-                at_home.append(file)
+                own_files.append(file)
             else:
                 reasons[folder, file.id] = NotCounted("moved", f"It has moved to the folder {home}.")
-        originals = copies_among(at_home)
-        for file in at_home:
+        originals = copies_among(own_files)
+        for file in own_files:
             if (original := originals.get(file.id)) and not stays(file, original):
                 reason = f"It is a copy of {original.drive_path}, which counts in its place."
                 reasons[folder, file.id] = NotCounted("copy", reason)
@@ -48,33 +48,33 @@ def not_counted(
 
 
 def _homes(drafts: Mapping[str, Draft]) -> dict[str, str]:
-    """For each Drive ID, the folder that decides whether it counts.
+    """Return, for each Drive ID, the one folder in which that file may count.
 
     A moved file is in two manifests until its old folder has a new batch, which a departed folder never has.
     """
-    claims: dict[str, tuple[_Word, datetime, str]] = {}
+    strongest: dict[str, tuple[_Claim, datetime, str]] = {}
     for folder, draft in drafts.items():
-        for drive_id, (word, time) in _words(draft).items():
-            claim = word, time, folder
-            claims[drive_id] = max(claim, claims.get(drive_id, claim))
-    return {drive_id: folder for drive_id, (_, _, folder) in claims.items()}
+        for drive_id, (claim, time) in _claims_of(draft).items():
+            ranked = claim, time, folder
+            strongest[drive_id] = max(ranked, strongest.get(drive_id, ranked))
+    return {drive_id: folder for drive_id, (_, _, folder) in strongest.items()}
 
 
-def _words(draft: Draft) -> dict[str, tuple[_Word, datetime]]:
-    """By Drive ID, what a folder says of each file that it has had, and when it last held that."""
-    folder, words = draft.folder, {}
+def _claims_of(draft: Draft) -> dict[str, tuple[_Claim, datetime]]:
+    """Return, by Drive ID, the folder's claim to each file that it has had, and when it last held it."""
+    folder, claims = draft.folder, {}
     for file in _files(draft):
         if file.is_removed:  # Format version 1 did not record how it went.
-            words[file.drive_id] = _Word.PASSED_ON, file.modified_time
+            claims[file.drive_id] = _Claim.PASSED_ON, file.modified_time
         elif file.left_behind_at:
-            words[file.drive_id] = _Word.PAST, file.left_behind_at
+            claims[file.drive_id] = _Claim.PAST, file.left_behind_at
         else:
-            words[file.drive_id] = _Word.PAST if folder.leaving else _Word.PRESENT, folder.last_held
+            claims[file.drive_id] = _Claim.PAST if folder.leaving else _Claim.PRESENT, folder.last_held
     for drive_id, departure in folder.departures.items():
-        words[drive_id] = _Word.PAST if departure.is_final else _Word.PASSED_ON, departure.last_held
-    return words
+        claims[drive_id] = _Claim.PAST if departure.is_final else _Claim.PASSED_ON, departure.last_held
+    return claims
 
 
 def _files(draft: Draft) -> Iterator[MirroredFile]:
     files = (candidate.file for candidate in draft.candidates)
-    return (file for file in files if not (file.valid_from or file.precedes))
+    return (file for file in files if file.is_current)

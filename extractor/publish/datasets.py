@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from extractor.base.errors import PreconditionError
 from extractor.base.threads import in_parallel
 from extractor.cloud.objects import MissingObjectError, StoredObject
-from extractor.publish.inventory import Inventory, discard, put, withdraw
+from extractor.publish.inventory import Inventory, delete_derived, discard, write_derived
 from extractor.store import layout
 from extractor.store.catalog import HISTORY_SUFFIX, Catalog, CatalogEntry
 from extractor.store.files import MirroredFile
@@ -32,7 +32,7 @@ def write_view(inventory: Inventory, catalog: Catalog, name: str, tables: Publis
     dataset = catalog.datasets.get(name)
     if dataset and dataset.has_view:
         current, data = inventory.find(layout.view(name)), _view(catalog, name, tables).to_bytes()
-        put(
+        write_derived(
             inventory.bucket,
             layout.view(name),
             current,
@@ -47,9 +47,9 @@ def write_schema(inventory: Inventory, catalog: Catalog, name: str) -> None:
     dataset, current = catalog.datasets.get(name), inventory.find(layout.schema(name))
     if dataset and dataset.columns and not dataset.history_of:
         data = json.dumps(to_bigquery(dataset.columns), indent=1).encode()
-        put(inventory.bucket, layout.schema(name), current, catalog.version, data)
+        write_derived(inventory.bucket, layout.schema(name), current, catalog.version, data)
     else:
-        withdraw(inventory.bucket, current, catalog.version)
+        delete_derived(inventory.bucket, current, catalog.version)
 
 
 def wanted_copies(catalog: Catalog, name: str, tables: Published) -> dict[str, tuple[str, str]]:
@@ -63,12 +63,16 @@ def wanted_copies(catalog: Catalog, name: str, tables: Published) -> dict[str, t
 
 
 def copy_to_parsed(
-    inventory: Inventory, catalog: Catalog, name: str, tables: Published, confirm: Callable[[], None]
+    inventory: Inventory,
+    catalog: Catalog,
+    name: str,
+    tables: Published,
+    require_newest_catalog: Callable[[], None],
 ) -> tuple[list[str], set[str]]:
     """Delete what is not wanted, and only then copy what is missing.
 
-    In that order a glob reader sees some rows of one commit, and never rows of two. `confirm` raises if the
-    catalog has been replaced, since objects that look unwanted may then be the next commit's.
+    In that order a glob reader sees some rows of one commit, and never rows of two. Nothing is deleted if
+    the catalog has been replaced, since objects that look unwanted may then be the next commit's.
 
     Returns the folder of each copy made, and the outputs that could not be copied because they have gone.
     """
@@ -80,7 +84,7 @@ def copy_to_parsed(
         return bool(folder) and catalog.folders[folder].outputs[output].has_bytes_of(stored)
 
     if unwanted := [stored for stored in found.values() if not is_right(stored)]:
-        confirm()
+        require_newest_catalog()
         in_parallel(lambda stored: discard(bucket, stored), unwanted)
     copied, lost = [], set()
 
@@ -113,7 +117,7 @@ def _view(catalog: Catalog, name: str, tables: Published) -> View:
                 source = replace(source, valid_to=validity.end_of(folder, entry.file, dataset.history_of))
             sources.append(source)
             for each in table.slices or ():
-                slices[folder, each.output].append((each, sources[-1].id))
+                slices[folder, each.output].append((each, source.id))
     if dataset.history_of:
         sources = _ended_by_moves(catalog, sources)
     objects = [
@@ -143,7 +147,10 @@ def _view(catalog: Catalog, name: str, tables: Published) -> View:
 
 
 class _Validity:
-    """Tells until when a version in a history was valid. One that was held did not end the one before."""
+    """Works out the `valid_to` of versions in a history.
+
+    A version stays valid until the next one that was admitted. One that was held or failed does not end it.
+    """
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -179,7 +186,7 @@ def _ended_by_moves(catalog: Catalog, sources: list[ViewSource]) -> list[ViewSou
         if not entry.not_counted
     }
 
-    def ended(source: ViewSource) -> ViewSource:
+    def end_at_move(source: ViewSource) -> ViewSource:
         if not source.valid_from or (not source.valid_to and (source.folder, source.drive_id) in counted):
             return source
         moves = [
@@ -189,7 +196,7 @@ def _ended_by_moves(catalog: Catalog, sources: list[ViewSource]) -> list[ViewSou
         ]
         return replace(source, valid_to=min(filter(None, [source.valid_to, *moves]), default=None))
 
-    return [*map(ended, sources)]
+    return [*map(end_at_move, sources)]
 
 
 def _source(folder: str, entry: CatalogEntry, table: ParsedTable, stamp: str | None) -> ViewSource:

@@ -1,7 +1,11 @@
-"""A folder's next state: the files that it needs, each with the readings that are at hand for it."""
+"""Pairs each version that a folder needs with the readings that exist for it.
+
+The result is a *draft* of the folder's next state. A version without a reading has to be parsed before the
+draft can be judged.
+"""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -17,7 +21,7 @@ from extractor.store.rulebook import Rulebook
 
 @dataclass
 class Redo:
-    """What makes a committed file be read again, although neither it nor its rules have changed."""
+    """The reasons to read a committed file again, although neither it nor its rules have changed."""
 
     lost: set[str] = field(default_factory=set)
     """The outputs and reports that have gone from the bucket."""
@@ -38,22 +42,22 @@ class Redo:
         return name in self.retried and any(self.is_retried(name, entry.reading) for entry in folder.entries)
 
     def applies_to(self, folder: str, entry: CatalogEntry) -> bool:
-        has_report = not (entry.file.valid_from or entry.file.precedes)
-        has_lost_report = has_report and layout.report(folder, entry.file.path) in self.lost
+        """Whether this committed entry must be read again. Only a current version has a report to lose."""
+        has_lost_report = entry.file.is_current and layout.report(folder, entry.file.path) in self.lost
         return has_lost_report or self.has_lost_rows(entry.reading) or self.is_retried(folder, entry.reading)
 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """A version that awaits its verdict."""
+    """One version of a file in a draft, with the readings that it could be committed with."""
 
     file: MirroredFile
     readings: tuple[Reading, ...]
-    """Of this version under the present rules. They differ only in their types and outputs."""
+    """Its readings under the present rules, which differ only in types and outputs. Empty if it is unread."""
     entry: CatalogEntry | None
-    """What the catalog holds for it, or for the version that it replaces."""
+    """The catalog's entry for this version, or for the version that it replaces."""
     is_frozen: bool = False
-    """It cannot be read again, and its one reading is of the rows that it has in the tables."""
+    """Its bytes cannot be read again, so its one reading describes the rows that are already published."""
     lost_tables: tuple[ParsedTable, ...] = ()
     """The tables that it had, if it must be read again because its rows or its report have been lost.
 
@@ -61,20 +65,28 @@ class Candidate:
     prefer the committed reading.
     """
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether it has been read, and has failed as a whole or in some tab or member."""
+        return bool(self.readings) and self.readings[0].has_failures
+
 
 @dataclass(frozen=True)
 class Draft:
-    """A folder that awaits its verdicts."""
+    """A folder's proposed next state, before the gate has judged its files."""
 
     folder: Folder
-    """The facts of its batch, every output that a reading may name, and the entries as committed."""
+    """The new batch's facts and every output that a reading may name. Its entries are still the old ones."""
     candidates: list[Candidate]
     results: Mapping[str, Result] = field(default_factory=dict)
     """The results that no commit has taken yet, by object name."""
 
     @classmethod
     def unchanged(cls, folder: Folder) -> "Draft":
-        """A folder as it is committed. Its verdicts can still change, since it takes part in the vote."""
+        """Return a draft of a folder as it is committed.
+
+        Such a folder is judged too, because new files elsewhere can change the types of its datasets.
+        """
         return cls(folder, [Candidate(it.file, (it.reading,), it, it.is_frozen) for it in folder.entries])
 
     @property
@@ -90,7 +102,7 @@ class Draft:
 
     @property
     def datasets(self) -> set[str]:
-        """Those in whose vote the folder has taken part, or will. Every file must have a reading."""
+        """The datasets that the folder has tables for, before or after. Every file must have a reading."""
         before = (table for it in self.folder.entries for table in it.reading.tables)
         after = (table for each in self.candidates for table in each.readings[0].tables)
         return {table.dataset for tables in (before, after) for table in tables}
@@ -112,7 +124,7 @@ class Drafter:
     def draft(
         self, name: str, folder: Folder, files: Sequence[MirroredFile], results: Mapping[str, Result]
     ) -> Draft:
-        """The draft of a folder that needs these files."""
+        """Return the draft of a folder with these files, from its committed readings and these results."""
         outputs, fresh = dict(folder.outputs), defaultdict(list)
         # Big jobs come first, so that where deliveries have overlapped, whole objects are chosen.
         for _, result in sorted(results.items(), key=lambda each: (-len(each[1].files), each[0])):
@@ -131,55 +143,58 @@ class Drafter:
             own = self._candidate(name, file, fresh.get(file.id, ()), entries.get(file.id))
             if file.valid_from:
                 earlier = [own.entry] if own.entry and self._has_rows(own.entry) else []
-                candidates.append(self._frozen(name, file, own, earlier) or own)
+                candidates.append(self._frozen_candidate(name, file, own, earlier) or own)
                 continue
             candidates.append(own)
-            for version in self._counted_versions(name, folder, own, present):
+            for version in self._predecessor_versions(name, folder, own, present):
                 earlier = with_rows.get((version.drive_id, version.md5), [])
-                candidates += self._predecessor(name, version, own, fresh.get(version.id, ()), earlier)
+                readings = fresh.get(version.id, ())
+                if predecessor := self._predecessor_candidate(name, version, own, readings, earlier):
+                    candidates.append(predecessor)
         return Draft(replace(folder, outputs=outputs), candidates, results)
 
-    def _counted_versions(
+    def _predecessor_versions(
         self, name: str, folder: Folder, own: Candidate, present: set[str]
     ) -> list[MirroredFile]:
-        """The earlier versions that count for a file, each as its predecessor.
+        """Return the admitted versions whose rows stay until the file's current version is admitted.
 
-        The present version is among them if it was admitted and can no longer be read, so that its rows stay.
+        The current version is among them if it was admitted and now fails to read, so that its rows stay.
+
+        `present` has the Drive IDs of the folder's files.
         """
         admissions = self.admissions.of(name, own.file, present)
-        has_failed = bool(own.readings) and own.readings[0].has_failures
-        earlier = (each for each in admissions if has_failed or each.file.md5 != own.file.md5)
+        earlier = (each for each in admissions if own.has_failed or each.file.md5 != own.file.md5)
         versions = {each.file.md5: predecessor_of(own.file, each) for each in earlier}
         return [each for each in versions.values() if not is_erased(each, folder.erased)]
 
-    def _predecessor(
+    def _predecessor_candidate(
         self,
         name: str,
         version: MirroredFile,
         successor: Candidate,
         fresh: Sequence[Reading],
         earlier: list[CatalogEntry],
-    ) -> Iterator[Candidate]:
-        """The candidate of an earlier version that still counts. `earlier` has its entries with rows.
+    ) -> Candidate | None:
+        """Return the candidate for a predecessor, or None if its rows can be neither read again nor kept.
 
         It is read again from the archive. If that fails, or an earlier release did not record where it is,
-        its published rows are frozen.
+        its published rows are frozen. `earlier` are its catalog entries that have rows.
         """
-        attempt: Candidate | None = None
-        if version.md5 == successor.file.md5:
-            attempt = successor
-        elif version.archival_generation:
-            attempt = self._candidate(name, version, fresh, earlier[0] if earlier else None)
-        if frozen := self._frozen(name, version, attempt, earlier):
-            yield frozen
-        elif attempt and attempt is not successor:
-            yield attempt
+        if version.md5 == successor.file.md5:  # Reading these very bytes has just failed.
+            return self._frozen_candidate(name, version, successor, earlier)
+        if not version.archival_generation:
+            return self._frozen_candidate(name, version, None, earlier)
+        attempt = self._candidate(name, version, fresh, earlier[0] if earlier else None)
+        return self._frozen_candidate(name, version, attempt, earlier) or attempt
 
-    def _frozen(
+    def _frozen_candidate(
         self, name: str, file: MirroredFile, attempt: Candidate | None, earlier: Sequence[CatalogEntry]
     ) -> Candidate | None:
-        """The rows that these entries have published, if they are to stay because the attempt has failed."""
-        if not earlier or (attempt and not (attempt.readings and attempt.readings[0].has_failures)):
+        """Return a candidate that keeps the published rows of the `earlier` entries, or None if it is not to.
+
+        Rows are frozen only if the `attempt` to read their version again has failed, or none can be made.
+        """
+        if not earlier or (attempt and not attempt.has_failed):
             return None
         reading = self._freezer.frozen(name, file, attempt.readings[0] if attempt else None, earlier)
         if not reading:
@@ -218,16 +233,20 @@ class Drafter:
 def readings_of(
     rulebook: Rulebook, folder: str, file: MirroredFile, readings: Sequence[Reading]
 ) -> tuple[Reading, ...]:
-    """Those of the readings that are of this version under these rules. If one has failed, only that."""
+    """Return the readings that were made of these bytes under these rules. If one has failed, only that."""
     valid = [
         with_rule_positions(rulebook, folder, file, reading)
         for reading in readings
         if reading.md5 == file.md5 and reading.key == rulebook.key(folder, file, reading.parts)
     ]
-    return next(((reading,) for reading in valid if reading.error), tuple(valid))
+    failed = [reading for reading in valid if reading.error]
+    return (failed[0],) if failed else tuple(valid)
 
 
 def with_rule_positions(rulebook: Rulebook, folder: str, file: MirroredFile, reading: Reading) -> Reading:
-    """Note each table's `[[dataset]]`, whose position an edit can change with no second reading."""
+    """Return the reading with each table's `rule` set to the present position of its `[[dataset]]`.
+
+    An edit of the settings can move a rule without changing it, and then the file is not read again.
+    """
     tables = (replace(it, rule=rulebook.position_of(folder, file, it)) for it in reading.tables)
     return replace(reading, tables=tuple(tables))

@@ -24,7 +24,8 @@ def drop_events(folder: str, before: Catalog, after: Catalog) -> Iterator[Event]
             yield _left_while_held(after.version, folder, successor)
         rows_now = has[successor.file.id] if successor else Counter()
         gained = sorted(rows_now.keys() - rows.keys())
-        for dataset in sorted((+rows).keys() - rows_now.keys()):
+        had_rows_in = {dataset for dataset, count in rows.items() if count}
+        for dataset in sorted(had_rows_in - rows_now.keys()):
             if gained:
                 message = f"The rows of {folder}/{path} have gone from {dataset} to {', '.join(gained)}."
                 yield _event(
@@ -35,7 +36,7 @@ def drop_events(folder: str, before: Catalog, after: Catalog) -> Iterator[Event]
 
 
 def _left_while_held(version: int, folder: str, entry: CatalogEntry) -> Event:
-    """A rule would have kept this file's rows when it was cleared out, but they had never counted."""
+    """The event for a file that was removed while held, and whose rows a rule would otherwise have kept."""
     path, hold = entry.file.drive_path, entry.held[0]
     message = f"{folder}/{path} has left the folder while it was held ({hold.code}), so it does not count."
     return _event(
@@ -61,6 +62,7 @@ REMOVED = "The file has left the folder."
 
 
 def _why(successor: CatalogEntry | None) -> str:
+    """Say why a file's rows have left a dataset, given the file's new entry, if it has one."""
     if successor is None or (successor.file.is_removed and not successor.not_counted):
         return REMOVED
     if successor.not_counted:

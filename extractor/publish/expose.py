@@ -9,8 +9,9 @@ Several processes may do this at once, and one may stall and wake commits later.
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
@@ -33,6 +34,23 @@ RETIRED_LIFETIME = timedelta(hours=1)
 ORPHAN_LIFETIME = timedelta(days=1)
 """How long an output that nothing names is left alone, since a job that is still running may have made it."""
 STEPS_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class AuditScope:
+    """What an audit is to compare with the bucket. By default that is nothing."""
+
+    folders: frozenset[str] = frozenset()
+    datasets: frozenset[str] = frozenset()
+    """Further datasets, besides those that the folders give rows to."""
+    is_everything: bool = False
+
+    def adding(self, folders: Iterable[str] = (), datasets: Iterable[str] = ()) -> "AuditScope":
+        return replace(self, folders=self.folders.union(folders), datasets=self.datasets.union(datasets))
+
+
+NO_AUDIT = AuditScope()
+FULL_AUDIT = AuditScope(is_everything=True)
 
 
 class Exposer:
@@ -58,26 +76,27 @@ class Exposer:
         recording = in_background(lambda: record_verdicts(self._archive, self._catalog))
         try:
             in_parallel(lambda retired: self._retire(*retired), changes.retired.items())
-            self._expose(Inventory(self._bucket, len(changes.reports)), changes.datasets, changes.reports)
+            inventory = Inventory(self._bucket, len(changes.reports))
+            self._expose(inventory, changes.datasets, changes.reports.keys(), Reporter.write_changed_reports)
         finally:
             recording.result()
         metadata = {"version": str(self._catalog.version), "by": secrets.token_hex(8)}
         return self._bucket.write(layout.EXPOSED, if_generation=generation_of(exposed), metadata=metadata)
 
-    def audit(self, folders: Collection[str] | None, other_datasets: Collection[str] = ()) -> None:
-        """Compare these folders, or all, with the bucket: mend what differs, and delete what is left over."""
+    def audit(self, scope: AuditScope) -> None:
+        """Compare the catalog with the bucket: mend what differs, and delete what is left over."""
         known = self._catalog.folders
-        names = [name for name in (known if folders is None else folders) if name in known]
+        names = [name for name in known if scope.is_everything or name in scope.folders]
         if not names:
             return
-        inventory = Inventory(self._bucket, len(names), are_all=folders is None, is_audit=True)
+        inventory = Inventory(self._bucket, len(names), are_all=scope.is_everything, is_audit=True)
         in_parallel(lambda name: self._audit_outputs(inventory, name), names, STEPS_AT_ONCE)
         concerned = {
             table.dataset for name in names for entry in known[name].entries for table in entry.published
         }
-        concerned.update(self._catalog.datasets if folders is None else other_datasets)
-        self._expose(inventory, concerned, dict.fromkeys(names))
-        self._confirm()
+        concerned.update(self._catalog.datasets if scope.is_everything else scope.datasets)
+        self._expose(inventory, concerned, names, Reporter.write_all_reports)
+        self._require_newest_catalog()
 
     def _retire(self, name: str, generation: int) -> None:
         """Mark an output that has left the catalog, so that it cannot be copied. Rejected rows go at once."""
@@ -88,43 +107,49 @@ class Exposer:
                 self._bucket.patch(name, {RETIRED: "true"}, if_generation=generation)
 
     def _expose(
-        self, inventory: Inventory, names: Collection[str], reports: Mapping[str, Sequence[str] | None]
+        self,
+        inventory: Inventory,
+        dataset_names: Collection[str],
+        folders: Collection[str],
+        write_reports: Callable[[Reporter], set[str]],
     ) -> None:
-        """Expose these datasets and the reports on these paths (None is all), and then mark the folders."""
+        """Expose these datasets and these folders' reports, and then update each folder's `.parsed`."""
         catalog = self._catalog
         tables: dict[str, datasets.Published] = defaultdict(list)
         for folder, entry, table in catalog.published():
             tables[table.dataset].append((folder, entry, table))
         reporters = {
-            name: Reporter(inventory, catalog, name, self._details, self._reports) for name in reports
+            name: Reporter(inventory, catalog, name, self._details, self._reports) for name in folders
         }
         steps: list[Callable[[], set[str] | None]] = []
-        for name in names:
+        for name in dataset_names:
             steps += [
                 partial(datasets.write_view, inventory, catalog, name, tables[name]),
                 partial(self._copy_to_parsed, inventory, name, tables[name]),
                 partial(datasets.write_schema, inventory, catalog, name),
             ]
-        steps += [partial(reporters[name].write_reports, paths) for name, paths in reports.items()]
+        steps += [partial(write_reports, reporter) for reporter in reporters.values()]
         with Pool(STEPS_AT_ONCE) as pool:
-            markers = {name: pool.submit(inventory.find, layout.parsed_marker(name)) for name in reports}
+            markers = {name: pool.submit(inventory.find, layout.parsed_marker(name)) for name in folders}
             for lost in in_parallel(lambda step: step(), steps, STEPS_AT_ONCE):
                 self.lost |= lost or set()
         if self.lost:
-            self._confirm()  # Otherwise a later commit may merely have let go of them.
+            self._require_newest_catalog()  # Otherwise a later commit may merely have let go of them.
 
         def mark(name: str) -> None:
             is_whole = self.lost.isdisjoint(catalog.folders[name].outputs)
             reporters[name].mark_parsed(markers[name].result(), is_whole=is_whole)
 
-        in_parallel(mark, reports)
+        in_parallel(mark, folders)
 
     def _copy_to_parsed(self, inventory: Inventory, name: str, tables: datasets.Published) -> set[str]:
-        copied, lost = datasets.copy_to_parsed(inventory, self._catalog, name, tables, self._confirm)
+        copied, lost = datasets.copy_to_parsed(
+            inventory, self._catalog, name, tables, self._require_newest_catalog
+        )
         self.copied += copied
         return lost
 
-    def _confirm(self) -> None:
+    def _require_newest_catalog(self) -> None:
         """Raise unless the catalog is still the newest."""
         if generation_of(self._bucket.stat(layout.CATALOG)) != self._catalog.generation:
             raise PreconditionError("overtaken", "Another run has committed meanwhile. Run again.")
@@ -154,7 +179,7 @@ class Exposer:
             and now - stored.created > RETIRED_LIFETIME
         ]
         if leftovers:
-            self._confirm()
+            self._require_newest_catalog()
             in_parallel(lambda stored: discard(self._bucket, stored), leftovers)
 
 

@@ -60,13 +60,14 @@ def copies_among(files: Iterable[MirroredFile]) -> dict[str, MirroredFile]:
 
 
 def _original_first(file: MirroredFile) -> tuple[object, ...]:
+    """A sort key that puts the likeliest original first: one still in Drive, with the shortest name."""
     return file.is_removed, file.left_behind_at is not None, len(file.drive_path), file.drive_path, file.path
 
 
 def past_versions(
     archive: Bucket, latest: Manifest, rulebook: Rulebook, earlier: Folder | None
 ) -> list[MirroredFile]:
-    """Every version that a history holds, the present ones too, with the commits between which it was live.
+    """Return every version that a history holds, current ones too, with the times between which it was live.
 
     `earlier` is the folder as of some batch, under the same rules. Only the manifests since then are read.
     """

@@ -1,4 +1,7 @@
-"""Which versions a history holds: all that were ever admitted, whatever their types."""
+"""Chooses the versions that go into `<dataset>_history`: all that were ever admitted, whatever their types.
+
+The archive also has the versions that were held. So each folder lists those, in `Folder.withheld`.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -34,7 +37,7 @@ def withheld_after(
 
 
 def _never_admitted_to(assessed: Assessment, decisions: DecisionsInForce) -> tuple[str, ...]:
-    """The datasets that a version is kept out of, unless it has counted there before."""
+    """Return a digest of each dataset that this version is held out of and has never counted in."""
     if assessed.holds:
         taken_out = decisions.rows_ignored(assessed.file)
         has_counted = assessed.admissions or (taken_out and taken_out.md5 == assessed.file.md5)
@@ -45,7 +48,11 @@ def _never_admitted_to(assessed: Assessment, decisions: DecisionsInForce) -> tup
 
 
 def _still_kept_out_of(removed: Assessment, earlier: Withheld) -> set[str]:
-    """A removed file is judged only for the datasets that keep its rows. For others its verdict stands."""
+    """Return the datasets that a removed file was held out of, and has not been admitted to since.
+
+    It is judged again only for the datasets that keep the rows of removed files. For others its verdict
+    stands.
+    """
     admitted = {digest_of(name) for name, each in removed.contributions.items() if each.counts}
     if admitted:
         admitted.add(EVERY_DATASET)
@@ -55,7 +62,7 @@ def _still_kept_out_of(removed: Assessment, earlier: Withheld) -> set[str]:
 def history_assessments(
     drafts: Mapping[str, Draft], withheld: WithheldByFolder, rulebook: Rulebook
 ) -> Iterator[Assessment]:
-    """An assessment of each version in the archive, with what its history is to hold of it."""
+    """Yield an assessment of each archived version, whose contributions are what its histories get of it."""
     for folder, draft in drafts.items():
         for candidate in (each for each in draft.candidates if each.file.valid_from):
             assessed, file = Assessment(folder, candidate, candidate.readings[0]), candidate.file
@@ -66,6 +73,9 @@ def history_assessments(
                 is_wanted = table.file_schema and rulebook.dataset_rule(table.rule).history
                 is_held = is_withheld(withheld[folder], file, name.removesuffix(HISTORY_SUFFIX))
                 if is_wanted and not is_held and name not in failed:
-                    new = Contribution(folder, file, name, {}, counts=True, is_frozen=candidate.is_frozen)
-                    assessed.contributions.setdefault(name, new).tables[position] = table
+                    if name not in assessed.contributions:
+                        assessed.contributions[name] = Contribution(
+                            folder, file, name, {}, counts=True, is_frozen=candidate.is_frozen
+                        )
+                    assessed.contributions[name].tables[position] = table
             yield assessed

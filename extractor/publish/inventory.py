@@ -1,4 +1,8 @@
-"""What the pipeline bucket holds, and how derived objects are written so that an older commit never wins."""
+"""Looks up objects in the pipeline bucket, and writes and deletes *derived* objects.
+
+Those are the views, schemas, reports and `.parsed` markers, which are all made from a catalog. Each carries
+that catalog's version, so that a process which is behind never overwrites or deletes a newer one.
+"""
 
 import hashlib
 import threading
@@ -36,14 +40,14 @@ class Inventory:
         """The objects under a prefix, by name."""
         if not self.is_whole:
             return self._list(prefix)
-        names, objects = self._whole(prefix)
+        names, objects = self._top_level_listing(prefix)
         following = (names[at] for at in range(bisect_left(names, prefix), len(names)))
         return {name: objects[name] for name in takewhile(lambda name: name.startswith(prefix), following)}
 
     def find(self, name: str) -> StoredObject | None:
-        return self._whole(name)[1].get(name) if self.is_whole else self.bucket.stat(name)
+        return self._top_level_listing(name)[1].get(name) if self.is_whole else self.bucket.stat(name)
 
-    def _whole(self, name: str) -> tuple[list[str], dict[str, StoredObject]]:
+    def _top_level_listing(self, name: str) -> tuple[list[str], dict[str, StoredObject]]:
         top = name.partition("/")[0] + "/"
         with self._locks.setdefault(top, threading.Lock()):
             if top not in self._listings:
@@ -62,7 +66,7 @@ def version_of(stored: StoredObject) -> int:
     return int(stored.metadata.get("version", 0))
 
 
-def put(
+def write_derived(
     bucket: Bucket,
     name: str,
     current: StoredObject | None,
@@ -73,7 +77,9 @@ def put(
     """Write a derived object, unless it has this content or is of a later commit. True if written."""
     md5 = hashlib.md5(data, usedforsecurity=False).hexdigest()
     metadata = {"md5": md5, **metadata}  # Under a customer-managed key, a listing gives no MD5 of its own.
-    while not (current and (version_of(current) > version or _holds(current, md5, metadata))):
+    while True:
+        if current and (version_of(current) > version or _has_content(current, md5, metadata)):
+            return False
         with suppress(PreconditionError):
             bucket.write(
                 name,
@@ -84,20 +90,19 @@ def put(
             )
             return True
         current = bucket.stat(name)
-    return False
 
 
-def _holds(stored: StoredObject, md5: str, metadata: Mapping[str, str]) -> bool:
+def _has_content(stored: StoredObject, md5: str, metadata: Mapping[str, str]) -> bool:
     return stored.md5 in (md5, None) and metadata.items() <= stored.metadata.items()
 
 
-def withdraw(bucket: Bucket, current: StoredObject | None, version: int) -> None:
+def delete_derived(bucket: Bucket, current: StoredObject | None, version: int) -> None:
     """Delete a derived object, unless a later commit has written it."""
     while current and version_of(current) <= version:
         with suppress(PreconditionError):
-            return bucket.delete(current.name, if_generation=current.generation)
+            bucket.delete(current.name, if_generation=current.generation)
+            return
         current = bucket.stat(current.name)
-    return None
 
 
 def discard(bucket: Bucket, stored: StoredObject) -> None:

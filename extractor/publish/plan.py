@@ -1,7 +1,7 @@
-"""What can be committed now, and what has to be read first.
+"""Decides which folders can be committed now, and which files have to be read first.
 
-A folder changes as a whole or not at all, and so does a set of rules. The catalog is therefore always the
-true function of some batch of each folder, and a folder that waits holds up no other.
+A folder is committed as a whole or not at all, and so is a change of rules. The catalog therefore always
+matches one complete batch of each folder, and a folder that waits holds up no other.
 """
 
 from collections.abc import Collection, Mapping
@@ -27,12 +27,12 @@ class CommitPlan:
     """For each folder, the files to read."""
     evidence: dict[str, Evidence]
     file_schemas: dict[str, Schema]
-    """Those of the catalog and of every result, by ID."""
+    """The evidence and the file schemas of the catalog and of every result, by ID."""
     start: StartingPoint
     taken: dict[str, Draft] = field(default_factory=dict)
     """The drafts that the commit takes."""
     verdicts: Verdicts | None = None
-    """On all folders, once those drafts are taken. None if there is nothing to commit."""
+    """The verdicts on all folders, with those drafts taken. None if there is nothing to commit."""
 
 
 def make_plan(
@@ -42,9 +42,11 @@ def make_plan(
     start: StartingPoint,
     together: Collection[str],
 ) -> CommitPlan:
-    """Take as many of the drafts as need no reading, leaving out the others and judging again.
+    """Plan a commit of as many drafts as need no further reading.
 
-    `drafts` are of the folders that may have changed. Nothing is taken without those in `together`.
+    `drafts` are of the folders that may have changed. If judging them asks for second readings, the drafts
+    that depend on those are left out, and the rest are judged again. Nothing is committed unless every folder
+    in `together` can be.
     """
     unread = {name: tasks for name, draft in drafts.items() if (tasks := draft.unread)}
     plan = CommitPlan(dict(unread), dict(catalog.evidence), dict(catalog.file_schemas), start)
@@ -52,7 +54,7 @@ def make_plan(
         plan.evidence |= result.evidence
         plan.file_schemas |= result.file_schemas
     taken = {name: draft for name, draft in drafts.items() if name not in unread}
-    is_first_turn = True
+    is_first_pass = True
     while taken and all(name in taken for name in together):
         others = {name: Draft.unchanged(each) for name, each in catalog.folders.items() if name not in taken}
         voting = Voting(rulebook, plan.evidence, plan.file_schemas)
@@ -60,13 +62,13 @@ def make_plan(
         if not verdicts.second_readings:
             plan.taken, plan.verdicts = taken, verdicts
             break
-        if is_first_turn:  # Later turns leave folders out, so their types are not the final ones.
+        if is_first_pass:  # Later passes leave folders out, so their types are not the final ones.
             plan.tasks = verdicts.second_readings | unread
-            is_first_turn = False
-        free = {
+            is_first_pass = False
+        unaffected = {
             name: draft
             for name, draft in taken.items()
             if name not in verdicts.second_readings and draft.datasets.isdisjoint(verdicts.waiting)
         }
-        taken = free if len(free) < len(taken) else {}
+        taken = unaffected if len(unaffected) < len(taken) else {}
     return plan

@@ -52,10 +52,10 @@ class Freezer:
     def frozen(
         self, folder: str, file: MirroredFile, attempt: Reading | None, entries: Sequence[CatalogEntry]
     ) -> Reading | None:
-        """The entries' published rows as a reading of this file, or None if they may not stay.
+        """Return the entries' published rows as a reading of this file, or None if those rows may not stay.
 
-        `attempt` is how reading the version fails now, and None if nobody knows where its bytes are. The
-        rows stay if the fault is not the file's own, and its name and rules still ask for the same content.
+        `attempt` is the failed new reading of the version, or None if nobody knows where its bytes are. The
+        rows stay if the failure is not the file's own, and its name and rules still ask for the same content.
         """
         kept = [each for each in entries if self._has_same_content(folder, file, each)]
         if attempt is not None:

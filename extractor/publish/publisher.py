@@ -1,7 +1,6 @@
 """Commits whatever can be committed, and says what has to be read before the rest can."""
 
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from extractor.base.errors import PreconditionError, TransientError
@@ -11,7 +10,7 @@ from extractor.publish.commit import next_catalog
 from extractor.publish.commit_lease import CommitLease
 from extractor.publish.committed import Committed
 from extractor.publish.drafts import Drafter, Redo
-from extractor.publish.expose import Exposer
+from extractor.publish.expose import NO_AUDIT, AuditScope, Exposer
 from extractor.publish.plan import CommitPlan, make_plan
 from extractor.publish.results import ReportDetails
 from extractor.publish.survey import Survey
@@ -40,18 +39,17 @@ class Publisher:
     restored: Counter[str] = field(default_factory=Counter)
     """For each folder, how many objects an audit has put back into `parsed/`."""
     reports: dict[str, Report] = field(default_factory=dict)
-    """Some of those that it has written, by object name."""
-    _to_audit: set[str] | None = field(default_factory=set)
-    _datasets_to_audit: set[str] = field(default_factory=set)
-    """What is still to be compared with the bucket: folders, or None for all, and further datasets."""
+    """The first few reports that it has written, by object name, for a command to show."""
+    _to_audit: AuditScope = NO_AUDIT
+    """What is still to be compared with the bucket."""
 
     @property
     def catalog(self) -> Catalog:
         return self.committed.catalog
 
-    def publish(self, audit: Collection[str] | None = ()) -> CommitPlan:
-        """Commit and expose all that is complete. `audit` names folders to check first; None is all."""
-        self._to_audit = None if audit is None else set(audit)
+    def publish(self, audit: AuditScope = NO_AUDIT) -> CommitPlan:
+        """Run the `audit`, then commit and expose all that is complete. Returns what is left to read."""
+        self._to_audit = audit
         lease = CommitLease(self.cloud)
         try:
             for _ in range(MAX_ATTEMPTS):
@@ -70,7 +68,10 @@ class Publisher:
         raise TransientError("busy", "Other runs keep committing first. If this repeats, run it again later.")
 
     def _attempt(self, *, for_others_too: bool) -> CommitPlan | None:
-        """Try to publish once. None means that something has turned out to be lost."""
+        """Try once to commit and expose. Returns None if outputs or reports have turned out to be lost.
+
+        `for_others_too` also commits the folders that other runs have finished reading.
+        """
         self._expose_last_commit()
         self._audit()
         if for_others_too:
@@ -124,7 +125,7 @@ class Publisher:
         """Store the next catalog, and log its events. Raises if another commit has come first."""
         after = next_catalog(self.cloud.pipeline, self.catalog, plan, self.rulebook)
         if takeover := self.committed.takeover:
-            takeover.hand_over_to(after)
+            takeover.add_cleanup_to(after)
         after.commit(self.cloud.pipeline, self.catalog)
         events = [event for event in after.events if event.version == after.version]
         for event in events:
@@ -142,22 +143,22 @@ class Publisher:
 
     def _audit(self) -> None:
         exposer = self._exposer()
-        exposer.audit(self._to_audit, self._datasets_to_audit)
+        exposer.audit(self._to_audit)
         self.redo.lost |= exposer.lost
         self.restored.update(exposer.copied)
-        self._to_audit, self._datasets_to_audit = set(), set()
+        self._to_audit = NO_AUDIT
 
     def _start_again(self) -> None:
-        """Go on from another run's commit.
+        """Read the catalog again, after another run has committed first.
 
-        This one may have written to the bucket after that, so what it was exposing is audited next.
+        This run may have written to the bucket after that commit, so what it was exposing is audited next.
         """
-        if audited := self._to_audit:  # These folders may give no rows to those datasets any more.
-            published = self.catalog.published()
-            self._datasets_to_audit.update(table.dataset for name, _, table in published if name in audited)
-        if not self.committed.is_exposed and self._to_audit is not None:
-            self._to_audit.update(self.catalog.changes.reports)
-            self._datasets_to_audit.update(self.catalog.changes.datasets)
+        if audited := self._to_audit.folders:  # These may give no rows to those datasets any more.
+            datasets = {table.dataset for name, _, table in self.catalog.published() if name in audited}
+            self._to_audit = self._to_audit.adding(datasets=datasets)
+        if not self.committed.is_exposed:
+            changes = self.catalog.changes
+            self._to_audit = self._to_audit.adding(folders=changes.reports, datasets=changes.datasets)
         self.committed, self.redo.lost = Committed.read(self.cloud), set()
 
     def _exposer(self) -> Exposer:

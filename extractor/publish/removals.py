@@ -62,7 +62,7 @@ class _WalkBack:
         self._live = {it.drive_id: file_of(it) for it in latest.files if it.status != "removed"}
         self._departures: dict[str, Departure] = {}
         self._gone: dict[str, MirroredFile] = {}
-        self._given_way: set[str] = set()
+        self._superseded: set[str] = set()
         """The Drive IDs of the files whose rows no rule keeps: they were replaced, or were mere copies."""
         self._later_ids = set(self._live)
         self._later_drive_paths: set[str] = set()
@@ -81,7 +81,7 @@ class _WalkBack:
         for file in gone:
             self._gone.setdefault(file.drive_id, file)
             if file.id in copies or self._is_replaced(file):
-                self._given_way.add(file.drive_id)
+                self._superseded.add(file.drive_id)
         for file in files:
             self._last_holder.setdefault(file.path, file.drive_id)
         self._later_ids.update(file.drive_id for file in live)
@@ -93,7 +93,11 @@ class _WalkBack:
         return PresentFiles(files, self._departures, list(self._gone.values()))
 
     def _is_replaced(self, file: MirroredFile) -> bool:
-        """Whether a later file has had this one's path, and a date in their name makes it a correction."""
+        """Whether a removed file has been replaced by a later one, so that no rule keeps its rows.
+
+        A later file with the same path replaces it only if their name has a date, which makes that a
+        correction.
+        """
         departure = self._departures.get(file.drive_id)
         if departure and departure.is_replaced:
             return True
@@ -106,12 +110,12 @@ class _WalkBack:
 
     def _is_kept(self, file: MirroredFile) -> bool:
         _, stored_path = file.origin or (self._folder, file.path)
-        if file.drive_id in self._given_way or (stored_path, file.archival_generation) in self._erased:
+        if file.drive_id in self._superseded or (stored_path, file.archival_generation) in self._erased:
             return False
         return self._rulebook.may_concern(self._folder, file, _keeps)
 
     def _as_kept(self, file: MirroredFile) -> MirroredFile:
-        """A removed file. If another has since been stored at its path, it goes by that path and its ID."""
+        """Mark a file as removed. If a later file has taken its stored path, add its Drive ID to that."""
         file = replace(file, is_removed=True, left_behind_at=None)
         if self._last_holder[file.path] == file.drive_id:
             return file

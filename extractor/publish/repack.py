@@ -7,6 +7,7 @@ must follow a column to a wider type that holds the same values.
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from extractor.base.threads import in_parallel
 from extractor.cloud.storage import Bucket
@@ -17,8 +18,14 @@ from extractor.tables.schema import Schema
 
 OUTPUTS_AT_ONCE = 4
 
-_Move = tuple[str, str, str | None]
-"""An output, its dataset, and the file schema that some of its rows are cast to, if any."""
+
+class _Move(NamedTuple):
+    """The rows of one dataset in one output, which may have to be copied to a new output."""
+
+    source: str
+    dataset: str
+    cast_to: str | None
+    """The ID of the file schema that they are cast to, if they are."""
 
 
 def repack(
@@ -29,18 +36,21 @@ def repack(
     widened: Collection[str],
     file_schemas: Mapping[str, Schema],
 ) -> tuple[list[CatalogEntry], Mapping[str, StoredOutput]]:
-    """The entries, with their rows in outputs that hold no others; and all outputs, the new ones too."""
+    """Rewrite each output that has rows which are no longer published, or rows of a `widened` entry.
+
+    Returns the entries with their rows in the new places, and all outputs, old and new.
+    """
     groups: dict[_Move, list[Slice]] = defaultdict(list)
     for entry in entries:
         for table in entry.published:
             file_schema = table.file_schema if entry.file.id in widened else None
             for each in (each for each in table.slices or () if each.output.endswith(".parquet")):
                 if table.file_schema:
-                    groups[each.output, table.dataset, file_schema].append(each)
+                    groups[_Move(each.output, table.dataset, file_schema)].append(each)
     moves = [
         move
         for move, slices in groups.items()
-        if move[2] or sum(each.rows for each in slices) < outputs[move[0]].shared_rows
+        if move.cast_to or sum(each.rows for each in slices) < outputs[move.source].shared_rows
     ]
     if not moves:
         return entries, outputs
@@ -49,15 +59,13 @@ def repack(
     written, moved = {}, {}
 
     def copy(move: _Move) -> None:
-        source, dataset, file_schema = move
         slices = sorted(set(groups[move]), key=lambda each: each.start)
-        name = f"{layout.outputs(folder)}{layout.fresh_stem(dataset)}.parquet"
-        written[name], start = (
-            copy_rows(pipeline, source, slices, name, file_schemas[file_schema] if file_schema else None),
-            0,
-        )
+        name = f"{layout.outputs(folder)}{layout.fresh_stem(move.dataset)}.parquet"
+        file_schema = file_schemas[move.cast_to] if move.cast_to else None
+        written[name] = copy_rows(pipeline, move.source, slices, name, file_schema)
+        start = 0
         for each in slices:
-            moved[each, file_schema] = Slice(name, start, each.rows)
+            moved[each, move.cast_to] = Slice(name, start, each.rows)
             start += each.rows
 
     in_parallel(copy, moves, OUTPUTS_AT_ONCE)

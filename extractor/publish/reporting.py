@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from extractor.base.logs import log
 from extractor.base.models import Failure
 from extractor.base.threads import in_parallel
 from extractor.cloud.objects import StoredObject
-from extractor.publish.inventory import Inventory, put, version_of, withdraw
+from extractor.publish.inventory import Inventory, delete_derived, version_of, write_derived
 from extractor.publish.results import ReportDetails
 from extractor.store import layout
 from extractor.store.catalog import Catalog, CatalogEntry, saved_pages
@@ -21,6 +22,7 @@ from extractor.tables.datasets.pages import check_pages
 LISTED_FROM = 8
 """For so many reports, a listing of the folder is quicker than a request for each."""
 MAX_KEPT = 200
+"""How many of the reports that it writes a run keeps in memory."""
 
 
 @dataclass(frozen=True)
@@ -34,29 +36,33 @@ class Reporter:
     written: dict[str, Report]
     """The first few reports that are written are kept here, by name, for a command to show."""
 
-    def write_reports(self, paths: Sequence[str] | None) -> set[str]:
-        """Bring these files' reports up to date, or all. Returns those that need a new reading."""
-        entries = {
-            layout.report(self.folder, entry.file.path): entry
-            for entry in self.catalog.folders[self.folder].files
-        }
-        predecessors = self.catalog.folders[self.folder].predecessors()
-        names = {
-            layout.batch_report(self.folder),
-            *(layout.report(self.folder, path) for path in paths or ()),
-        }
-        find: Callable[[str], StoredObject | None] = self.inventory.find
-        if paths is None or len(names) >= LISTED_FROM:
-            found = self.inventory.under(layout.reports(self.folder))
-            find = found.get
-            if paths is None:
-                names |= entries.keys() | found.keys()
+    def write_changed_reports(self) -> set[str]:
+        """Update the reports that the last commit has changed. Returns those that need a new reading."""
+        paths = self.catalog.changes.reports[self.folder]
+        names = {layout.batch_report(self.folder), *(layout.report(self.folder, path) for path in paths)}
+        if len(names) < LISTED_FROM:
+            return self._update_reports(names, self.inventory.find)
+        return self._update_reports(names, self.inventory.under(layout.reports(self.folder)).get)
+
+    def write_all_reports(self) -> set[str]:
+        """Update every report, and delete those of no file. Returns those that need a new reading."""
+        found = self.inventory.under(layout.reports(self.folder))
+        return self._update_reports({layout.batch_report(self.folder), *self._entries, *found}, found.get)
+
+    @cached_property
+    def _entries(self) -> dict[str, CatalogEntry]:
+        """The folder's current files, by the name of their report."""
+        files = self.catalog.folders[self.folder].files
+        return {layout.report(self.folder, entry.file.path): entry for entry in files}
+
+    def _update_reports(self, names: set[str], find: Callable[[str], StoredObject | None]) -> set[str]:
+        entries, predecessors = self._entries, self.catalog.folders[self.folder].predecessors()
 
         def update(name: str) -> str | None:
             if name == layout.batch_report(self.folder):
                 self._write_batch_report(find(name))
             elif name not in entries:
-                withdraw(self.inventory.bucket, find(name), self.catalog.version)
+                delete_derived(self.inventory.bucket, find(name), self.catalog.version)
             elif not self._write_report(name, entries[name], predecessors[entries[name].file.id], find(name)):
                 return name
             return None
@@ -67,8 +73,8 @@ class Reporter:
         """Write `.parsed` if every file has parsed and has its rows in place, and otherwise take it away."""
         bucket, folder = self.inventory.bucket, self.catalog.folders[self.folder]
         if not (is_whole and folder.is_parsed):
-            withdraw(bucket, current, self.catalog.version)
-        elif put(
+            delete_derived(bucket, current, self.catalog.version)
+        elif write_derived(
             bucket,
             layout.parsed_marker(self.folder),
             current,
@@ -84,7 +90,10 @@ class Reporter:
         predecessors: Sequence[CatalogEntry],
         current: StoredObject | None,
     ) -> bool:
-        """Write a report unless it is up to date. False if its details are lost with it."""
+        """Write a report unless it is up to date.
+
+        Returns False if it cannot be written, because neither a result nor the old report has its details.
+        """
         state = report_state(entry, predecessors)
         if current and (version_of(current) > self.catalog.version or current.metadata.get("state") == state):
             return True
@@ -95,7 +104,9 @@ class Reporter:
             return False
         report = self._report(entry, predecessors, details)
         metadata = {"key": entry.reading.key, "status": entry.status, "state": state}
-        if put(self.inventory.bucket, name, current, self.catalog.version, report.to_bytes(), metadata):
+        if write_derived(
+            self.inventory.bucket, name, current, self.catalog.version, report.to_bytes(), metadata
+        ):
             self._log(entry, report)
             if len(self.written) < MAX_KEPT or name in self.written:
                 self.written[name] = report
@@ -147,14 +158,14 @@ class Reporter:
     def _write_batch_report(self, current: StoredObject | None) -> None:
         bucket, folder = self.inventory.bucket, self.catalog.folders[self.folder]
         if not folder.problems:
-            withdraw(bucket, current, self.catalog.version)
+            delete_derived(bucket, current, self.catalog.version)
             return
         problems = [
             DatasetProblem(dataset=dataset, code=error.code, message=error.detail)
             for dataset, error in check_pages(saved_pages(folder.entries)).items()
         ]
         data = BatchReport(execution_id=folder.execution_id, problems=problems).to_bytes()
-        if put(bucket, layout.batch_report(self.folder), current, self.catalog.version, data):
+        if write_derived(bucket, layout.batch_report(self.folder), current, self.catalog.version, data):
             for problem in folder.problems:
                 fields = {"status": "failed", "code": problem.code, "folder": self.folder}
                 log.error("%s: %s", problem.dataset, problem.message, extra={"fields": fields})
@@ -182,8 +193,9 @@ def notes_on(entry: CatalogEntry, predecessors: Sequence[CatalogEntry]) -> list[
 def _with_cells(hold: Hold, entry: CatalogEntry, details: Details) -> Hold:
     """The hold, with a message that quotes the cells that it is about."""
     if hold.table is None:
-        is_unreadable = hold.dataset is None and details.error and hold.code == details.error.code
-        return replace(hold, message=details.error.message) if details.error and is_unreadable else hold
+        if hold.dataset is None and details.error and hold.code == details.error.code:
+            return replace(hold, message=details.error.message)
+        return hold
     table = entry.reading.tables[hold.table]
     parts = [part for part in details.parts if part.member == table.member]
     if failed := next((it for part in parts for it in part.failures if it.tab == table.tab), None):

@@ -14,6 +14,8 @@ from extractor.store.jobs import Details, ReadFile, Result
 from extractor.store.manifest import DamagedObjectError
 from extractor.store.readings import Reading
 
+OUTPUTS_AT_ONCE = 8
+
 Results = dict[str, Result]
 """By object name. A result never changes, so the functions here keep what they read in such a mapping."""
 
@@ -31,7 +33,7 @@ def read_results(
         is_checked = name in known
         if not (result := _read(bucket, name, known)) or any(output in lost for output in result.outputs):
             return False
-        return is_checked or all(in_parallel(bucket.stat, result.outputs, 8))
+        return is_checked or all(in_parallel(bucket.stat, result.outputs, OUTPUTS_AT_ONCE))
 
     listed = [each for each in inventory.under(prefix).values() if each.name.endswith(layout.RESULT_SUFFIX)]
     for stored, usable in zip(listed, in_parallel(is_usable, [each.name for each in listed]), strict=True):
@@ -66,7 +68,7 @@ class ReportDetails:
 
 
 def _identity(folder: str, file_id: str, reading: Reading) -> object:
-    """Tells a reading from the file's others, such as a first one in types that the vote did not choose."""
+    """Return a key for one reading of a file, which may have several that differ only in their types."""
     return (
         folder,
         file_id,

@@ -1,4 +1,7 @@
-"""Reads what a plan is made from: markers, manifests, and the results that no commit has taken yet."""
+"""Finds the folders that may have changed since the last commit, and gathers what their drafts need.
+
+That is each folder's marker, the manifest that it names, and the parse results that are not committed yet.
+"""
 
 from collections.abc import Collection, Container
 from dataclasses import dataclass, field, replace
@@ -22,24 +25,24 @@ from extractor.store.rulebook import Rulebook
 
 FOLDERS_AT_ONCE = 16
 
-_Contents = tuple[Folder, list[MirroredFile]]
+_FolderAndFiles = tuple[Folder, list[MirroredFile]]
 """A folder as of one batch, and the files that the tables need from it."""
 
 
 @dataclass
 class Survey:
-    """Reads the buckets for a publisher. It keeps what it has read, so that a second plan costs little."""
+    """Reads markers, manifests and results for a publisher, and caches them for its later plans."""
 
     cloud: Cloud
     is_dry_run: bool = False
     markers: dict[str, Marker | None] = field(default_factory=dict)
     results: Results = field(default_factory=dict)
-    """Those that have been read, and those that this process has written."""
+    """The results that have been read from the bucket, and those that this process has written."""
     errors: dict[str, ExtractorError] = field(default_factory=dict)
     """The folders whose manifests cannot be read. They stay as they are committed."""
     just_read: set[str] = field(default_factory=set)
-    """Folders whose every job this process has just done, so that the next draft need not list results."""
-    _batches: dict[tuple[str, str, str | None], _Contents] = field(default_factory=dict)
+    """Folders whose jobs have all just run in this process, so that their results need not be listed."""
+    _batches: dict[tuple[str, str, str | None], _FolderAndFiles] = field(default_factory=dict)
 
     def read_all_markers(self) -> None:
         self.markers |= {marker.folder: marker for marker in list_markers(self.cloud.archive)}
@@ -55,9 +58,9 @@ class Survey:
             self.markers |= zip(missing, found, strict=True)
 
     def drafts(self, drafter: Drafter, folders: Collection[str], decided: Container[str]) -> dict[str, Draft]:
-        """A draft of each of these folders that may differ from its committed state.
+        """Return a draft of each of these folders that may differ from its committed state.
 
-        The `decided` ones have a file about which there is a new decision.
+        `decided` are the folders with a file about which a person has made a new decision.
         """
         catalog, rulebook, redo = drafter.catalog, drafter.rulebook, drafter.redo
         self.read_markers(folders)
@@ -74,8 +77,12 @@ class Survey:
                 marker = None
             if not (marker or committed):
                 return None
-            pending = in_background(lambda: self._pending(inventory, catalog, name, redo))
-            batch = self._batch(catalog, name, marker, rulebook) if marker or drafter.rules_changed else None
+            pending = in_background(lambda: self._uncommitted_results(inventory, catalog, name, redo))
+            batch = (
+                self._folder_and_files(catalog, name, marker, rulebook)
+                if marker or drafter.rules_changed
+                else None
+            )
             results = pending.result()
             if batch:
                 return drafter.draft(name, *batch, results)
@@ -89,10 +96,13 @@ class Survey:
         found = zip(names, in_parallel(draft, names, FOLDERS_AT_ONCE), strict=True)
         return {name: draft for name, draft in found if draft}
 
-    def _batch(
+    def _folder_and_files(
         self, catalog: Catalog, name: str, marker: Marker | None, rulebook: Rulebook
-    ) -> _Contents | None:
-        """The marker's batch, or else the committed one. None if a manifest cannot be read."""
+    ) -> _FolderAndFiles | None:
+        """Return the folder and its files as of the marker's batch, or else of the committed batch.
+
+        If a manifest is damaged, the error is noted in `errors` and the result is None.
+        """
         committed = catalog.folders.get(name)
         batch = marker or catalog.folders[name]
         # The versions in its histories need not be worked out again, unless the rules have changed.
@@ -105,26 +115,25 @@ class Survey:
                 self.errors[name] = error
                 return None
         folder, files = self._batches[key]
-        noted = self.markers.get(name)
-        if noted and noted.execution_id == folder.execution_id and noted.leaving:
-            folder = replace(folder, leaving=noted.leaving)
+        latest_marker = self.markers.get(name)
+        if latest_marker and latest_marker.execution_id == folder.execution_id and latest_marker.leaving:
+            folder = replace(folder, leaving=latest_marker.leaving)
         if committed:
             folder = replace(
                 folder, entries=committed.entries, outputs=committed.outputs, withheld=committed.withheld
             )
         return folder, files
 
-    def _pending(self, inventory: Inventory, catalog: Catalog, name: str, redo: Redo) -> Results:
-        """The folder's results that no commit has taken."""
+    def _uncommitted_results(self, inventory: Inventory, catalog: Catalog, name: str, redo: Redo) -> Results:
+        """Return the folder's parse results that no commit has taken, and note lost outputs in `redo`."""
         prefix = layout.work(name, catalog.revision_of(name))
         if name not in self.just_read or redo.lost:
             read_results(inventory, prefix, self.results, redo.lost, is_dry_run=self.is_dry_run)
         self.just_read.discard(name)
         known = self.results.copy()  # Other folders' threads add to it meanwhile.
         results = {each: result for each, result in known.items() if each.startswith(prefix)}
-        if name in catalog.folders and any(
-            each.reading.retry for it in results.values() for each in it.files
-        ):
+        has_curable_failure = any(file.reading.retry for result in results.values() for file in result.files)
+        if name in catalog.folders and has_curable_failure:
             # A file that cannot be opened falls back on its old rows, which may be the ones that are lost.
             found, outputs = inventory.under(layout.outputs(name)), catalog.folders[name].outputs
             redo.lost.update(
@@ -140,8 +149,11 @@ def _read_batch(
     committed: Folder | None,
     known: Folder | None,
     rulebook: Rulebook,
-) -> _Contents:
-    """Read a batch's manifest, and those before it that the catalog has not taken in."""
+) -> _FolderAndFiles:
+    """Read a batch's manifest, and those before it that the catalog has not taken in.
+
+    `committed` is the folder as the catalog has it. `known` is the same, or None if the rules have changed.
+    """
     manifest = read_manifest(archive, name, batch.execution_id)
     present = present_files(archive, manifest, rulebook, committed, known)
     if isinstance(batch, Folder):

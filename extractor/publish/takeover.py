@@ -23,7 +23,7 @@ from extractor.store.verdict_log import ReplayedVerdicts
 
 @dataclass(frozen=True)
 class Takeover:
-    """What is known of the tables that there were."""
+    """What is known of the earlier tables, from the objects that they left and the archive's verdicts."""
 
     leftovers: Leftovers
     replay: ReplayedVerdicts | None
@@ -37,7 +37,7 @@ class Takeover:
 
     @property
     def folders(self) -> set[str]:
-        """Those that the first commit waits for."""
+        """The folders that had tables. The first commit waits for all of them."""
         return self.leftovers.folders | (self.replay.withheld.keys() if self.replay else set())
 
     def were_made_under_rules(self) -> bool:
@@ -45,7 +45,7 @@ class Takeover:
         return self.replay.last.has_rules if self.replay else self.leftovers.were_made_under_rules()
 
     def prepare(self, empty: Catalog) -> None:
-        """Have an empty catalog go on from the version and the time that the last one had reached."""
+        """Set an empty catalog's version and time to those that the lost one had reached."""
         last = self.replay.last if self.replay else None
         empty.version = empty.base_version = max(self.leftovers.version, last.version if last else 0)
         empty.committed_at = last.time if last else None
@@ -60,8 +60,8 @@ class Takeover:
         stand_ins = in_parallel(lambda name: stand_in_marker(survey.cloud.archive, name), unmarked)
         survey.markers |= zip(unmarked, stand_ins, strict=True)
         drafts = survey.drafts(drafter, scope, ())
-        for name in sorted(folders & survey.errors.keys()):
-            raise survey.errors[name]
+        if unreadable := folders & survey.errors.keys():
+            raise survey.errors[min(unreadable)]
         file_schemas = drafter.catalog.file_schemas
         drafts = {
             name: self.leftovers.with_old_rows(name, draft, file_schemas, is_dry_run=survey.is_dry_run)
@@ -75,9 +75,9 @@ class Takeover:
         published = (each for name, draft in drafts.items() for each in self.leftovers.published(name, draft))
         return drafts, replace(start, admissions=Admissions(published))
 
-    def hand_over_to(self, first: Catalog) -> None:
-        """Have the first commit clear away what it does not give, and end the admissions that it lacks."""
-        self.leftovers.hand_over_to(first)
+    def add_cleanup_to(self, first: Catalog) -> None:
+        """Add to the first commit's changes all that has gone since: datasets, reports and admissions."""
+        self.leftovers.add_cleanup_to(first)
         if not self.replay:
             return
         recorded = {name: set(file_ids) for name, file_ids in first.changes.verdicts.items()}

@@ -31,6 +31,9 @@ from extractor.tables.datasets.series import find_stamp, series_of
 from extractor.tables.schema import Schema, from_bigquery
 from extractor.warehouse.progress import TableProgress
 
+FILES_AT_ONCE = 8
+COUNTS_AT_ONCE = 16
+
 _NO_RULES = layout.digest("")
 """The `rule_set` of a report that was written under no rule."""
 
@@ -62,7 +65,10 @@ class Leftovers:
 
     @property
     def folders(self) -> set[str]:
-        """Those that have left reports or rows. Only version 2 encodes `batch=`, so both spellings count."""
+        """The folders that have left reports or rows.
+
+        Only format version 2 percent-encodes the name after `batch=`, so both spellings count.
+        """
         batches = {levels[2].removeprefix("batch=") for levels in self._levels(layout.PARSED, 4)}
         return {levels[1] for levels in self._levels(layout.REPORTS, 3)} | batches | {*map(unquote, batches)}
 
@@ -81,7 +87,9 @@ class Leftovers:
     def rows(self) -> Counter[str]:
         """How many rows each dataset has in `parsed/`."""
         objects = [levels for levels in self._levels(layout.PARSED, 4) if len(levels) == 4]  # No dumps.
-        counts = in_parallel(lambda levels: self._count_rows(self.objects["/".join(levels)]), objects, 16)
+        counts = in_parallel(
+            lambda levels: self._count_rows(self.objects["/".join(levels)]), objects, COUNTS_AT_ONCE
+        )
         rows = Counter[str]()
         for levels, count in zip(objects, counts, strict=True):
             rows[levels[1]] += count
@@ -106,7 +114,7 @@ class Leftovers:
             stored = self.objects.get(layout.report(folder, file.path))
             if not (stored and candidate.readings) or version_of(stored) or file.valid_from:
                 return [candidate]
-            if not candidate.readings[0].has_failures and stored.metadata.get("status") == "success":
+            if not candidate.has_failed and stored.metadata.get("status") == "success":
                 return [candidate]
             report = self._read(stored.name)
             names = [name for name in report.outputs if name.startswith(layout.PARSED)] if report else []
@@ -142,7 +150,8 @@ class Leftovers:
                 slices=(Slice(name, 0, rows),),
             )
 
-        candidates = [each for adopted in in_parallel(adopt, draft.candidates, 8) for each in adopted]
+        adopted = in_parallel(adopt, draft.candidates, FILES_AT_ONCE)
+        candidates = [candidate for of_file in adopted for candidate in of_file]
         return replace(draft, candidates=candidates, folder=replace(draft.folder, outputs=outputs))
 
     def published(self, folder: str, draft: Draft) -> Iterator[Admission]:
@@ -154,8 +163,8 @@ class Leftovers:
                     folder=folder, file=candidate.file, owner=candidate.file.drive_id, tables=None
                 )
 
-    def hand_over_to(self, first: Catalog) -> None:
-        """Have the first commit clear away the datasets and the reports that it does not give."""
+    def add_cleanup_to(self, first: Catalog) -> None:
+        """List as changed the old datasets and reports that the first commit lacks, so that they go."""
         for name in sorted(self.datasets - first.datasets.keys()):
             has_view = layout.view(name) in self.objects
             first.datasets[name] = Dataset(

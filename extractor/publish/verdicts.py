@@ -1,6 +1,7 @@
 """Gives the verdict on every version: which rows are published, in which types, and what waits for a person.
 
-It touches no bucket. Where a verdict needs rows that no reading has, it names the files to read again.
+`judge` lists the steps. It touches no bucket. Where a verdict needs rows in types that no reading has, it
+names the files to read again.
 """
 
 from collections import defaultdict
@@ -26,10 +27,10 @@ FileSchemas = Mapping[int, str | None]
 
 @dataclass
 class Verdicts:
-    """What the tables would be. They can be committed only if no second reading is needed."""
+    """The next catalog's entries and schemas. They can be committed only if no second reading is needed."""
 
     entries: dict[str, list[CatalogEntry]]
-    """For each folder. Tables that are not published have no slices."""
+    """The next entries of each folder. A table that is not published has no slices."""
     withheld: WithheldByFolder = field(default_factory=dict)
     schemas: dict[str, Schema] = field(default_factory=dict)
     second_readings: dict[str, list[Task]] = field(default_factory=lambda: defaultdict(list))
@@ -41,9 +42,10 @@ class Verdicts:
     time: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def read_again(self, assessed: Assessment, wanted: FileSchemas) -> None:
+        """Ask for a second reading of a version, to write its tables in the `wanted` file schemas."""
         tables = [
-            replace(assessed.reading.tables[at], file_schema=file_schema)
-            for at, file_schema in wanted.items()
+            replace(assessed.reading.tables[position], file_schema=file_schema)
+            for position, file_schema in wanted.items()
         ]
         self.second_readings[assessed.folder].append(Task.of(assessed.file, tables))
         self.waiting.update(table.dataset for table in tables)
@@ -56,31 +58,35 @@ def judge(assessor: Assessor) -> Verdicts:
     assessments = [version for assessed in files for version in (assessed, *assessed.predecessors)]
     datasets = _by_dataset(assessments)
     for name, contributions in datasets.items():
-        voting.lend(name, contributions)
+        voting.set_lenders(name, contributions)
+
+    # 1. Admit or hold each new version, once its checks have run on the right types.
     for assessed in files:
         _choose_reading_for_checks(assessed, assessor, verdicts)
     if verdicts.second_readings:
         return verdicts
     admit(datasets, assessor.rulebook, voting, assessor.decisions)
 
+    # 2. Add the versions that histories hold.
     verdicts.withheld = withheld_after(files, assessor.drafts, assessor.decisions)
     histories = [*history_assessments(assessor.drafts, verdicts.withheld, assessor.rulebook)]
     for name, contributions in _by_dataset(histories).items():
-        voting.lend(name, contributions)
+        voting.set_lenders(name, contributions)
         datasets[name] += contributions
 
+    # 3. Choose each dataset's schema from what counts.
     file_schemas: dict[Contribution, dict[int, str | None]] = {}
     for name, contributions in datasets.items():
         if counted := [each for each in contributions if each.counts]:
             types = voting.types(counted)
             verdicts.schemas[name] = types.schema
             file_schemas |= types.file_schemas
+
+    # 4. Make the entries. A predecessor keeps one only while some of its rows count.
     for assessed in (*assessments, *histories):
-        wanted = {
-            at: it
-            for each in assessed.contributions.values()
-            for at, it in file_schemas.get(each, {}).items()
-        }
+        wanted: dict[int, str | None] = {}
+        for contribution in assessed.contributions.values():
+            wanted |= file_schemas.get(contribution, {})
         if wanted or not assessed.file.precedes:
             verdicts.entries[assessed.folder].append(_entry(assessed, wanted, verdicts, assessor.decisions))
     return verdicts
@@ -95,9 +101,10 @@ def _by_dataset(assessments: Iterable[Assessment]) -> dict[str, list[Contributio
 
 
 def _choose_reading_for_checks(assessed: Assessment, assessor: Assessor, verdicts: Verdicts) -> None:
-    """Judge a newcomer by a reading whose checks saw dates and numbers where other files settle those.
+    """Pick the reading of a new version whose checks ran on the right types, or ask for such a reading.
 
-    By itself, a file may leave such a column text.
+    Read by itself, a file leaves a column such as `4/1/2026` text. If other files settle its format, the
+    rule's checks must see it as dates or numbers.
     """
     voting = assessor.voting
     wanted = {
@@ -113,12 +120,12 @@ def _choose_reading_for_checks(assessed: Assessment, assessor: Assessor, verdict
     if reading := next(
         (each for each in assessed.candidate.readings if _has_file_schemas(each, wanted)), None
     ):
-        _judge_by(assessed, reading)
+        _use_reading(assessed, reading)
     else:
         verdicts.read_again(assessed, wanted)
 
 
-def _judge_by(assessed: Assessment, reading: Reading) -> None:
+def _use_reading(assessed: Assessment, reading: Reading) -> None:
     assessed.reading = reading
     for each in assessed.contributions.values():
         each.tables = {position: reading.tables[position] for position in each.tables}
@@ -127,7 +134,10 @@ def _judge_by(assessed: Assessment, reading: Reading) -> None:
 def _entry(
     assessed: Assessment, wanted: FileSchemas, verdicts: Verdicts, decisions: DecisionsInForce
 ) -> CatalogEntry:
-    """The version's next entry. If a second reading is needed, it is never committed."""
+    """Build a version's next catalog entry, in which only the `wanted` tables are published.
+
+    If no reading has their rows, a second reading is asked for, and this entry is never committed.
+    """
     if assessed.candidate.is_frozen:
         _widen(assessed, wanted, verdicts)
     elif wanted:
@@ -135,7 +145,7 @@ def _entry(
     holds = [*assessed.holds]
     for each in assessed.contributions.values():
         holds += each.holds
-        if each.counts and not (assessed.file.valid_from or assessed.file.precedes):
+        if each.counts and assessed.file.is_current:
             holds += question_checks(each, decisions)
     holds += _questions_on_predecessors(assessed)
     earlier = assessed.candidate.entry
@@ -154,7 +164,7 @@ def _entry(
 
 
 def _questions_on_predecessors(assessed: Assessment) -> list[Hold]:
-    """A predecessor has no report, so its file is asked whether its rows repeat another's."""
+    """Return the `repeats` questions about a file's predecessors, which have no report of their own."""
     earlier = (each for version in assessed.predecessors for each in version.contributions.values())
     return [hold for each in earlier if each.counts for hold in each.holds if hold.code == Repeats.code]
 
@@ -162,9 +172,11 @@ def _questions_on_predecessors(assessed: Assessment) -> list[Hold]:
 def _choose_reading_with_rows(assessed: Assessment, wanted: FileSchemas, verdicts: Verdicts) -> None:
     """Take a reading that has these tables' rows in these file schemas. If there is none, it is asked for."""
     for reading in assessed.candidate.readings:
-        if _has_file_schemas(reading, wanted) and all(reading.tables[at].slices is not None for at in wanted):
+        if _has_file_schemas(reading, wanted) and all(
+            reading.tables[position].slices is not None for position in wanted
+        ):
             if reading is not assessed.reading:
-                _judge_by(assessed, reading)
+                _use_reading(assessed, reading)
             return
     verdicts.read_again(assessed, wanted)
 
@@ -173,8 +185,8 @@ def _widen(assessed: Assessment, wanted: FileSchemas, verdicts: Verdicts) -> Non
     """Give frozen tables the file schemas that the commit is to cast their rows to."""
     if not _has_file_schemas(assessed.reading, wanted):
         tables = (
-            replace(it, file_schema=wanted.get(at, it.file_schema))
-            for at, it in enumerate(assessed.reading.tables)
+            replace(table, file_schema=wanted.get(position, table.file_schema))
+            for position, table in enumerate(assessed.reading.tables)
         )
         assessed.reading = replace(assessed.reading, tables=tuple(tables))
         verdicts.widened.add((assessed.folder, assessed.file.id))
@@ -183,13 +195,17 @@ def _widen(assessed: Assessment, wanted: FileSchemas, verdicts: Verdicts) -> Non
 def _has_file_schemas(reading: Reading, wanted: FileSchemas) -> bool:
     tables = reading.tables
     return all(
-        at < len(tables) and tables[at].file_schema == file_schema for at, file_schema in wanted.items()
+        position < len(tables) and tables[position].file_schema == file_schema
+        for position, file_schema in wanted.items()
     )
 
 
 def _with_rows_only_of(reading: Reading, positions: Container[int]) -> Reading:
-    """The reading without the rows of its other tables."""
-    if all(at in positions or table.slices is None for at, table in enumerate(reading.tables)):
+    """Return the reading with only the tables at these positions published."""
+    if all(position in positions or table.slices is None for position, table in enumerate(reading.tables)):
         return reading
-    tables = (it if at in positions else replace(it, slices=None) for at, it in enumerate(reading.tables))
+    tables = (
+        table if position in positions else replace(table, slices=None)
+        for position, table in enumerate(reading.tables)
+    )
     return replace(reading, tables=tuple(tables))

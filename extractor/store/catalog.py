@@ -177,7 +177,7 @@ class Folder:
     @property
     def files(self) -> list[CatalogEntry]:
         """The entries of the files as they are now."""
-        return [entry for entry in self.entries if not (entry.file.valid_from or entry.file.precedes)]
+        return [entry for entry in self.entries if entry.file.is_current]
 
     def predecessors(self) -> dict[str, list[CatalogEntry]]:
         """By the ID of each held file, the earlier versions whose rows count in its place."""

@@ -23,27 +23,34 @@ class MirroredFile:
     modified_time: datetime
     uploader: str | None = None
     is_removed: bool = False
+    """It has left the folder. Such a file is listed only where a rule may keep its rows."""
     left_behind_at: datetime | None = None
-    """If it went with an earlier folder of this name, and so stays live: when that folder last held it."""
+    """Set if the folder was made again without this file, which keeps its rows: when it was last there."""
     valid_from: datetime | None = None
     valid_to: datetime | None = None
     """Only for a version in a history: the commits that brought it and that ended it."""
     origin: tuple[str, str] | None = None
-    """The folder and the path under which its bytes were stored, where those may not be its own."""
+    """The folder and the path under which its bytes are stored, if it may have been moved or renamed since.
+    """
     precedes: str | None = None
-    """Only for an earlier version whose rows count while the present one is held: the ID of that one."""
+    """Set on a predecessor: the `id` of the held version in whose place its rows count."""
 
     @property
     def stored_as(self) -> str:
-        """Tells its bytes from all others that its folder has stored, whatever it is called later."""
+        """A key for these bytes within the folder's archive. It stays the same when the file is renamed."""
         return f"{self.archival_generation}/{self.origin[1] if self.origin else self.path}"
 
     @property
     def id(self) -> str:
-        """Tells it from the other files and versions that its folder needs."""
+        """A key for this entry within its folder. For a current version it is the path."""
         if self.precedes:
             return f"{self.precedes}\nbefore {self.md5}"
         return f"{self.path}\n{self.valid_from.isoformat()}" if self.valid_from else self.path
+
+    @property
+    def is_current(self) -> bool:
+        """Whether this is the file's newest version, and not a predecessor or a version in a history."""
+        return not (self.valid_from or self.precedes)
 
     @property
     def is_in_drive(self) -> bool:

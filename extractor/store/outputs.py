@@ -20,7 +20,7 @@ class LostOutputError(PreconditionError):
 
 
 class OutputWriter:
-    """Takes bytes as the engine's `StoredOutput` does. The object appears only with `commit`."""
+    """Takes bytes as the engine's `Output` does. The object appears only with `commit`."""
 
     compression = "zstd"
 

@@ -1,7 +1,7 @@
 """Judges each dataset's waiting contributions against those that count, and admits what nothing holds.
 
-What counts is never judged against a newcomer. It stays in the table, and the most that can become of it is
-a question for a person.
+A newcomer never pushes out a file that counts. That file stays in the table, and at most a person is asked
+about it.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -34,7 +34,7 @@ REASONS: tuple[type[Reason], ...] = (
 )
 """A file's holds are listed in this order, after those about its types and before its failed checks."""
 
-_OPTIONAL = get_args(Doubt)
+_OPTIONAL_CODES = get_args(Doubt)
 """The codes that a rule's `hold_if` can turn off."""
 
 
@@ -64,7 +64,7 @@ def admit(
 
 def question_checks(counted: Contribution, decisions: DecisionsInForce) -> list[Hold]:
     """A question for each check that a counted version fails, as after a new rule."""
-    return _ruled(counted, failed_checks(counted), "question", decisions)
+    return _after_decisions(counted, failed_checks(counted), "question", decisions)
 
 
 class _Gate:
@@ -94,7 +94,7 @@ class _Gate:
             if not each.needs_review:
                 self._note(each)
         for each in to_review:
-            each.holds = _ruled(each, self._reviewed(each), "question", decisions)
+            each.holds = _after_decisions(each, self._review(each), "question", decisions)
             self._note(each)
 
     def admit_waiting(self) -> bool:
@@ -105,42 +105,47 @@ class _Gate:
         objections = self._voting.objections(self._waiting, counted)
         frozen = [each for each in counted if each.is_frozen]
         for each in self._waiting:
-            conflicts = [*_conflicts(each, objections.get(each, {}))] or self._endangered(each, frozen)
+            conflicts = [*_conflicts(each, objections.get(each, {}))]
+            if not conflicts:
+                conflicts = self._conflicts_with_frozen(each, frozen)
             holds = [*conflicts, *self._doubts(each), *failed_checks(each)]
-            each.holds = _ruled(each, holds, "held", self._decisions)
+            each.holds = _after_decisions(each, holds, "held", self._decisions)
             if not each.holds:
                 each.admit()
                 self._timeline.add(each)
                 self._note(each)
-        before, self._waiting = self._waiting, [each for each in self._waiting if not each.counts]
-        return len(self._waiting) < len(before)
+        has_admitted = any(each.counts for each in self._waiting)
+        self._waiting = [each for each in self._waiting if not each.counts]
+        return has_admitted
 
     def _note(self, counted: Contribution) -> None:
         for reason in self._reasons:
             reason.note(counted)
 
     def _doubts(self, contribution: Contribution) -> Iterator[Hold]:
+        """Yield the holds of each reason that the contribution's rules have not turned off."""
         tables = contribution.tables or (contribution.predecessor or contribution).tables
         wanted = {code for it in tables.values() for code in self._rulebook.dataset_rule(it.rule).hold_if}
         for reason in self._reasons:
-            if reason.code in wanted or reason.code not in _OPTIONAL:
+            if reason.code in wanted or reason.code not in _OPTIONAL_CODES:
                 yield from reason.holds(contribution)
 
-    def _reviewed(self, counted: Contribution) -> Iterator[Hold]:
-        """The doubts about rows that count. Of a predecessor's, it only matters whether they count twice."""
+    def _review(self, counted: Contribution) -> Iterator[Hold]:
+        """Yield the doubts about a contribution that counts. For a predecessor, only `repeats` matters."""
         for hold in self._doubts(counted):
             if not counted.file.precedes:
                 yield hold
             elif hold.code == Repeats.code:
                 yield replace(hold, message=f"The rows of its earlier version still count. {hold.message}")
 
-    def _endangered(self, newcomer: Contribution, frozen: Sequence[Contribution]) -> list[Hold]:
-        """Hold a newcomer whose types would push out rows that cannot be read again."""
+    def _conflicts_with_frozen(self, newcomer: Contribution, frozen: Sequence[Contribution]) -> list[Hold]:
+        """Hold a newcomer that would change a column to a type which frozen rows cannot be cast to."""
         frozen = [each for each in frozen if each.counts and not newcomer.replaces(each)]
         if not frozen:
             return []
         counted = [each for each in self._contributions if each.counts and not newcomer.replaces(each)]
-        lost = self._voting.unfit([*counted, newcomer]) - self._voting.unfit(counted)
+        lost = self._voting.frozen_that_do_not_fit([*counted, newcomer])
+        lost -= self._voting.frozen_that_do_not_fit(counted)
         if not (first := next((each for each in frozen if each in lost), None)):
             return []
         return [
@@ -154,11 +159,17 @@ class _Gate:
 
 
 def _question_types(counted: Sequence[Contribution], voting: Voting, decisions: DecisionsInForce) -> None:
-    """Ask about the few files for whose sake a column is text, and about formats that are now in doubt."""
+    """Add questions about types to the counted contributions.
+
+    They go to the few files that alone keep a column text, and to those whose borrowed format is now in
+    doubt.
+    """
     for each in (each for each in counted if each.formats):
-        each.holds += _ruled(each, _doubtful_formats(each, voting), "question", decisions)
+        each.holds += _after_decisions(each, _doubtful_formats(each, voting), "question", decisions)
     for each, objections in voting.minority(counted).items():
-        each.holds += _ruled(each, _conflicts(each, objections, is_question=True), "question", decisions)
+        each.holds += _after_decisions(
+            each, _conflicts(each, objections, is_question=True), "question", decisions
+        )
 
 
 def _doubtful_formats(counted: Contribution, voting: Voting) -> Iterator[Hold]:
@@ -177,6 +188,7 @@ def _doubtful_formats(counted: Contribution, voting: Voting) -> Iterator[Hold]:
 def _conflicts(
     contribution: Contribution, objections: Mapping[int, Objection], *, is_question: bool = False
 ) -> Iterator[Hold]:
+    """Yield a hold for each table that the vote on types objects to."""
     for position, objection in objections.items():
         message = contribution.tables[position].where + objection.error().message
         yield Hold(
@@ -188,9 +200,9 @@ def _conflicts(
         )
 
 
-def _ruled(
+def _after_decisions(
     contribution: Contribution, holds: Iterable[Hold], state: HoldState, decisions: DecisionsInForce
 ) -> list[Hold]:
-    """The holds with their dataset and state filled in, as far as people's decisions leave them."""
+    """Give the holds their dataset and state, and drop or mark those that a person has decided about."""
     stated = [replace(hold, dataset=contribution.dataset, state=state) for hold in holds]
     return decisions.applied(contribution.name, contribution.file, stated) if stated else []

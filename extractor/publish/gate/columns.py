@@ -48,6 +48,7 @@ class LosesColumn(Reason):
                 )
 
     def _filled_by(self, table: ParsedTable) -> frozenset[str]:
+        """Return the names of the columns in which nearly all of a table's rows have a value."""
         key = table.evidence, table.sparse_columns, table.filled_columns
         if key not in self._filled:
             with_values = (column.name for column in self.own_columns(table) if not column.abstains)
@@ -55,6 +56,7 @@ class LosesColumn(Reason):
         return self._filled[key]
 
     def _usual_columns(self) -> frozenset[str]:
+        """Return the columns that every counted table fills, or none if those have too few rows to tell."""
         usual: frozenset[str] | None = None
         seen = 0
         for filled, tables in self._by_filled.items():
@@ -76,7 +78,7 @@ class OtherCurrency(Reason):
     def __init__(self, context: DatasetContext) -> None:
         super().__init__(context)
         self._users: dict[tuple[str, str], dict[str, list[Contribution]]] = defaultdict(dict)
-        """By captures and column, and then by currency: who has amounts in it."""
+        """The contributions that have amounts in each currency, by captures and column."""
         self._currencies: dict[str | None, list[tuple[str, str]]] = {}
 
     def note(self, counted: Contribution) -> None:

@@ -10,7 +10,7 @@ from extractor.store.decisions import Action, Decision
 from extractor.store.files import MirroredFile
 from extractor.store.holds import FileName, Hold
 
-_FOR_GOOD = ("loses_column", "schema_conflict")
+_DATASET_WIDE_CODES = ("loses_column", "schema_conflict")
 """These are about a column of the dataset, so one `accept` covers every file."""
 
 
@@ -22,8 +22,11 @@ def in_force(decisions: Iterable[Decision]) -> list[Decision]:
 
 
 def subject_digests(hold: Hold) -> set[str]:
-    """How a decision names what a hold is about. A check is the same check in whichever dataset."""
-    dataset = hold.dataset if hold.code in _FOR_GOOD else None
+    """Return the digests by which a decision refers to the columns or the check that a hold is about.
+
+    A column's digest includes its dataset. A check's does not, since it is the same check in every dataset.
+    """
+    dataset = hold.dataset if hold.code in _DATASET_WIDE_CODES else None
     return {digest_of(hold.code, dataset, subject) for subject in hold.subjects}
 
 
@@ -75,7 +78,7 @@ class DecisionsInForce:
         if not hold.can_be_accepted:
             return False
         subjects = subject_digests(hold)
-        if hold.code in _FOR_GOOD and subjects and subjects <= self._accepted_subjects:
+        if hold.code in _DATASET_WIDE_CODES and subjects and subjects <= self._accepted_subjects:
             return True
         return any(
             hold.code in decision.codes and subjects <= set(decision.subjects)

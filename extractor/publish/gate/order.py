@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from extractor.publish.gate.contribution import Contribution
 from extractor.publish.gate.reason import Reason
-from extractor.publish.gate.timeline import SeriesFile, deliveries_of
+from extractor.publish.gate.timeline import SeriesFile, series_files_of
 from extractor.store.holds import Hold
 from extractor.tables.datasets.borrowing import choices
 from extractor.tables.datasets.stamp_order import ORDERS
@@ -13,15 +13,15 @@ from extractor.tables.schema import find_column
 
 
 class Unordered(Reason):
-    """Finds the stamps, and the values of a merge's `order_by`, whose reading would change the table."""
+    """Holds a file if an ambiguous date, in its name or in a merge's `order_by`, decides which rows show."""
 
     code = "unordered"
 
     def holds(self, newcomer: Contribution) -> Iterator[Hold]:
         rule = self.context.rule
         if rule.order_by:
-            yield from self._open_column(newcomer, rule.rename.get(rule.order_by, rule.order_by))
-        elif rule.mode != "append" and any(map(self._has_open_place, deliveries_of(newcomer))):
+            yield from self._ambiguous_order_by(newcomer, rule.rename.get(rule.order_by, rule.order_by))
+        elif rule.mode != "append" and any(map(self._has_ambiguous_position, series_files_of(newcomer))):
             yield Hold(
                 code=self.code,
                 message="The date in its name can be read in two ways, so it is not clear which file is "
@@ -30,7 +30,7 @@ class Unordered(Reason):
                 "read in only one way settles it too.",
             )
 
-    def _open_column(self, newcomer: Contribution, order_by: str) -> Iterator[Hold]:
+    def _ambiguous_order_by(self, newcomer: Contribution, order_by: str) -> Iterator[Hold]:
         for position, table in newcomer.tables.items():
             columns = self.context.voting.settled(newcomer, position).columns
             if not (found := find_column(file_schema_of(columns, None), order_by)):
@@ -46,17 +46,17 @@ class Unordered(Reason):
                     subjects=(column.name,),
                 )
 
-    def _has_open_place(self, delivery: SeriesFile) -> bool:
+    def _has_ambiguous_position(self, file: SeriesFile) -> bool:
         """Whether it is newer than another file under one reading of the stamps, and older under another."""
-        timeline, newcomer, series = self.context.timeline, delivery.contribution, delivery.table.series
-        with timeline.supposing(delivery):
+        timeline, newcomer, series = self.context.timeline, file.contribution, file.table.series
+        with timeline.assuming_admitted(file):
             if not timeline.orders.is_open(newcomer.folder, series):
                 return False
             is_snapshot = self.context.rule.mode == "snapshot"
-            others = timeline.beside(newcomer, series if is_snapshot else None)
+            others = timeline.other_files(newcomer, series if is_snapshot else None)
             outcomes: set[object] = set()
             for order in ORDERS:
-                own = timeline.newness(delivery, order)
+                own = timeline.newness(file, order)
                 is_older = tuple(own < timeline.newness(other, order) for other in others)
                 outcomes.add(any(is_older) if is_snapshot else is_older)  # A snapshot shows only the newest.
         return len(outcomes) > 1

@@ -18,17 +18,18 @@ class MixesPercentages(Reason):
     def __init__(self, context: DatasetContext) -> None:
         super().__init__(context)
         self._users: dict[tuple[str, bool], list[Contribution]] = defaultdict(list)
-        """By column and by whether it has percent signs: who writes it so."""
-        self._habits: dict[str | None, list[tuple[str, bool]]] = {}
+        """The contributions that write a column in each style: by its path, and whether it has percent signs.
+        """
+        self._styles: dict[str | None, list[tuple[str, bool]]] = {}
 
     def note(self, counted: Contribution) -> None:
         for table in counted.tables.values():
-            for habit in self._habits_of(table):
-                self._users[habit].append(counted)
+            for style in self._styles_of(table):
+                self._users[style].append(counted)
 
     def holds(self, newcomer: Contribution) -> Iterator[Hold]:
         for position, table in newcomer.tables.items():
-            for path, has_signs in self._habits_of(table):
+            for path, has_signs in self._styles_of(table):
                 if any(user.counts for user in self._users.get((path, not has_signs), ())):
                     where, lacking = ("here", "in the table") if has_signs else ("in the table", "here")
                     yield Hold(
@@ -42,10 +43,10 @@ class MixesPercentages(Reason):
                         subjects=(path,),
                     )
 
-    def _habits_of(self, table: ParsedTable) -> list[tuple[str, bool]]:
-        if table.evidence not in self._habits:
+    def _styles_of(self, table: ParsedTable) -> list[tuple[str, bool]]:
+        if table.evidence not in self._styles:
             columns = leaves(self.evidence(table).columns)
-            self._habits[table.evidence] = [
+            self._styles[table.evidence] = [
                 (path, each.has_percent_signs) for path, each in columns if each.has_percent_signs is not None
             ]
-        return self._habits[table.evidence]
+        return self._styles[table.evidence]

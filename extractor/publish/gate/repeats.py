@@ -13,6 +13,8 @@ from extractor.tables.datasets.series import undated
 from extractor.tables.datasets.sketch import hashes, share_in
 from extractor.tables.evidence import leaves
 
+REPEATED_SHARE = 0.5
+"""A table repeats another if more than this share of its rows are in that one."""
 MOST_NAMED = 10
 """How many of the repeated files a hold names."""
 _DATE_TYPES = ("DATE", "DATETIME", "TIMESTAMP")
@@ -29,7 +31,7 @@ _IF_ROWS_RECUR = (
     'last, set mode = "merge" and a primary_key.'
 )
 
-_Slot = tuple[str, str | None, str, str]
+_NameKey = tuple[str, str | None, str, str]
 """A series, a stamp, a folder and a directory. Only one file is expected to have them."""
 _Counted = tuple[Contribution, ParsedTable]
 
@@ -42,19 +44,19 @@ class Repeats(Reason):
     def __init__(self, context: DatasetContext) -> None:
         super().__init__(context)
         self._mode = context.rule.mode
-        self._by_slot: dict[_Slot, list[Contribution]] = defaultdict(list)
+        self._by_name: dict[_NameKey, list[Contribution]] = defaultdict(list)
         self._by_hash: dict[tuple[int, object], dict[str, list[_Counted]]] = defaultdict(dict)
         """By a row's hash and its `_scope`, and then by series."""
         self._is_dated: dict[str | None, bool] = {}
         tables = (table for each in context.to_judge for table in each.tables.values())
-        self._sought = {row for table in tables for row in hashes(table.sketch)}
+        self._wanted_hashes = {row for table in tables for row in hashes(table.sketch)}
         """Only these hashes are indexed, since a dataset can have millions."""
 
     def note(self, counted: Contribution) -> None:
         for table in self._tables_of(counted):
             if self._mode == "append":
-                self._by_slot[_slot(counted, table)].append(counted)
-            if shared := self._sought.intersection(hashes(table.sketch)):
+                self._by_name[_name_key(counted, table)].append(counted)
+            if shared := self._wanted_hashes.intersection(hashes(table.sketch)):
                 scope = self._scope(counted, table)
                 for row in shared:
                     self._by_hash[row, scope].setdefault(table.series, []).append((counted, table))
@@ -87,20 +89,21 @@ class Repeats(Reason):
         for table in sorted(filter(self._has_dates, members), key=lambda table: -table.rows):
             longer = dict.fromkeys(first_with.setdefault(row, table) for row in hashes(table.sketch))
             for other in longer:
-                if other.member != table.member and 2 * share_in(table.sketch, other.sketch) > 1:
+                if other.member != table.member and share_in(table.sketch, other.sketch) > REPEATED_SHARE:
                     message = f"Most of the rows of its member {table.member} are also in {other.member}."
                     yield Hold(code=self.code, message=message, advice=f"{_IF_A_MEMBER} {_IF_ROWS_RECUR}")
                     return
 
     def _with_its_name(self, newcomer: Contribution) -> list[Contribution]:
+        """Return the counted files that have the newcomer's name and date, but for copy marks."""
         found = []
         for table in self._tables_of(newcomer):
             is_dated = table.stamp is not None and table.stamp.is_in_name
-            for other in self._by_slot.get(_slot(newcomer, table), ()):
-                is_live = not (other.file.is_removed or _is_earlier_delivery(newcomer.file, other.file))
-                if is_live or (is_dated and _was_held_beside(newcomer, other)):
+            for other in self._by_name.get(_name_key(newcomer, table), ()):
+                is_live = not (other.file.is_removed or _is_earlier_upload(newcomer.file, other.file))
+                if is_live or (is_dated and _was_held_under_another_name(newcomer, other)):
                     found.append(other)
-        return [other for other in found if self._is_rival(newcomer, other)]
+        return [other for other in found if self._would_both_count(newcomer, other)]
 
     def _with_its_rows(self, newcomer: Contribution) -> list[Contribution]:
         """The counted files that have over half of the newcomer's rows, the closest match first."""
@@ -111,7 +114,7 @@ class Repeats(Reason):
                 shares[other] += share_in(table.sketch, theirs.sketch)
             for other, share in shares.items():
                 shared_rows[other] += min(share, 1) * table.rows
-        repeated = [other for other, rows in shared_rows.items() if 2 * rows > newcomer.rows]
+        repeated = [other for other, rows in shared_rows.items() if rows > REPEATED_SHARE * newcomer.rows]
         return sorted(repeated, key=lambda other: (-shared_rows[other], other.age))
 
     def _contained_in(self, newcomer: Contribution) -> list[Contribution]:
@@ -122,13 +125,17 @@ class Repeats(Reason):
         for table in filter(self._has_dates, self._tables_of(newcomer)):
             for other, theirs in self._sharing_a_row(newcomer, table):
                 shared_rows[other] += share_in(theirs.sketch, table.sketch) * theirs.rows
-        contained = [other for other, rows in shared_rows.items() if 2 * rows > other.rows >= MANY_ROWS]
+        contained = [
+            other
+            for other, rows in shared_rows.items()
+            if other.rows >= MANY_ROWS and rows > REPEATED_SHARE * other.rows
+        ]
         return sorted(contained, key=lambda other: other.age)
 
     def _sharing_a_row(self, newcomer: Contribution, table: ParsedTable) -> list[_Counted]:
-        """The tables of rivals whose sketch has a row of this one's, where that is suspect.
+        """Return the counted tables whose sketch shares a row with this one's, where that suggests a repeat.
 
-        An inbox may get the same rows without a date every day. So between such files it is suspect only
+        An inbox may get the same rows without a date every day. So between such files it suggests one only
         while both are in Drive, or if the newcomer was held while they were.
         """
         has_dates, scope = self._has_dates(table), self._scope(newcomer, table)
@@ -142,25 +149,25 @@ class Repeats(Reason):
 
         def is_suspect(other: Contribution) -> bool:
             are_in_drive = not (newcomer.file.is_removed or other.file.is_removed)
-            return has_dates or are_in_drive or _was_held_beside(newcomer, other)
+            return has_dates or are_in_drive or _was_held_under_another_name(newcomer, other)
 
         return [
             (other, it)
             for other, it in found.values()
-            if is_suspect(other) and self._is_rival(newcomer, other)
+            if is_suspect(other) and self._would_both_count(newcomer, other)
         ]
 
-    def _is_rival(self, newcomer: Contribution, other: Contribution) -> bool:
+    def _would_both_count(self, newcomer: Contribution, other: Contribution) -> bool:
         """Whether both would count, although no person has said that they may."""
         if not other.counts or newcomer.replaces(other):
             return False
         return not self.context.decisions.has_pair("accept", newcomer.name, other.name)
 
     def _scope(self, contribution: Contribution, table: ParsedTable) -> object:
-        """Equal for tables between which equal rows can be suspect.
+        """Return a key such that only tables with equal keys are compared.
 
-        Rows with a date are suspect anywhere. Without one, a price list may well be the same each day and in
-        each shop, so those are suspect only in one directory and under one stamp.
+        Rows with a date should not recur anywhere. Without one, a price list may well be the same each day
+        and in each shop, so such tables are compared only within one directory and one date stamp.
         """
         if self._has_dates(table):
             return None
@@ -176,26 +183,27 @@ class Repeats(Reason):
         return self._is_dated[table.evidence]
 
     def _tables_of(self, contribution: Contribution) -> list[ParsedTable]:
-        """Those that can double a row. In a merge none can, since each key is shown once."""
+        """Return the tables that could double a row. In a merge none can, since each key is shown once."""
         if self._mode == "merge":
             return []
         return [table for table in contribution.tables.values() if table.rows]
 
 
-def _was_held_beside(newcomer: Contribution, other: Contribution) -> bool:
-    """Whether the newcomer has been held, and is not just another day under the other's name.
+def _was_held_under_another_name(newcomer: Contribution, other: Contribution) -> bool:
+    """Whether the newcomer has been held before, and has another path than the counted file.
 
-    Where a rule keeps the rows of removed files, deleting either of the two must not let both count.
+    Where a rule keeps the rows of removed files, deleting either of the two must not let both count. With the
+    same path, it would just be the next day's file in an inbox.
     """
     return newcomer.was_held and newcomer.file.drive_path != other.file.drive_path
 
 
-def _is_earlier_delivery(file: MirroredFile, live: MirroredFile) -> bool:
+def _is_earlier_upload(file: MirroredFile, live: MirroredFile) -> bool:
     """Whether a kept file had the live one's path before it, as in an inbox that reuses one name."""
     return file.is_removed and file.drive_path == live.drive_path and file.created_time < live.created_time
 
 
-def _slot(contribution: Contribution, table: ParsedTable) -> _Slot:
+def _name_key(contribution: Contribution, table: ParsedTable) -> _NameKey:
     stamp = table.stamp
     if stamp and stamp.is_in_name:
         return table.series, stamp.text, undated(contribution.folder), ""

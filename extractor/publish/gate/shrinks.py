@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from extractor.publish.gate.contribution import Contribution
 from extractor.publish.gate.reason import Reason, option_to_turn_off
-from extractor.publish.gate.timeline import SeriesFile, deliveries_of
+from extractor.publish.gate.timeline import SeriesFile, series_files_of
 from extractor.store.holds import Hold
 
 MANY_ROWS = 10
@@ -30,31 +30,29 @@ class Shrinks(Reason):
             )
             yield Hold(code=self.code, message=message, advice=_ADVICE)
         elif self.context.rule.mode == "snapshot":
-            for delivery in deliveries_of(newcomer):
-                if (last := self._snapshot_before(delivery)) and _shrinks(last.rows, delivery.rows):
+            for file in series_files_of(newcomer):
+                if (last := self._snapshot_before(file)) and _shrinks(last.rows, file.rows):
                     name = last.contribution.name
-                    message = (
-                        f"It has {delivery.rows:,} row(s), and would replace the {last.rows:,} of {name}."
-                    )
+                    message = f"It has {file.rows:,} row(s), and would replace the {last.rows:,} of {name}."
                     yield Hold(code=self.code, message=message, advice=_ADVICE, others=(name,))
 
-    def _snapshot_before(self, delivery: SeriesFile) -> SeriesFile | None:
+    def _snapshot_before(self, file: SeriesFile) -> SeriesFile | None:
         """The snapshot of another file that would be shown if it were not for this one."""
-        timeline, series = self.context.timeline, delivery.table.series
-        earlier = delivery.contribution.predecessor
-        if not _shrinks(timeline.most_rows(series), delivery.rows):  # This spares the search.
+        timeline, series = self.context.timeline, file.table.series
+        earlier = file.contribution.predecessor
+        if not _shrinks(timeline.most_rows(series), file.rows):  # This spares the search.
             return None
-        with timeline.supposing(delivery):
-            if timeline.has_newer(delivery):
+        with timeline.assuming_admitted(file):
+            if timeline.has_newer(file):
                 return None
-            rivals = timeline.beside(delivery.contribution, series)
+            rivals = timeline.other_files(file.contribution, series)
             if earlier and earlier.counts:
-                rivals += (each for each in deliveries_of(earlier) if each.table.series == series)
+                rivals += (each for each in series_files_of(earlier) if each.table.series == series)
             last = max(rivals, key=timeline.newness, default=None)
-            return last if last and timeline.newness(last) < timeline.newness(delivery) else None
+            return last if last and timeline.newness(last) < timeline.newness(file) else None
 
 
 def _shrinks(before: int, after: int) -> bool:
     if after == 0:
         return before > 0
-    return before >= MANY_ROWS and 2 * after < before
+    return before >= MANY_ROWS and after < before / 2

@@ -20,7 +20,7 @@ class SeriesFile(NamedTuple):
     rows: int
 
 
-def deliveries_of(contribution: Contribution) -> list[SeriesFile]:
+def series_files_of(contribution: Contribution) -> list[SeriesFile]:
     members: dict[tuple[str, str], list[ParsedTable]] = defaultdict(list)
     for table in contribution.tables.values():
         members[table.member, table.series].append(table)
@@ -31,7 +31,7 @@ def deliveries_of(contribution: Contribution) -> list[SeriesFile]:
 
 
 class Timeline:
-    """The deliveries that count, by series."""
+    """The files of a dataset that count, grouped by series."""
 
     def __init__(self) -> None:
         self._series: dict[str, list[SeriesFile]] = defaultdict(list)
@@ -39,51 +39,51 @@ class Timeline:
         self.orders = StampOrders()
 
     def add(self, counted: Contribution) -> None:
-        for delivery in deliveries_of(counted):
-            series = delivery.table.series
-            self._series[series].append(delivery)
-            self._most_rows[series] = max(self._most_rows[series], delivery.rows)
-            self.orders.add(counted.folder, series, delivery.table.stamp)
+        for file in series_files_of(counted):
+            series = file.table.series
+            self._series[series].append(file)
+            self._most_rows[series] = max(self._most_rows[series], file.rows)
+            self.orders.add(counted.folder, series, file.table.stamp)
 
     def most_rows(self, series: str) -> int:
-        """No delivery of the series has more."""
+        """Return an upper bound on the rows of any one file in the series."""
         return self._most_rows[series]
 
-    def beside(self, newcomer: Contribution, series: str | None = None) -> list[SeriesFile]:
-        """What other files have delivered to this series, or to any."""
+    def other_files(self, newcomer: Contribution, series: str | None = None) -> list[SeriesFile]:
+        """Return the counted files of this series, or of all, but for the newcomer and its predecessor."""
         groups = self._series.values() if series is None else [self._series[series]]
         return [
-            delivery
+            file
             for group in groups
-            for delivery in group
-            if delivery.contribution.counts and not newcomer.replaces(delivery.contribution)
+            for file in group
+            if file.contribution.counts and not newcomer.replaces(file.contribution)
         ]
 
-    def has_newer(self, delivery: SeriesFile) -> bool:
+    def has_newer(self, file: SeriesFile) -> bool:
         """Whether another file that counts is newer in this one's series. The last added is tried first."""
-        newness = self.newness(delivery)
+        newness = self.newness(file)
         return any(
             other.contribution.counts
-            and not delivery.contribution.replaces(other.contribution)
+            and not file.contribution.replaces(other.contribution)
             and self.newness(other) > newness
-            for other in reversed(self._series[delivery.table.series])
+            for other in reversed(self._series[file.table.series])
         )
 
     def newest_of_each_series(self) -> list[SeriesFile]:
-        return [max(deliveries, key=self.newness) for deliveries in self._series.values() if deliveries]
+        return [max(files, key=self.newness) for files in self._series.values() if files]
 
     @contextmanager
-    def supposing(self, delivery: SeriesFile) -> Iterator[None]:
-        """Let a newcomer's stamp speak for the order of its series, as it will if it is admitted."""
-        folder, table = delivery.contribution.folder, delivery.table
+    def assuming_admitted(self, file: SeriesFile) -> Iterator[None]:
+        """Let a newcomer's date stamp help to settle the date order of its series, until the block ends."""
+        folder, table = file.contribution.folder, file.table
         self.orders.add(folder, table.series, table.stamp)
         try:
             yield
         finally:
             self.orders.add(folder, table.series, table.stamp, count=-1)
 
-    def newness(self, delivery: SeriesFile, order: Order | None = None) -> str:
-        """A text by which the newest delivery sorts last, if open stamps are read in this order."""
-        folder, file, table = delivery.contribution.folder, delivery.contribution.file, delivery.table
+    def newness(self, file: SeriesFile, order: Order | None = None) -> str:
+        """Return a sort key that puts the newest file last. Ambiguous stamps are read in this `order`."""
+        folder, version, table = file.contribution.folder, file.contribution.file, file.table
         stamp = self.orders.spelled(folder, table.series, table.stamp, order)
-        return newness(stamp, file.modified_time, table.path_in(file), folder, file.drive_id)
+        return newness(stamp, version.modified_time, table.path_in(version), folder, version.drive_id)

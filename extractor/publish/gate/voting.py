@@ -1,4 +1,9 @@
-"""Holds the vote on types for the catalog's tables, which name their evidence and schemas by ID."""
+"""Chooses each dataset's column types, and finds the tables that do not fit them.
+
+The rules of the vote are in `tables.datasets`. This module applies them to the catalog's tables, which name
+their evidence and file schemas by ID. A column is *open* if its values can be read in two ways, as `4/1/2026`
+can. It is *settled* by borrowing the format from other files of the same feed.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -43,8 +48,8 @@ class Voting:
         self._lenders: dict[str, Lenders] = {}
         self._is_open: dict[str, bool] = {}
 
-    def lend(self, dataset: str, contributions: Iterable[Contribution]) -> None:
-        """Say whose tables may settle an open date order or decimal mark in this dataset. Call it first."""
+    def set_lenders(self, dataset: str, contributions: Iterable[Contribution]) -> None:
+        """Register the tables that may lend a format in this dataset. Call it before `settled`."""
         shown = {(each.folder, table.series, table.evidence) for each, _, table in _voters(contributions)}
         self._lenders[dataset] = Lenders(
             (_feed(folder, series), self._evidence[evidence])
@@ -63,7 +68,11 @@ class Voting:
         return self._is_open[key]
 
     def settled(self, contribution: Contribution, position: int) -> Evidence:
-        """A table's evidence, in the formats that it was admitted with or else that its feed shows."""
+        """Return a table's evidence with its open columns settled as far as they can be.
+
+        The formats that it was admitted with come first, and then those that the other files of its feed
+        show.
+        """
         table = contribution.tables[position]
         evidence = self.evidence_of(table)
         if not self.is_open(table):
@@ -93,7 +102,7 @@ class Voting:
         return self._remember(file_schema_of(self.settled(contribution, position).columns, None))
 
     def objections(self, waiting: Sequence[Contribution], counted: Sequence[Contribution]) -> Objections:
-        """What speaks against the waiting tables' types, given those that count."""
+        """Return the objections to the waiting tables' types, given the types of those that count."""
         published = Counter(self.settled(each, position) for each, position, _ in _voters(counted))
         ballots = self._ballots(waiting)
         return _by_table(ballots, vote.objections(Counter(ballots.values()), published))
@@ -103,26 +112,23 @@ class Voting:
         ballots = self._ballots([each for each in counted if not each.is_frozen], all_belong=True)
         return _by_table(ballots, vote.objections(Counter(ballots.values())))
 
-    def unfit(self, counted: Sequence[Contribution]) -> set[Contribution]:
-        """The frozen contributions that would lose rows under the schema which these make."""
+    def frozen_that_do_not_fit(self, counted: Sequence[Contribution]) -> set[Contribution]:
+        """Return the frozen contributions that cannot be cast to the schema which `counted` would give."""
         file_schemas = self.types(counted).file_schemas
         return {each for each in counted if len(file_schemas[each]) < len(each.tables)}
 
     def types(self, counted: Sequence[Contribution]) -> Types:
         """The narrowest schema that holds all of these. A column on which they disagree is text."""
         readable = [each for each in counted if not each.is_frozen]
-        settled = {(each, at): self.settled(each, at) for each, at, _ in _voters(readable)}
-        frozen = {
-            it.file_schema
-            for each in counted
-            if each.is_frozen
-            for it in each.tables.values()
-            if it.file_schema
-        }
+        settled = {(each, position): self.settled(each, position) for each, position, _ in _voters(readable)}
+        frozen_tables = (table for each in counted if each.is_frozen for table in each.tables.values())
+        frozen_ids = {table.file_schema for table in frozen_tables if table.file_schema}
+        frozen = [self._file_schemas[schema_id] for schema_id in frozen_ids]
         tables = with_mixed_units_as_text(
-            (each.tables[at].captures, it) for (each, at), it in settled.items()
+            (each.tables[position].captures, evidence) for (each, position), evidence in settled.items()
         )
-        schema, fitting = fold.schema_of(tables, [self._file_schemas[it] for it in frozen])
+        schema, fitting = fold.schema_of(tables, frozen)
+
         chosen = {it: self._remember(file_schema_of(it.columns, schema)) for it in set(settled.values())}
         widened = {file_schema_id(it): self._remember(fold.widened(it, schema)) for it in fitting}
         file_schemas: dict[Contribution, dict[int, str | None]] = {each: {} for each in counted}
@@ -148,8 +154,10 @@ class Voting:
         }
 
     def _remember(self, columns: Schema) -> str:
-        self._file_schemas[name := file_schema_id(columns)] = columns
-        return name
+        """Store a file schema under its ID, and return the ID."""
+        schema_id = file_schema_id(columns)
+        self._file_schemas[schema_id] = columns
+        return schema_id
 
 
 def _voters(contributions: Iterable[Contribution]) -> Iterator[tuple[Contribution, int, ParsedTable]]:
@@ -161,7 +169,7 @@ def _voters(contributions: Iterable[Contribution]) -> Iterator[tuple[Contributio
 
 
 def _feed(folder: str, series: str) -> str:
-    """Equal for the tables that may borrow a format from each other. One shop never settles another's."""
+    """Return a key for the tables that may borrow formats from each other: a series in an undated folder."""
     return f"{undated(folder)}/{series}"
 
 
