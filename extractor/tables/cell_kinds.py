@@ -26,6 +26,7 @@ _KINDS: dict[CellKind, str] = {
     "address": r"[^\s@]+@\S+\.\S+|https?://\S+",
     "hash": r"[\da-f]{8}[\da-f-]{16,}",
 }
+_FRACTION_OR_NO_DIGIT = re.compile(r"[.,](?!\d{3}\b)\d+|\D")
 _SIGN_OF_A_VALUE = re.compile(r"[\d@:]")
 _OTHER_VALUE = re.compile("|".join(f"(?P<{kind}>{each})" for kind, each in _KINDS.items()), re.IGNORECASE)
 _KIND_NAMED: dict[str | None, CellKind] = {kind: kind for kind in _KINDS}
@@ -44,6 +45,11 @@ def kind_of(cell: str) -> CellKind | None:
         return _KIND_NAMED[value.lastgroup]
     digits = re.sub(_CURRENCY_CODE, "", text) if " " in text else text
     return "number" if is_number(digits) else "words"
+
+
+def whole_digits(number: str) -> str:
+    """The digits before a number's fraction, whichever its decimal mark. Three digits are no fraction."""
+    return _FRACTION_OR_NO_DIGIT.sub("", number[:_LONGEST_VALUE])
 
 
 def figures_of(column: pa.Array, mark: DecimalMark) -> pa.Array:

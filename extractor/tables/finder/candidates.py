@@ -1,6 +1,5 @@
 """Finds the rows of a block that are worth examining as totals: by their words, their gaps or their place."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from itertools import pairwise
@@ -9,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from extractor.tables.cell_kinds import FIGURES, CellKind, kind_of
+from extractor.tables.cell_kinds import FIGURES, CellKind, kind_of, whole_digits
 from extractor.tables.finder import labels
 from extractor.tables.finder.blocks import TextBlock
 from extractor.tables.finder.sums import NEAR, Sums, sums_above
@@ -23,8 +22,6 @@ _STEM = f"(?i:{'|'.join(labels.STEMS)})"
 _STEM_AT_AN_END = rf"^\W*(?:(?i:sub|grand|zwischen).?)?{_STEM}|{_STEM}\pL{{0,8}}\W*$"
 _NEVER_A_NAME = rf"^\W*(?i:sub|grand|zwischen).?{_STEM}|{_STEM}\pL{{0,8}} ?:"
 _WORDS_FOR_NO_GROUP = ("NULL", "All", "ALL", "(All)")
-_FRACTION_OR_NO_DIGIT = re.compile(r"[.,](?!\d{3}\b)\d+|\D")
-_LONGEST_NUMBER = 30
 _FEW_MARKS = 20
 _TRIED_MARKS = 50
 _FEW_COLUMNS = 8
@@ -134,7 +131,7 @@ def _outweighs(row: TextRow, others: Sequence[TextRow]) -> bool:
 
 def _size(cell: str) -> int:
     """Roughly how large a number is, whichever its decimal mark."""
-    return int(_FRACTION_OR_NO_DIGIT.sub("", cell[:_LONGEST_NUMBER]) or 0)
+    return int(whole_digits(cell) or 0)
 
 
 def _is_normal(marked: pa.BooleanArray, figures: ReadFigures) -> bool:

@@ -22,12 +22,16 @@ _WORD_FOR_A_DATE = re.compile(r"date|day|month|period|time|datum|fecha", re.IGNO
 # Excel gives these to the columns of a table that it has found no names for.
 _NO_NAME = re.compile(r"Column\d+")
 _NUMBERED = "The first row looks like data, so the columns are numbered. `header = true` makes it the header."
+_YEAR_OR_AMOUNT = (
+    "A number in the first row may be a year or an amount, so the columns are numbered. `header = true` "
+    "makes that row the header."
+)
 
 
 class HeaderDoubt(NamedTuple):
     """A second way to read the top of a table, and the row that it turns on."""
 
-    about: Literal["no_header", "table_above", "second_header", "one_column"]
+    about: Literal["no_header", "year_or_amount", "table_above", "second_header", "one_column"]
     row: TextRow
     rows_to_join: int = 1
     """For a second header: how many rows below the first may hold names, down to this one."""
@@ -90,8 +94,12 @@ def find_header(rows: Sequence[TextRow], rule: DatasetRule, tab: str | None = No
     if rule.header is None and top.has_a_date_beside_an_amount(at):
         return replace(_no_header(rows, at, rule), note=_NUMBERED)
     if rule.header is None and top.is_data(at):
-        doubt = HeaderDoubt("no_header", rows[at]) if top.values_may_be_names(at) else None
-        return replace(_no_header(rows, at, rule), doubt=doubt, note=_NUMBERED)
+        header = replace(_no_header(rows, at, rule), note=_NUMBERED)
+        if not top.values_may_be_names(at):
+            return header
+        if top.has_years_or_amounts(at):
+            return replace(header, doubt=HeaderDoubt("year_or_amount", rows[at]), note=_YEAR_OR_AMOUNT)
+        return replace(header, doubt=HeaderDoubt("no_header", rows[at]))
     return _header_around(top, at, rule)
 
 

@@ -13,7 +13,7 @@ from string import ascii_letters, digits
 
 import pyarrow as pa
 
-from extractor.tables.cell_kinds import FIGURES, figures_of
+from extractor.tables.cell_kinds import FIGURES, figures_of, whole_digits
 from extractor.tables.text_rows import MANY, DataProfile, TextRow, usual_width
 
 _PROFILED_ROWS = 20
@@ -23,6 +23,13 @@ _SHAPES = str.maketrans(digits + ascii_letters, "9" * 10 + "a" * 26 + "A" * 26)
 _YEAR = re.compile(r"(?:19|20)\d\d")
 # A year, a month or day such as 202601, or the 0 with which pandas names a column.
 _NUMBER_FOR_A_NAME = re.compile(rf"{_YEAR.pattern}(?:\d\d){{0,2}}|0")
+# An amount is often round, and the year that names a column seldom is.
+_ROUND_AMOUNT = re.compile(r"(?:19|20)[05]0")
+_USUAL_COLUMN_NAME = re.compile(
+    r"(?:\w+[ _])?name|region|country|state|county|district|city|town|area|shop|store|branch|department|team"
+    r"|category|item|product|customer|supplier|metric|indicator|description|label|month|quarter",
+    re.IGNORECASE,
+)
 _BRACKETED = re.compile(r"[(\[]\D.{0,40}[)\]]")
 _UNIT = re.compile(
     r"[-–%$€£¥₹#]|°[CF]?|USD|EUR|GBP|CHF|JPY|pcs|[$€£]?(?:m|bn|k|'?000s?)|no\.|units?|count|days?|years?"
@@ -123,6 +130,12 @@ class TopRows:
         amounts = [column for column in row.columns_of("number") if not _YEAR.fullmatch(row.cell(column))]
         return 0 < len(row.columns_of("date")) <= len(amounts)
 
+    def has_years_or_amounts(self, index: int) -> bool:
+        """Whether all of the row's values are like 2024, which may be a year or an amount."""
+        row = self.rows[index]
+        values = [row.cell(column) for column in self._typed_columns_of(row)]
+        return bool(values) and all(map(_YEAR.fullmatch, values))
+
     def values_may_be_names(self, index: int) -> bool:
         """Whether a row that is like the data could still be the header.
 
@@ -132,6 +145,8 @@ class TopRows:
         columns = self._typed_columns_of(row)
         if not below or not columns or columns != self.profile.values_in_place(row):
             return True
+        if self.has_years_or_amounts(index):
+            return not self._are_amounts(index, columns)
         kinds = {row.kinds[column] for column in columns}
         if len(kinds) > 1 or kinds.isdisjoint([*FIGURES, "date"]):
             return False
@@ -181,17 +196,20 @@ class TopRows:
     def _has_numbers_for_names(self, index: int, columns: list[int]) -> bool:
         """Whether the row's numbers in these columns are years or a count such as 0, 1, 2, that name them.
 
-        `Rent,2000` may as well be data. So the numbers must stand beside a name for another typed column, be
+        `Rent,2000` may as well be data. So the numbers must stand beside what is plainly a column's name, be
         unlike the values below them, or be a series that is hardly chance.
         """
         row = self.rows[index]
         values = [row.cell(column) for column in columns]
-        count = [str(number) for number in range(len(values) + 1)]
-        from_zero, from_one = count[:-1], count[1:]
         are_years = all(map(_YEAR.fullmatch, values))
-        if are_years or (len(values) > 2 and values in (from_zero, from_one)):
-            is_beside_a_name = len(columns) < len(self._typed_columns_of(row))
-            if is_beside_a_name or self._are_unlike_those_below(index, columns):
+        is_a_count = len(values) > 2 and (_counts_from(0, values) or _counts_from(1, values))
+        are_periods = all(map(_NUMBER_FOR_A_NAME.fullmatch, values))
+        if (are_periods or is_a_count) and _USUAL_COLUMN_NAME.fullmatch(row.first):
+            return True
+        if are_years or is_a_count:
+            has_words_over_values = len(columns) < len(self._typed_columns_of(row))
+            are_round = all(map(_ROUND_AMOUNT.fullmatch, values))
+            if has_words_over_values or (not are_round and self._are_unlike_those_below(index, columns)):
                 return True
         if len(values) < 2:
             return False
@@ -199,14 +217,38 @@ class TopRows:
             steps = [abs(int(left) - int(right)) for left, right in pairwise(values)]
             is_over_years = all(_YEAR.fullmatch(self.profile.rows[-1].cell(at)) for at in self.profile.typed)
             return all(0 < step <= _MOST_YEARS_APART for step in steps) and not is_over_years
-        return len(row.filled) == len(values) and values == from_zero
+        return len(row.filled) == len(values) and _counts_from(0, values)
+
+    def _are_amounts(self, index: int, columns: list[int]) -> bool:
+        """Whether numbers that look like years are plainly values, as in `Rent,2000` above `Food,350`.
+
+        They are if they are round and of the size of some below. They are also if the rows below all have
+        years too, or repeat a word of this row.
+        """
+        row, below = self.rows[index], self.rows[index + 1 :]
+        words = row.columns_of("words")
+        if not words:
+            return False
+        is_over_years = all(_YEAR.fullmatch(other.cell(column)) for other in below for column in columns)
+        if is_over_years or self._recurs(row, words):
+            return True
+        are_round = all(_ROUND_AMOUNT.fullmatch(row.cell(column)) for column in columns)
+        return are_round and all(self._has_its_size_below(index, column) for column in columns)
 
     def _are_unlike_those_below(self, index: int, columns: list[int]) -> bool:
-        """Whether, in enough rows below, no cell is a whole number of about the length of the row's own."""
-        row, below = self.rows[index], self.rows[index + 1 :]
-        pairs = ((row.cell(column), other.cell(column)) for column in columns for other in below)
-        has_the_like = any(other.isdigit() and abs(len(other) - len(own)) <= 1 for own, other in pairs)
-        return len(below) >= _ROWS_THAT_SHOW_A_PATTERN and not has_the_like
+        """Whether enough rows show that the row's whole numbers are of another sort than their figures."""
+        below = self.rows[index + 1 :]
+        with_whole_numbers = (
+            column for column in columns if any(row.cell(column).isdigit() for row in below)
+        )
+        are_alike = any(self._has_its_size_below(index, column) for column in with_whole_numbers)
+        return len(below) >= _ROWS_THAT_SHOW_A_PATTERN and not are_alike
+
+    def _has_its_size_below(self, index: int, column: int) -> bool:
+        """Whether a number below has as many whole digits as the row's own, give or take one."""
+        own = whole_digits(self.rows[index].cell(column))
+        numbers = (row.cell(column) for row in self.rows[index + 1 :] if row.kinds.get(column) == "number")
+        return any(abs(len(whole_digits(number)) - len(own)) <= 1 for number in numbers)
 
     def _is_like_a_row_below(self, index: int) -> bool:
         """Whether it has a code shaped like one below, as `A-1001` is to `B-2040`, or both repeat a cell."""
@@ -231,6 +273,10 @@ class TopRows:
         """How many different rows have each cell. A header that is repeated counts once."""
         rows = {tuple(row.cells) for row in self.rows if 2 * len(row.filled) > len(self.used)}
         return Counter(entry for cells in rows for entry in enumerate(cells))
+
+
+def _counts_from(first: int, values: Sequence[str]) -> bool:
+    return all(value == str(number) for number, value in enumerate(values, first))
 
 
 def _rise_or_fall(row: TextRow, columns: Sequence[int]) -> bool:

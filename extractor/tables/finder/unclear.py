@@ -22,6 +22,9 @@ def header(table: Table, found: Header, line_of: Callable[[int], int] = int) -> 
     messages = {
         "no_header": f"{place} should be the header, but {{}} looks like data. Set header = false if the "
         "file has none, or header = true if these are the names.",
+        "year_or_amount": f"{place} holds {{}}, where a number may be a year that names its column, or an "
+        "amount. The rows below do not show which. Set header = false if the file has no header, or "
+        "header = true if these are the names.",
         "table_above": f"{place} starts a table with {{}}, below another that starts at row {top}. Set "
         f"skip_lines = {above} to leave out the first, or skip_lines = {line_of(top) - 1} if they are one. "
         f"Or save each table by itself{_or_other_tabs(table)}.",

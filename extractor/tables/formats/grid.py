@@ -69,7 +69,7 @@ class GridTable(Table):
             return None
         header = find_header(rows, self.rule, self.tab)
         # A sheet often has no header, and numbered columns lose no row.
-        if header.doubt and header.doubt.about != "no_header":
+        if header.doubt and header.doubt.about not in ("no_header", "year_or_amount"):
             raise unclear.header(self, header)
         return header
 
