@@ -12,6 +12,7 @@ from extractor.base.errors import (
     BadRequestError,
     DeadlineError,
     ExtractorError,
+    InProgressError,
     NotFoundError,
     PreconditionError,
 )
@@ -181,7 +182,7 @@ def _parse(cloud: Cloud, job: ParseJob) -> ProcessReply:
 
     worker = Worker(cloud, Rulebook(cloud.settings.rules))
     worker.run([job])
-    if not _ends_its_round(cloud, job) and not worker.misjudged:
+    if not _ends_its_round(cloud, job):
         return ProcessReply(status="success" if worker.results else "skipped", folder=job.folder)
     scope = job.scope
     publisher = start_publisher(
@@ -189,7 +190,6 @@ def _parse(cloud: Cloud, job: ParseJob) -> ProcessReply:
     )
     publisher.scope.add(job.folder)
     publisher.survey.results |= worker.results
-    publisher.redo.retried = dict.fromkeys(worker.misjudged, ("on_request",))
     return _complete(Run(publisher), [job.folder]).replies[0]
 
 
@@ -266,7 +266,8 @@ def _guarded(folder: str, work: Callable[[], ProcessReply]) -> ProcessReply:
             return work()
     except ExtractorError as error:
         reply = ProcessReply(status="failed", folder=folder).stopped_by(error)
-        if isinstance(error, DeadlineError | PreconditionError):  # The next delivery goes on from here.
+        if isinstance(error, DeadlineError | InProgressError | PreconditionError):
+            # The next delivery goes on from here.
             log.warning("%s", error, extra={"fields": {"code": error.code, "folder": folder}})
         else:
             log.error(

@@ -2,19 +2,23 @@
 
 Each try at a job first leaves a mark. A job that has a mark and no result may have killed its process, so
 its files are then read one at a time, and a file that has used up its tries alone is failed by name.
+
+Deliveries of one job can overlap. So a mark says how long its try may run, and no file is failed before then.
 """
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 
-from extractor.base.errors import DataError, DeadlineError, ExtractorError, PreconditionError
+from extractor.base.deadline import CLOSING_SECONDS
+from extractor.base.errors import DataError, DeadlineError, ExtractorError, InProgressError, PreconditionError
 from extractor.base.logs import log, log_context
 from extractor.base.threads import Pool, in_parallel
 from extractor.cloud.clients import Cloud
-from extractor.cloud.objects import MissingObjectError, StoredObject, generation_of
+from extractor.cloud.objects import MissingObjectError, StoredObject
 from extractor.cloud.storage import JSON, READ_WHOLE_BYTES
 from extractor.parse.copies import CopyInMemory, LocalCopy
 from extractor.parse.link import DOWNLOADS_AT_ONCE, Link
@@ -23,6 +27,7 @@ from extractor.parse.parts import copies_of
 from extractor.parse.reading import FileReader
 from extractor.store import layout
 from extractor.store.jobs import ParseJob, ReadFile, Result, Task, tasks_id
+from extractor.store.leases import is_live, lease_metadata
 from extractor.store.rulebook import Rulebook
 
 MAX_TRIES = 3
@@ -47,8 +52,6 @@ class Worker:
     """The files that need not be downloaded, by MD5."""
     results: dict[str, Result] = field(default_factory=dict)
     """Those that it has written, by object name."""
-    misjudged: set[str] = field(default_factory=set)
-    """Folders with a file that another delivery has failed, though this one was only slow, and read it."""
     _turns: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(FILES_AT_ONCE))
     _parsers: Pool | None = None
     """The threads that parse while several jobs run. Otherwise a job's own threads do."""
@@ -101,27 +104,29 @@ class Worker:
 
     def _try_alone(self, job: ParseJob) -> None:
         name = self._name(job)
-        found = {stored.name for stored in self.cloud.pipeline.list(name, need_md5=False)}
+        found = {stored.name: stored for stored in self.cloud.pipeline.list(name, need_md5=False)}
         if name in found:
             return
-        free = (number for number in range(1, MAX_TRIES + 1) if layout.attempt(name, number) not in found)
-        if mark := next(filter(None, (self._mark(name, number) for number in free)), None):
-            with Pool(1) as pool:
-                self._work(
-                    job,
-                    name,
-                    mark,
-                    self._start(pool, job),
-                    is_resumed=layout.progress(name) in found,
-                )
-        else:
-            self._give_up(job, name, _killed_its_process())
+        free = [number for number in range(1, MAX_TRIES + 1) if layout.attempt(name, number) not in found]
+        for number in free:
+            if mark := self._mark(name, number):
+                with Pool(1) as pool:
+                    start = self._start(pool, job)
+                    self._work(job, name, mark, start, is_resumed=layout.progress(name) in found)
+                return
+        # A try that was free a moment ago has only just been taken.
+        if free or any(map(_may_be_running, found.values())):
+            raise _still_being_read(job)
+        self._give_up(job, name, _killed_its_process())
 
     def _mark(self, name: str, number: int) -> StoredObject | None:
         """Record a try. None if that try has been made."""
         token = {"try": layout.fresh_stem("")}  # So that only our own write is taken for ours after a retry.
+        metadata, seconds_left = token, self.cloud.deadline.remaining
+        if math.isfinite(seconds_left):  # A command has no deadline, and is not delivered twice.
+            metadata = lease_metadata(token, seconds_left + CLOSING_SECONDS)
         with suppress(PreconditionError):
-            return self.cloud.pipeline.write(layout.attempt(name, number), if_generation=0, metadata=token)
+            return self.cloud.pipeline.write(layout.attempt(name, number), if_generation=0, metadata=metadata)
         return None
 
     def _work(
@@ -219,21 +224,15 @@ class Worker:
         self._store(job, name, result)
 
     def _store(self, job: ParseJob, name: str, result: Result) -> None:
-        gave_up = any(each.reading.retry == "on_request" for each in result.files)
-        if self._write(name, result, 0, {"gave_up": "true"} if gave_up else {}):
+        if self._write(name, result, 0):
             self.results[name] = result
             log.info("Read %d file(s) of %s", len(result.files), job.folder)
-        elif not gave_up and (first := self.cloud.pipeline.stat(name)) and "gave_up" in first.metadata:
-            self._write(name, result, generation_of(first))
-            self.misjudged.add(job.folder)
 
-    def _write(
-        self, name: str, result: Result, generation: int, metadata: dict[str, str] | None = None
-    ) -> bool:
+    def _write(self, name: str, result: Result, generation: int) -> bool:
         """False if another delivery has come first."""
         with suppress(PreconditionError):
             self.cloud.closing().pipeline.write(
-                name, result.to_bytes(), if_generation=generation, content_type=JSON, metadata=metadata or {}
+                name, result.to_bytes(), if_generation=generation, content_type=JSON
             )
             return True
         return False
@@ -241,6 +240,17 @@ class Worker:
 
 class _PausedError(DeadlineError):
     """The deadline has passed, and the next try stands a better chance."""
+
+
+def _may_be_running(mark: StoredObject) -> bool:
+    return "seconds" in mark.metadata and is_live(mark)
+
+
+def _still_being_read(job: ParseJob) -> InProgressError:
+    path = job.tasks[0].file.drive_path
+    return InProgressError(
+        "in_progress", f"Other runs may still be reading {path}. Try again in a few minutes."
+    )
 
 
 def _killed_its_process() -> DataError:

@@ -95,12 +95,6 @@ class Draft:
         return [Task.of(each.file, each.lost_tables) for each in self.candidates if not each.readings]
 
     @property
-    def has_given_up_a_file(self) -> bool:
-        """Whether a job has just failed a file because it killed its process or took too long."""
-        readings = (each.reading for result in self.results.values() for each in result.files)
-        return any(reading.retry == "on_request" for reading in readings)
-
-    @property
     def datasets(self) -> set[str]:
         """The datasets that the folder has tables for, before or after. Every file must have a reading."""
         before = (table for it in self.folder.entries for table in it.reading.tables)

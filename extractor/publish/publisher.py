@@ -97,8 +97,7 @@ class Publisher:
             catalog, self.rulebook, self.committed.starting_point(self.rulebook).admissions, Redo()
         )
         drafts = self.survey.drafts(drafter, folders - self.scope, ())
-        # A file that was given up may be read after all by a slow delivery, which then publishes it itself.
-        return {name for name, draft in drafts.items() if not (draft.unread or draft.has_given_up_a_file)}
+        return {name for name, draft in drafts.items() if not draft.unread}
 
     def plan(self) -> CommitPlan:
         """What could be committed, and what must be read. It changes nothing that a reader sees."""
