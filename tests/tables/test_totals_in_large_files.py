@@ -33,6 +33,7 @@ def test_subtotals_with_no_label_are_found_in_blocks_that_were_already_given():
     assert (len(numbers), [row.row for row in left_out.rows]) == (2 * ROWS, [ROWS + 2, 2 * ROWS + 3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shift", range(3))
 @pytest.mark.parametrize("is_on_top", [False, True])
 def test_a_subtotal_at_the_edge_of_a_block_is_found(shift, is_on_top):
