@@ -52,6 +52,8 @@ class _Observed:
 
 
 class Conversion:
+    """Finds the types of one table, and writes its rows in them."""
+
     def __init__(
         self, table: Table, dataset: str, wanted: Schema | None, outputs: Outputs, file_facts: FileFacts
     ) -> None:
@@ -66,14 +68,14 @@ class Conversion:
 
     def run(self) -> TableResult:
         attempt = self._pass(sample_size=self.rule.sample_size)
-        if self.context.key_case and self.context.key_case.has_erred:
+        if self.context.key_case and self.context.key_case.united_wrongly:
             self._forget_the_columns(KeyCase(self.context.key_case.apart))
             attempt = self._pass(sample_size=self.rule.sample_size)
-        if attempt.is_spoilt:
+        if attempt.must_be_repeated:
             self.outputs.discard(self.target.is_of)
             self._is_first_pass = False
             attempt = self._pass(sample_size=0)
-        if attempt.is_spoilt:
+        if attempt.must_be_repeated:
             raise ParseError(
                 "file_changed", "The file gave different values on its second reading. Parse it again."
             )
@@ -101,10 +103,10 @@ class Conversion:
                 for batch in batches:
                     self.context.trim = self.table.trim
                     attempt.take(self._observe([batch]))
-            changes = self.context.hidden_changes
+            changes = self.context.reading_changes
             for part in walk(self.row):
                 part.finish()
-            if changes != self.context.hidden_changes:
+            if changes != self.context.reading_changes:
                 attempt.take(self._observe([]))
             attempt.close()
         finally:
@@ -191,20 +193,20 @@ def _row_finder(batch: RowBlock) -> RowOf:
 
 
 class _Pass:
-    """Writes a table's batches, until a column changes in a way that spoils what is written."""
+    """Writes a table's batches, until a column changes so that they must be written again."""
 
     def __init__(self, conversion: Conversion) -> None:
-        self._of = conversion
+        self._conversion = conversion
         self._writer: TableWriter | None = None
         self._file_schema: Schema = ()
         self._schema = pa.schema([])
-        self._plan: object = None
+        self._first_layout: object = None
         self.rejected = RejectedWriter(
             conversion.outputs, replace(conversion.target, kind="rejected", extension=".jsonl")
         )
         self.rows_read = self.rows_written = self._unreadable = 0
         self.null_counts = Counter[str]()
-        self.is_spoilt = False
+        self.must_be_repeated = False
         self.facts = TableFacts(
             conversion.table, conversion.row.name_of, is_profiled=conversion.file_facts.is_profiled
         )
@@ -212,55 +214,61 @@ class _Pass:
         self.misfits = Misfits(conversion.context, conversion.table.tab, conversion.wanted)
 
     def take(self, observed: list[_Observed]) -> None:
-        self._check_plan()
+        self._check_layout()
         while observed:
             each = observed.pop(0)
             self.rows_read += each.batch.size + len(each.batch.rejected)
             self._unreadable += len(each.batch.rejected)
             # Rows of no columns, such as `{}`, may come ahead of the first that has any.
-            self.is_spoilt |= bool(each.batch.size and not self._file_schema)
-            self.is_spoilt |= each.batch.is_late
+            self.must_be_repeated |= bool(each.batch.size and not self._file_schema)
+            self.must_be_repeated |= each.batch.is_late
             faults: Faults = {}
-            if self._file_schema and not self.is_spoilt:
+            if self._file_schema and not self.must_be_repeated:
                 self._write(each, faults)
             if faults or each.batch.rejected:
                 self.rejected.write(rejections.rejected_rows(each.batch, faults, each.row_of))
-                columns = self._of.row.values_of(each.batch.names, each.batch.columns)
-                tab = self._of.table.tab
+                columns = self._conversion.row.values_of(each.batch.names, each.batch.columns)
+                tab = self._conversion.table.tab
                 rejections.add_bad_cells(self.bad_cells, tab, each.batch, columns, faults, each.row_of)
-            certain = self._unreadable if self.is_spoilt else self.rejected.count
-            if certain > self._of.rule.max_rejected_rows + _REJECTED_TO_SHOW:
+            certain = self._unreadable if self.must_be_repeated else self.rejected.count
+            if certain > self._conversion.rule.max_rejected_rows + _REJECTED_TO_SHOW:
                 raise self._too_many_rejected(f"at least {self.rejected.count:,}")
 
-    def _check_plan(self) -> None:
-        """The plan is all that decides how a value is written, or whether its row is rejected."""
-        file_schema, context = self._of.file_schema, self._of.context
+    def _check_layout(self) -> None:
+        """Ask for another pass if anything has changed that decides how a value is written or rejected."""
+        file_schema, context = self._conversion.file_schema, self._conversion.context
         if not file_schema:
             return
-        layout = [(path, each.type, each.mode, each.format) for path, each in flattened(file_schema)]
+        columns = [(path, each.type, each.mode, each.format) for path, each in flattened(file_schema)]
         typed_keys = [
-            bool(each.interpretations) for each in self._of.evidence.columns if each.name in context.keys
+            bool(each.interpretations)
+            for each in self._conversion.evidence.columns
+            if each.name in context.keys
         ]
-        plan = (layout, typed_keys, context.hidden_changes)
-        if self._plan is None:
-            self._plan, self._schema = plan, arrow_schema(file_schema)
-        self.is_spoilt |= plan != self._plan
+        layout = (columns, typed_keys, context.reading_changes)
+        if self._first_layout is None:
+            self._first_layout, self._schema = layout, arrow_schema(file_schema)
+        self.must_be_repeated |= layout != self._first_layout
         self._file_schema = file_schema
 
     def _write(self, observed: _Observed, faults: Faults) -> None:
-        size, lineage, rule = observed.batch.size, self._of.lineage, self._of.rule
+        size, lineage, rule = observed.batch.size, self._conversion.lineage, self._conversion.rule
         arrays = observed.render(self._file_schema, None, faults)
-        for name in self._of.context.keys:
+        for name in self._conversion.context.keys:
             if name in arrays and arrays[name].null_count:
                 reject(arrays[name].is_null(), no_key(name), faults)
         for column in self._file_schema[len(self._file_schema) - len(lineage.names) :]:
             arrays[column.name] = lineage.array(column, observed.batch)
-        if self._of.file_facts.is_profiled:
-            self.misfits.see(self._of.evidence.columns, arrays, observed.row_of)
+        if self._conversion.file_facts.is_profiled:
+            self.misfits.see(self._conversion.evidence.columns, arrays, observed.row_of)
         batch = self._kept_rows(observed.batch, conform(arrays, size, self._schema), faults)
         if self._writer is None:
             self._writer = TableWriter(
-                self._of.outputs, self._of.target, self._schema, rule.output_format, rule.rows_per_file
+                self._conversion.outputs,
+                self._conversion.target,
+                self._schema,
+                rule.output_format,
+                rule.rows_per_file,
             )
         self._writer.write(batch)
         self.rows_written += len(batch)
@@ -269,7 +277,7 @@ class _Pass:
 
     def _kept_rows(self, block: RowBlock, batch: pa.RecordBatch, faults: Faults) -> pa.RecordBatch:
         """The batch without its rejected rows, once the facts have been taken from it."""
-        is_delete = deletes.marked(batch, self._of.rule, self._of.row.name_of)
+        is_delete = deletes.marked(batch, self._conversion.rule, self._conversion.row.name_of)
         if is_delete is not None:
             deletes.excuse(faults, is_delete, batch.schema.names)
         is_good = pa.array([index not in faults for index in range(len(batch))]) if faults else None
@@ -277,26 +285,30 @@ class _Pass:
         def kept(rows: Any) -> Any:
             return rows if rows is None or is_good is None else rows.filter(is_good)
 
-        batch, evidence = kept(batch), self._of.evidence
+        batch, evidence = kept(batch), self._conversion.evidence
         self.facts.see(
             batch, evidence, self._file_schema, lambda: kept(row_numbers(block.lines())), kept(is_delete)
         )
         return batch
 
     def close(self) -> None:
-        if self.rows_read > self.rejected.count and not self._of.file_schema:
+        if self.rows_read > self.rejected.count and not self._conversion.file_schema:
             raise ParseError(
                 "no_columns", "The file has rows, but no columns. Check `data_field` and `select`."
             )
-        if self.is_spoilt:
+        if self.must_be_repeated:
             return
-        if self.rejected.count > (self._of.rule.max_rejected_rows if self.rows_written else 0):
+        if self.rejected.count > (self._conversion.rule.max_rejected_rows if self.rows_written else 0):
             raise self._too_many_rejected(f"{self.rejected.count:,}")
-        is_only_deletes = self._of.rule.delete_when and self.facts.deletes == self.rows_written
-        if (lacking := self._of.row.lacking()) and self._of.file_schema and not is_only_deletes:
-            self._of.table.problems.append(_lacks(lacking))
-        if self._of.table.problems:
-            raise together(self._of.table.problems)
+        is_only_deletes = self._conversion.rule.delete_when and self.facts.deletes == self.rows_written
+        if (
+            (lacking := self._conversion.row.lacking())
+            and self._conversion.file_schema
+            and not is_only_deletes
+        ):
+            self._conversion.table.problems.append(_lacks(lacking))
+        if self._conversion.table.problems:
+            raise together(self._conversion.table.problems)
         self.rejected.close()
         if self._writer:
             self._writer.close()
@@ -308,10 +320,12 @@ class _Pass:
     def _too_many_rejected(self, count: str) -> ParseError:
         self.rejected.close()
         is_all = self.rejected.count == self.rows_read
-        allowed = self._of.rule.max_rejected_rows
-        failure = rejections.too_many(self.rejected.first, count, self._of.table.tab, allowed, is_all=is_all)
+        allowed = self._conversion.rule.max_rejected_rows
+        failure = rejections.too_many(
+            self.rejected.first, count, self._conversion.table.tab, allowed, is_all=is_all
+        )
         failure.bad_cells = self.bad_cells
-        return together([*self._of.table.problems, failure])
+        return together([*self._conversion.table.problems, failure])
 
 
 def _lacks(columns: list[str]) -> ParseError:

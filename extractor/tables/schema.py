@@ -46,6 +46,11 @@ class Column:
     """The symbol or code that its amounts carry. A dataset's column has none if its files differ."""
 
     @property
+    def is_text(self) -> bool:
+        """Whether it holds one string in each row, and not a list of them."""
+        return self.type == "STRING" and self.mode != "REPEATED"
+
+    @property
     def description(self) -> str | None:
         """For people: the name in the files and the currency, as in `Net Sales, in EUR`."""
         if self.currency:

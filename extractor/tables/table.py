@@ -13,7 +13,7 @@ from extractor.tables.failures import ParseError
 from extractor.tables.results import LeftOut, PageFacts
 from extractor.tables.source import Source
 from extractor.tables.text_rows import TextRow
-from extractor.tables.types.nodes import split_records
+from extractor.tables.types.structure import split_records
 from extractor.tables.types.values import Values
 
 BATCH_RECORDS = 4096

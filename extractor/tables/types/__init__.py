@@ -13,6 +13,8 @@ Where to change what:
 - Which decimal mark or order of day and month a column has: `notation`.
 - What counts as null: the lists in `context`, which `cells` applies.
 - What the report says about a column: `remarks`.
-- The kinds of column: `inferred`, `declared` and `native`. `nodes` nests them, and `row` is the top level.
+- The kinds of column: `inferred`, `declared` and `native`. `nodes` and `lists` nest them, and `row` is the
+  top level.
+- Speed alone: `fixed_point`, `wide` and `shapes` read large batches of amounts, and `sparse` rare JSON keys.
 - Whether a single cell is a number, for the readers: `kinds`, which asks the same forms.
 """

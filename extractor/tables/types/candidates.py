@@ -22,7 +22,7 @@ from extractor.tables.types.notation import Notation
 from extractor.tables.types.values import Text
 
 _LONGEST_START = 40
-_SHAPE = str.maketrans("123456789", "0" * 9)
+_DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
 
 
 @cache
@@ -47,16 +47,16 @@ def _any_start(conventions: Conventions) -> re.Pattern[str]:
 
 
 @lru_cache(maxsize=1024)
-def _starting_like(shape: str, conventions: Conventions) -> list[Form]:
-    return [form for form in _all_forms(conventions) if form.might_start(shape)]
+def _starting_like(start: str, conventions: Conventions) -> list[Form]:
+    return [form for form in _all_forms(conventions) if form.might_start(start)]
 
 
 def _forms_for(value: str, conventions: Conventions) -> list[Form]:
-    """The forms that start as the value does. A start does not tell digits apart, so few shapes recur."""
+    """The forms that start as the value does. Their starts treat all digits alike, so few are looked up."""
     is_code = not conventions.date_formats and value.startswith("0") and CODE.fullmatch(value)
     if is_code or not _any_start(conventions).match(value):
         return []
-    return _starting_like(value[:_LONGEST_START].translate(_SHAPE), conventions)
+    return _starting_like(value[:_LONGEST_START].translate(_DIGITS_AS_ZEROS), conventions)
 
 
 class BatchExamples(NamedTuple):
@@ -69,20 +69,22 @@ class BatchExamples(NamedTuple):
 
 
 class Candidates:
-    def __init__(self, place: ColumnPosition) -> None:
-        self._place = place
-        self._forms: Sequence[Form] = _all_forms(place.conventions)
+    """The forms that one column may still have, in order of preference."""
+
+    def __init__(self, position: ColumnPosition) -> None:
+        self._position = position
+        self._forms: Sequence[Form] = _all_forms(position.conventions)
         self._has_values = False
-        self.notation = Notation(place)
+        self.notation = Notation(position)
 
     @property
     def are_left(self) -> bool:
-        """Once none is, the column is text for good."""
+        """Whether any form is left. Once none is, the column is text for good."""
         return bool(self._forms)
 
     @property
     def best(self) -> Form | None:
-        """None if the column is text so far, or has had no value."""
+        """The preferred form. None if the column is text so far, or has had no value."""
         if not (self._has_values and self._forms) or self.are_doubtful:
             return None
         return self._forms[0]
@@ -98,6 +100,7 @@ class Candidates:
 
     @property
     def is_presumed(self) -> bool:
+        """Whether the values can be read in two ways, of which one is the usual one."""
         return bool(self.best and self.notation.usual(self.notation.rivals(self._forms)))
 
     def cells_of(self, text: Text) -> Cells:
@@ -106,13 +109,13 @@ class Candidates:
         Most batches fit a form as they stand, or plainly fit none, and so need no search for nulls.
         """
         text = self.notation.under_the_rule(text)
-        cells, context = Cells.of(text), self._place.context
+        cells, context = Cells.of(text), self._position.context
         if cells.first.strip() == cells.first and cells.first not in context.null_spellings:
             form = _first_to_read(cells.first, self._to_try(cells.first))
             is_text = form is None and not text.fractions
             if is_text or (form and not context.rule.null_values and cells.read(form) is not None):
                 return cells
-        return without_nulls(text, self._place)
+        return without_nulls(text, self._position)
 
     def narrow(self, cells: Cells) -> BatchExamples:
         """Strike out the forms that a batch does not fit. It must hold a value."""
@@ -129,12 +132,12 @@ class Candidates:
             self.strike_out_all()
             return BatchExamples(first_kind, second_currency)
         if is_newly_open:
-            return BatchExamples(
-                first_kind, _last_straw([form for form in before if form.sense is None], cells)
-            )
-        return BatchExamples(first_kind, None if self._forms else _last_straw(before, cells))
+            unambiguous = [form for form in before if form.sense is None]
+            return BatchExamples(first_kind, _last_misfit(unambiguous, cells))
+        return BatchExamples(first_kind, None if self._forms else _last_misfit(before, cells))
 
     def _see_units(self, cells: Cells) -> int | None:
+        """Show a batch to `units`. Gives the index of a value in a second currency, if there is one."""
         if self._is_money:
             return self.notation.units.see(cells)
         if self._forms and self._forms[0].type in NUMBER_TYPES and self._forms[0].format:
@@ -145,7 +148,7 @@ class Candidates:
         self._forms = []
 
     def interpretations(self) -> tuple[Interpretation, ...]:
-        """One for a column whose type and format are plain, two for rivals that differ, and none for text."""
+        """The ways to read the column: usually one, two if its format is open, and none for text."""
         rivals = self.notation.in_order(self._forms) if self.best else []
         if len(rivals) > 1 and not self.notation.rivals_differ:
             return (Interpretation(rivals[0].type),)
@@ -160,7 +163,7 @@ class Candidates:
 
     def _to_try(self, value: str) -> Sequence[Form]:
         """The forms that are left; for a column's first value, those that start as it does."""
-        forms = self._forms if self._has_values else _forms_for(value, self._place.conventions)
+        forms = self._forms if self._has_values else _forms_for(value, self._position.conventions)
         return self.notation.eligible(forms)
 
     def _is_long(self, form: Form) -> bool:
@@ -174,7 +177,7 @@ def _first_to_read(value: str, forms: Sequence[Form]) -> Form | None:
 
 
 def _fitting(forms: Sequence[Form], cells: Cells) -> list[Form]:
-    """Those that read every value.
+    """The forms that read every value.
 
     A form that includes one that fits need not be tried, unless it is a float and digits may be lost.
     """
@@ -187,15 +190,8 @@ def _fitting(forms: Sequence[Form], cells: Cells) -> list[Form]:
     return list(fitting)
 
 
-def _last_straw(forms: Sequence[Form], cells: Cells) -> int:
+def _last_misfit(forms: Sequence[Form], cells: Cells) -> int:
     """The index of the value at which the last of the forms gave out."""
-    head = cells.head
-    if (
-        head
-        and head.first_index is not None
-        and not any(form.might_read(head.first) and head.fits(form) for form in forms)
-    ):
-        cells = head
     typed = (form.read_each(cells.values) for form in forms if form.might_read(cells.first))
     misfits = (pc.and_(values.is_null(), cells.values.is_valid()) for values in typed)
     return max([cells.first_index or 0, *(pc.index(misfit, True).as_py() for misfit in misfits)])

@@ -12,7 +12,6 @@ from extractor.tables.types.numbers import FLOAT_DIGITS, PLAIN_DECIMAL
 from extractor.tables.types.shapes import Shapes
 from extractor.tables.types.values import Text
 
-_HEAD = 500
 _ONLY_A_FLOAT = r"-?\d{1,6}\.\d{10,}(?:[eE]-\d\d?)?"
 _OVER_17_DIGITS = r"-?[0.]*[1-9](?:\.?\d){17}.*"
 
@@ -37,10 +36,6 @@ class Cells:
         return cells
 
     @cached_property
-    def head(self) -> "Cells | None":
-        return Cells(self.values[:_HEAD]) if len(self.values) > 4 * _HEAD else None
-
-    @cached_property
     def shapes(self) -> Shapes:
         return Shapes(self.values)
 
@@ -50,29 +45,27 @@ class Cells:
         return longest(self.values) > FLOAT_DIGITS and self.shapes.most_digits > FLOAT_DIGITS
 
     def read(self, form: Form) -> pa.Array | None:
-        """None unless every value fits."""
+        """The values in the form's type. None unless every one fits."""
         if form not in self._read:
             by_shape = self.shapes.read(form) if self._suits_shapes(form) else None
             self._read[form] = form.read(self.values) if by_shape is None else by_shape
         return self._read[form]
 
     def _suits_shapes(self, form: Form) -> bool:
+        """Whether `shapes` reads the batch more quickly than the form would."""
         is_marked = form.type == "NUMERIC" and form.format is not None and not form.shortcut
         return is_marked and len(self.values) >= LARGE_BATCH
 
     def fits(self, form: Form) -> bool:
-        """A form that is new to a large batch is tried on its head first, where most fail."""
-        if form not in self._read and self.head and not self.head.fits(form):
-            return False
         return self.read(form) is not None
 
     def read_each(self, form: Form) -> pa.Array:
-        """Null for each value that does not fit."""
+        """The values in the form's type, with null for each that does not fit."""
         whole = self.read(form)
         return form.read_each(self.values) if whole is None else whole
 
 
-def without_nulls(text: Text, place: ColumnPosition) -> Cells:
+def without_nulls(text: Text, position: ColumnPosition) -> Cells:
     """The values, trimmed and with null spellings as null."""
     trimmed = pc.utf8_trim_whitespace(text.array)
     if text.fractions and pc.match_substring_regex(trimmed, r"\dE|\de\d").true_count:
@@ -81,7 +74,7 @@ def without_nulls(text: Text, place: ColumnPosition) -> Cells:
         trimmed = pc.if_else(text.fractions, signed, trimmed)
     if text.fractions and longest(trimmed) > FLOAT_DIGITS:
         trimmed = _as_floats_print(trimmed, text.fractions)
-    is_null = pc.is_in(trimmed, place.context.null_values)
+    is_null = pc.is_in(trimmed, position.context.null_values)
     if not is_null.true_count:
         return Cells(trimmed)
     return Cells(pc.if_else(is_null, None, trimmed), trimmed.filter(is_null))
@@ -93,14 +86,14 @@ def _as_floats_print(text: pa.Array, fractions: pa.BooleanArray) -> pa.Array:
     return pc.coalesce(floats.cast(pa.float64()).cast(pa.string()), text)
 
 
-def reject_null_keys(cells: Cells, text: Text, place: ColumnPosition, faults: Faults) -> None:
+def reject_null_keys(cells: Cells, text: Text, position: ColumnPosition, faults: Faults) -> None:
     """Reject the rows whose typed key is `NA` or the like, even where the dataset has the column as text."""
-    if cells.spellings and place.path in place.context.keys:
-        reject(pc.and_(cells.values.is_null(), text.array.is_valid()), no_key(place.path), faults)
+    if cells.spellings and position.path in position.context.keys:
+        reject(pc.and_(cells.values.is_null(), text.array.is_valid()), no_key(position.path), faults)
 
 
-def count_nulls(cells: Cells, place: ColumnPosition) -> None:
+def count_nulls(cells: Cells, position: ColumnPosition) -> None:
     """Count the spellings that are being written as null, for the report."""
     for entry in cells.spellings.value_counts().to_pylist() if cells.spellings else ():
         if entry["values"]:
-            place.context.nulls_read[place.path][entry["values"]] += entry["counts"]
+            position.context.nulls_read[position.path][entry["values"]] += entry["counts"]

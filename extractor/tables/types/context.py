@@ -38,8 +38,8 @@ class Context:
     """How often this pass has read each null spelling, by column path."""
     paths: set[object] = field(default_factory=set)
     """One for each column, at any depth."""
-    hidden_changes: int = 0
-    """Counts changes to how a column is read that its type does not show. Each calls for a second pass."""
+    reading_changes: int = 0
+    """How often a column has come to be read otherwise under the same type. Each calls for a second pass."""
     examples: dict[str, list[Example]] = field(default_factory=dict)
     keys: set[str] = field(default_factory=set)
     """The columns of the primary key that the table has."""

@@ -47,6 +47,7 @@ _CLOCK = r"{H}:{M}(?::{S}(?:[.,]{f})?)?(?:[ {gap}]?{p})?".format(gap="\u202f", *
 _ISO_DATE = rf"{_YEAR}-\d\d-\d\d"
 _ISO_CLOCK = r"\d\d:\d\d:\d\d(?:\.\d{1,6})?"
 _SERIAL_OF_1970 = 25569
+_MILLISECONDS_IN_A_DAY = 86_400_000
 # `2026-01-31 10:00-12:00` is more likely an appointment than a time twelve hours behind UTC.
 _TIME_SLOT = r".* \d\d?:\d\d(?:.?[AaPp][Mm])? ?-\d\d(?::\d\d)?"
 
@@ -82,11 +83,9 @@ def _translate(format: str, locale: str | None = None) -> str:
     codes = _CODES | {"b": month, "B": month}
     pattern = re.sub("%(.)|.", lambda match: codes[match[1]] if match[1] else re.escape(match[0]), format)
     # With nothing between the parts, only their widths tell them apart.
-    return (
-        pattern.replace("|0?[", "|0[").replace(r"\d\d?", r"\d\d")
-        if re.search("%[Yymd]%[Yymd]", format)
-        else pattern
-    )
+    if re.search("%[Yymd]%[Yymd]", format):
+        return pattern.replace("|0?[", "|0[").replace(r"\d\d?", r"\d\d")
+    return pattern
 
 
 def _cases_of(name: str) -> tuple[str, ...]:
@@ -138,6 +137,7 @@ def _form(kind: ColumnType, format: str, locale: str | None, pattern: str, *incl
 
 @cache
 def _start(format: str, locale: str | None) -> str:
+    """A rough pattern of the format, for `Form.start`."""
     codes = _ROUGH_CODES | {"b": _ANY_PART} if locale else _ROUGH_CODES
 
     def roughly(part: re.Match[str]) -> str:
@@ -156,14 +156,21 @@ def _iso_form(kind: ColumnType, pattern: str, usual_length: int, *includes: Form
     return Form(kind, ISO, pattern, partial(_from_iso, kind), includes, r"\d{4}-", is_usual)
 
 
-_STRICT_DATE = _iso_form("DATE", _ISO_DATE, 10)
-_STRICT_DATETIME = _iso_form("DATETIME", f"{_ISO_DATE}(?:[T ]{_ISO_CLOCK})?", 19, _STRICT_DATE)
-_STRICT_TIMESTAMP = _iso_form("TIMESTAMP", rf"{_ISO_DATE}[T ]{_ISO_CLOCK}(?:Z|[-+]\d\d:?\d\d)", 20)
+_STRICT_DATE = _iso_form("DATE", _ISO_DATE, len("2026-01-31"))
+_STRICT_DATETIME = _iso_form(
+    "DATETIME", f"{_ISO_DATE}(?:[T ]{_ISO_CLOCK})?", len("2026-01-31 10:05:09"), _STRICT_DATE
+)
+_STRICT_TIMESTAMP = _iso_form(
+    "TIMESTAMP", rf"{_ISO_DATE}[T ]{_ISO_CLOCK}(?:Z|[-+]\d\d:?\d\d)", len("2026-01-31T10:05:09Z")
+)
 
 
 @cache
 def forms_of(format: str, locale: str | None = None, *, round_down: bool = False) -> tuple[Form, ...]:
-    """A format of a date alone also reads that date followed by a time. `round_down` drops nanoseconds."""
+    """The forms of one format: the date alone, with a time, and with a zone.
+
+    `round_down` drops nanoseconds.
+    """
     if format == "excel":
         serials: dict[ColumnType, str] = {"DATE": r"(?:\.0+)?", "DATETIME": r"(?:[.,]\d+)?"}
         return tuple(
@@ -176,16 +183,24 @@ def forms_of(format: str, locale: str | None = None, *, round_down: bool = False
     if re.search("%[HI]", format):
         return (_form("TIMESTAMP" if "%z" in format else "DATETIME", format, locale, day),)
     clock = "(?:T|,? +)" + (_CLOCK.replace(")0*", r")\d*") if round_down else _CLOCK)
-    strict = (_STRICT_DATE, _STRICT_DATETIME, _STRICT_TIMESTAMP) if format == ISO else ()
-    date = _form("DATE", format, locale, day, *strict[:1])
-    local = _form("DATETIME", format, locale, f"{day}(?:{clock})?", date, *strict[:2])
-    zoned = _form("TIMESTAMP", format, locale, f"{day}{clock} ?{_CODES['z']}", *strict[2:])
-    return (*strict[:1], date, *strict[1:], local, zoned if round_down else zoned.but_not(_TIME_SLOT))
+    date = _form("DATE", format, locale, day)
+    if format == ISO:
+        date = replace(date, includes=(_STRICT_DATE,))
+    local = _form("DATETIME", format, locale, f"{day}(?:{clock})?", date)
+    zoned = _form("TIMESTAMP", format, locale, f"{day}{clock} ?{_CODES['z']}")
+    if not round_down:
+        zoned = zoned.but_not(_TIME_SLOT)
+    if format != ISO:
+        return date, local, zoned
+    # Arrow casts the strict forms directly, so they are tried first.
+    local = replace(local, includes=(date, _STRICT_DATE, _STRICT_DATETIME))
+    zoned = replace(zoned, includes=(_STRICT_TIMESTAMP,))
+    return _STRICT_DATE, date, _STRICT_DATETIME, _STRICT_TIMESTAMP, local, zoned
 
 
 def _from_serial(kind: ColumnType, text: pa.Array) -> pa.Array:
     days = pc.subtract(pc.replace_substring(text, ",", ".").cast(pa.float64()), _SERIAL_OF_1970)
-    moments = pc.round(pc.multiply(days, 86_400_000)).cast(pa.int64()).cast(pa.timestamp("ms"))
+    moments = pc.round(pc.multiply(days, _MILLISECONDS_IN_A_DAY)).cast(pa.int64()).cast(pa.timestamp("ms"))
     return moments.cast(ARROW_TYPES[kind])
 
 
@@ -203,7 +218,7 @@ DECLARED_TIME = Form("TIME", None, _ANY_CLOCK, by_distinct_value(partial(_to_tim
 
 @cache
 def own_forms(conventions: Conventions, *, round_down: bool = False) -> list[Form]:
-    """Those of the rule's formats. Serial numbers count only in a column that is declared a date."""
+    """The forms of the rule's formats. Serial numbers count only in a column that is declared a date."""
     formats = [format for format in conventions.date_formats if round_down or format != "excel"]
     each = [forms_of(format, conventions.locale, round_down=round_down) for format in formats]
     forms = [form for its_forms in each for form in its_forms]
@@ -228,7 +243,7 @@ def _any_of(forms: Sequence[Form]) -> Form:
 
 @cache
 def usual_forms(locale: str | None, year: int | None, *, round_down: bool = False) -> list[Form]:
-    """Those that need no `date_format`. Each has a twin with a short year, if the file's own is known."""
+    """The forms that need no `date_format`, and the same with short years if the file's year is known."""
     formats = dict.fromkeys([*_FORMATS, *(locales.date_formats(locale) if locale else ())])
     forms = [form for format in formats for form in forms_of(format, locale, round_down=round_down)]
     if year is not None:
@@ -256,13 +271,16 @@ def _near(year: int, forms: Sequence[Form]) -> list[Form]:
 
 
 def years_of(values: pa.Array) -> pa.Array:
-    """In UTC, which needs no database of zones."""
+    """The year of each value in UTC, which needs no database of zones."""
     return pc.year(values.cast(ARROW_TYPES["DATETIME"]))
 
 
 @cache
 def declared_forms(kind: ColumnType, conventions: Conventions) -> list[Form]:
-    """ISO stays open, as spreadsheets' own dates arrive in it. A declared timestamp without a zone is UTC."""
+    """The forms for a column that is declared of this type. A timestamp without a zone is taken as UTC.
+
+    ISO is among them whatever the rule's formats are, since a spreadsheet's own dates arrive in it.
+    """
     if conventions.date_formats:
         forms = [
             *own_forms(conventions, round_down=True),
@@ -278,6 +296,8 @@ def declared_forms(kind: ColumnType, conventions: Conventions) -> list[Form]:
 
 
 def _recast(form: Form, kind: ColumnType) -> Form:
+    """A form of dates with times, made to give timestamps, or dates where the time is midnight."""
+
     def convert(text: pa.Array) -> pa.Array:
         moments = form.convert(text)
         values = moments.cast(ARROW_TYPES[kind])

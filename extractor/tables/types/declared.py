@@ -42,19 +42,19 @@ def declared_forms(kind: ColumnType, conventions: Conventions) -> Sequence[Form]
 
 
 class DeclaredLeaf(ColumnNode):
-    """Reads by the form that has had the fewest misfits."""
+    """Reads a column by the form of its type that has failed on the fewest values."""
 
-    def __init__(self, place: ColumnPosition, kind: ColumnType) -> None:
-        super().__init__(place)
-        self._kind, self._notation = kind, Notation(place)
-        self._forms = list(declared_forms(kind, place.conventions))
+    def __init__(self, position: ColumnPosition, kind: ColumnType) -> None:
+        super().__init__(position)
+        self._kind, self._notation = kind, Notation(position)
+        self._forms = list(declared_forms(kind, position.conventions))
         self._best = self._forms[:1]
         self._misfits = Counter[Form]()
         self._has_cells = self._has_values = self._is_long = self._is_final = False
 
     def observe(self, values: Values, row_of: RowOf) -> Render:
         text = to_text(values)
-        cells = without_nulls(self._notation.under_the_rule(text), self.place)
+        cells = without_nulls(self._notation.under_the_rule(text), self.position)
         cells = Cells(_plain_digits(cells.values), cells.spellings)
         self._has_cells |= text.array.null_count < len(text)
         if not self._is_final and (index := cells.first_index) is not None:
@@ -63,8 +63,8 @@ class DeclaredLeaf(ColumnNode):
             if self._best[0].unit == "money":
                 self._notation.units.see(Cells(only(cells.values, cells.read_each(self._best[0]).is_valid())))
             if not self._has_values or is_newly_open:
-                index = self._telling(cells, index)
-                self.place.remember(
+                index = self._first_disputed(cells, index)
+                self.position.remember(
                     row_of(index), cells.values[index], "STRING" if is_newly_open else self._kind
                 )
             self._has_values = True
@@ -72,23 +72,24 @@ class DeclaredLeaf(ColumnNode):
         return partial(self._render, text, cells)
 
     def _count_misfits(self, cells: Cells) -> None:
+        """Count the values that each form cannot read, and drop the forms that can no longer be the best."""
         forms, misfits = self._notation.eligible(self._forms) or self._forms, self._misfits
-        flawless: set[Form] = set()
+        without_misfits: set[Form] = set()
         for form in forms:
-            is_implied = not flawless.isdisjoint(form.includes)
+            is_implied = not without_misfits.isdisjoint(form.includes)
             missed = 0 if is_implied else cells.read_each(form).null_count - cells.values.null_count
             misfits[form] += missed
             if not missed:
-                flawless.add(form)
+                without_misfits.add(form)
         fewest = min(misfits[form] for form in forms)
-        hopeless = fewest + self.place.context.rule.max_rejected_rows
-        self._forms = [form for form in self._forms if misfits[form] <= hopeless]
+        most_allowed = fewest + self.position.context.rule.max_rejected_rows
+        self._forms = [form for form in self._forms if misfits[form] <= most_allowed]
         earlier, self._best = self._best[0], [form for form in forms if misfits[form] == fewest]
         if self._has_values and _reads_otherwise(earlier, self._best[0]):
-            self.place.context.hidden_changes += 1
+            self.position.context.reading_changes += 1
 
-    def _telling(self, cells: Cells, first: int) -> int:
-        """Where the rivals first differ, if they do."""
+    def _first_disputed(self, cells: Cells, first: int) -> int:
+        """The index of the first value that two forms read differently, or else `first`."""
         if len(rivals := self._notation.rivals(self._best)) < 2:
             return first
         return max(first, int(pc.index(pc.not_equal(*map(cells.read_each, rivals)), True).as_py()))
@@ -103,8 +104,8 @@ class DeclaredLeaf(ColumnNode):
 
     def evidence(self) -> ColumnEvidence:
         rivals = self._notation.in_order(self._best) if self._has_values else []
-        is_moot = not rivals or (len(rivals) > 1 and not self._notation.rivals_differ)
-        formats = [None] if is_moot else [self._notation.format_of(form) for form in rivals]
+        has_no_format = not rivals or (len(rivals) > 1 and not self._notation.rivals_differ)
+        formats = [None] if has_no_format else [self._notation.format_of(form) for form in rivals]
         return ColumnEvidence(
             holds=self._holds(),
             interpretations=tuple(Interpretation(self._kind, format, self._is_long) for format in formats),
@@ -117,31 +118,33 @@ class DeclaredLeaf(ColumnNode):
 
     def notes(self, column: Column) -> list[str]:
         if self._notation.units.are_mixed:
-            return [f"{self.place.path} holds more than one currency. Their symbols and codes are dropped."]
+            return [
+                f"{self.position.path} holds more than one currency. Their symbols and codes are dropped."
+            ]
         return []
 
     def _misfit(self, value: str) -> str:
-        reason = f"{self.place.path} is declared {self._kind}, but holds {quoted(value)}"
+        reason = f"{self.position.path} is declared {self._kind}, but holds {quoted(value)}"
         if self._kind in dates.ARROW_TYPES and any(map(str.isdigit, value)):
             return f"{reason} (see `locale` and `date_format`)"
         return reason
 
     def _render(self, text: Text, cells: Cells, column: Column, faults: Faults) -> pa.Array:
-        declared = self.place.declared
+        declared = self.position.declared
         forms = [*self._notation.rivals(self._best), *self._best]
         typed = cells.read_each(next(form for form in forms if column.format in (None, form.format)))
         if typed.null_count > cells.values.null_count:
             for index in pc.indices_nonzero(pc.and_(typed.is_null(), cells.values.is_valid())).to_pylist():
                 faults.setdefault(index, []).append(self._misfit(cells.values[index].as_py()))
-        reject_null_keys(cells, text, self.place, faults)
-        if column.type == "STRING" and column.mode != "REPEATED":
+        reject_null_keys(cells, text, self.position, faults)
+        if column.is_text:
             written = self.tidied(text.array)
             is_required = declared and not declared.nullable
             return only(written, cells.values.is_valid()) if is_required else written
-        count_nulls(cells, self.place)
-        return (
-            widen(self.loadable(typed), ARROW_TYPES[column.type]) if self._has_values else pa.nulls(len(text))
-        )
+        count_nulls(cells, self.position)
+        if not self._has_values:
+            return pa.nulls(len(text))
+        return widen(self.loadable(typed), ARROW_TYPES[column.type])
 
 
 def _reads_otherwise(one: Form, other: Form) -> bool:
@@ -149,7 +152,7 @@ def _reads_otherwise(one: Form, other: Form) -> bool:
 
 
 def _plain_digits(array: pa.Array) -> pa.Array:
-    """Full-width digits, as East Asian keyboards type them, and the typographic minus."""
+    """Respell in ASCII the full-width digits of East Asian keyboards, and the typographic minus."""
     if not matches(array, ".*[−０-９].*").true_count:
         return array
     spelled = [

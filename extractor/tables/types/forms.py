@@ -1,4 +1,8 @@
-"""A form is one way of writing values of one type. Arrow's casts take too much, so a pattern goes first."""
+"""A form is one way of writing values of one type, such as `1.234,5` or `31/01/2026`.
+
+It has a pattern that says which text it takes, and a function that converts that text. Arrow's casts alone
+would take too much: they read the code `007` as 7.
+"""
 
 import re
 from collections.abc import Callable
@@ -13,6 +17,7 @@ from extractor.tables.datasets.borrowing import sense_of
 from extractor.tables.schema import ColumnType
 
 LARGE_BATCH = 2000
+"""From this many values on, the quicker ways of reading are worth what they cost to set up."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +55,11 @@ class Form:
         return re.compile(self.pattern, re.ASCII).fullmatch
 
     def might_read(self, value: str) -> bool:
+        """Whether the value matches the pattern. It may still be no value, as 30 February is not."""
         return bool(self.might_start(value) and self._fullmatch(value))
 
     def read(self, text: pa.Array) -> pa.Array | None:
-        """None unless every value fits."""
+        """The values in this form's type. None unless every one fits."""
         if self.shortcut and len(text) >= LARGE_BATCH and (values := self.shortcut(text)) is not None:
             return values
         if not self.surely_matches(text) and self._matches(text).false_count:
@@ -62,11 +68,11 @@ class Form:
         return values if values.null_count == text.null_count else None
 
     def read_each(self, text: pa.Array) -> pa.Array:
-        """Null for each value that does not fit."""
+        """The values in this form's type, with null for each that does not fit."""
         return self.convert(only(text, self._matches(text)))
 
     def but_not(self, pattern: str) -> "Form":
-        """The pattern must spare all that the included forms read."""
+        """This form, without the values that match a pattern. None that an included form reads may match."""
         return replace(self, convert=lambda text: self.convert(unless(text, pattern)))
 
     def _matches(self, text: pa.Array) -> pa.BooleanArray:
@@ -78,16 +84,20 @@ def matches(text: pa.Array, pattern: str) -> pa.BooleanArray:
 
 
 def only(values: pa.Array, wanted: pa.BooleanArray) -> pa.Array:
-    """The others become null."""
+    """The wanted values, with null in place of the others."""
     return pc.if_else(wanted, values, None) if wanted.false_count else values
 
 
 def unless(text: pa.Array, pattern: str) -> pa.Array:
+    """The text, with null in place of each value that matches the pattern."""
     return only(text, pc.invert(matches(text, pattern)))
 
 
 def cast_each(text: pa.Array, kind: pa.DataType, castable: str) -> pa.Array:
-    """Arrow's cast fails as a whole, and does not say where. The pattern tells which values it takes."""
+    """Cast the text, with null for each value that cannot be cast.
+
+    Arrow's cast fails as a whole, and does not say where. So `castable` matches the values that it takes.
+    """
     try:
         return text.cast(kind)
     except pa.ArrowInvalid:
@@ -105,11 +115,13 @@ def longest(text: pa.Array) -> int:
 
 
 def lengths(text: pa.Array) -> set[int]:
-    """The least and the greatest."""
+    """The lengths of the shortest and the longest value, in bytes."""
     return {end for end in extremes(pc.binary_length(text)) if end is not None}
 
 
 def by_distinct_value(convert: Callable[[pa.Array], pa.Array]) -> Callable[[pa.Array], pa.Array]:
+    """Make a conversion take each value once, however often it occurs."""
+
     def convert_distinct(text: pa.Array) -> pa.Array:
         encoded = text.dictionary_encode()
         return convert(encoded.dictionary).take(encoded.indices)

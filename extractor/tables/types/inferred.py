@@ -24,11 +24,11 @@ _NO_CELLS = Cells(pa.nulls(0))
 
 
 class InferredLeaf(ColumnNode):
-    def __init__(self, place: ColumnPosition) -> None:
-        super().__init__(place)
-        self._candidates = Candidates(place)
+    def __init__(self, position: ColumnPosition) -> None:
+        super().__init__(position)
+        self._candidates = Candidates(position)
         self._look_alikes = LookAlikes()
-        self._remarks = Remarks(place, self._look_alikes)
+        self._remarks = Remarks(position, self._look_alikes)
         self._holds: Holds = "nothing"
         self._has_literals = False
 
@@ -71,26 +71,27 @@ class InferredLeaf(ColumnNode):
         if self._candidates.are_doubtful:
             self._candidates.strike_out_all()
             self._remarks.see_doubt()
-        if self._candidates.are_left and (pair := self._telling_pair()):
+        if self._candidates.are_left and (pair := self._pair_of_codes()):
             self._keep_as_text(pair)
 
-    def _telling_pair(self) -> Pair | None:
+    def _pair_of_codes(self) -> Pair | None:
         """Two spellings of one number, if the column shows that they are different codes."""
         if self._look_alikes.are_codes():
             return self._look_alikes.pair
-        is_in_a_key = any(map(self.place.is_among, self.place.context.identifying_columns))
-        return (
-            self._look_alikes.last_zero if self._look_alikes.are_accounts(is_in_a_key=is_in_a_key) else None
-        )
+        is_in_a_key = any(map(self.position.is_among, self.position.context.identifying_columns))
+        if self._look_alikes.are_accounts(is_in_a_key=is_in_a_key):
+            return self._look_alikes.last_zero
+        return None
 
     def _keep_as_text(self, pair: Pair) -> None:
         self._candidates.strike_out_all()
         self._remarks.see_codes(pair)
-        self.place.context.hidden_changes += 1
+        self.position.context.reading_changes += 1
 
     def _is_a_whole_key(self) -> bool:
-        keys = self.place.context.identifying_columns
-        return any(len(key) == 1 and self.place.is_among(key) for key in keys)
+        """Whether this column alone is the `primary_key`, or is `unique`."""
+        keys = self.position.context.identifying_columns
+        return any(len(key) == 1 and self.position.is_among(key) for key in keys)
 
     def evidence(self) -> ColumnEvidence:
         best, notation = self._candidates.best, self._candidates.notation
@@ -107,12 +108,12 @@ class InferredLeaf(ColumnNode):
 
     def _render(self, text: Text, cells: Cells, column: Column, faults: Faults) -> pa.Array:
         if self._candidates.best:
-            reject_null_keys(cells, text, self.place, faults)
-        if column.type == "STRING" and column.mode != "REPEATED":
+            reject_null_keys(cells, text, self.position, faults)
+        if column.is_text:
             written = self.tidied(text.array)
             self._remarks.see_text(written)
             return written
-        count_nulls(cells, self.place)
+        count_nulls(cells, self.position)
         if self._holds in ("nothing", "nulls"):
             return pa.nulls(len(text))
         typed = self.loadable(cells.read_each(self._candidates.form_for(column)))
@@ -120,11 +121,8 @@ class InferredLeaf(ColumnNode):
 
     def json_type(self, column: Column) -> pa.DataType:
         best = self._candidates.best
-        if (
-            not (best and self._has_literals)
-            or column.type == "STRING"
-            or self.place.context.has_null_numbers
-        ):
+        needs_its_spelling = column.type == "STRING" or self.position.context.has_null_numbers
+        if best is None or not self._has_literals or needs_its_spelling:
             return pa.string()
         kind = best.type
         if self._candidates.notation.has_point and kind in NUMBER_TYPES:

@@ -17,12 +17,12 @@ _Family = tuple[str, str]
 @dataclass
 class KeyCase:
     apart: set[_Family] = field(default_factory=set)
-    """Those whose spellings have met."""
+    """The keys of which two spellings have had values in one record."""
     _first: dict[_Family, str] = field(default_factory=dict)
     _united: set[_Family] = field(default_factory=set)
 
     @property
-    def has_erred(self) -> bool:
+    def united_wrongly(self) -> bool:
         """Whether keys have met after they were united. The table must then be read afresh."""
         return not self._united.isdisjoint(self.apart)
 
@@ -48,7 +48,7 @@ class KeyCase:
 
 
 def _united(columns: list[Any]) -> Values | None:
-    """None if two have a value in one row."""
+    """One column with the values of all. None if two have a value in one row."""
     if len(columns) == 1:
         return columns[0]
     rows = [[value for value in row if value is not None] for row in zip(*columns, strict=True)]

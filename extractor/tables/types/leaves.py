@@ -30,8 +30,8 @@ CODE = re.compile(r"0\d+|\d{19,}|\+\d{7,}", re.ASCII)
 class ColumnNode(ABC):
     """A column, or a part of a nested one."""
 
-    def __init__(self, place: ColumnPosition) -> None:
-        self.place = place
+    def __init__(self, position: ColumnPosition) -> None:
+        self.position = position
 
     @abstractmethod
     def observe(self, values: Values, row_of: RowOf) -> Render:
@@ -46,24 +46,30 @@ class ColumnNode(ABC):
         return pa.string()
 
     def notes(self, column: Column) -> list[str]:
+        """What the report should say about the column, given the type that was chosen."""
         return []
 
     def finish(self) -> None:  # noqa: B027
         """Called once every value has been seen."""
 
+    def can_take_any_structure(self) -> bool:
+        """Whether it is still open if the column holds records, lists or single values."""
+        return False
+
     def parts(self) -> Sequence["ColumnNode"]:
+        """The nodes directly inside this one."""
         return ()
 
     def loadable(self, values: pa.Array) -> pa.Array:
         """The values, with any that lie outside the calendar moved to its ends."""
         if (moved := within_the_calendar(values)) is None:
             return values
-        self.place.context.outside_the_calendar.add(self.place.path)
+        self.position.context.outside_the_calendar.add(self.position.path)
         return moved
 
     def tidied(self, text: pa.Array) -> pa.Array:
         """Text as it is written: as the file spells it, unless `trim` applies."""
-        if not self.place.context.trim:
+        if not self.position.context.trim:
             return text
         trimmed = pc.utf8_trim_whitespace(text)
         return only_filled(trimmed)
@@ -124,8 +130,8 @@ def _are_codes_of_one_length(values: pa.Array, with_letters: pa.Array) -> bool:
 
 
 class TextLeaf(ColumnNode):
-    def __init__(self, place: ColumnPosition, *, declared: bool = False) -> None:
-        super().__init__(place)
+    def __init__(self, position: ColumnPosition, *, declared: bool = False) -> None:
+        super().__init__(position)
         self._declared = declared
         self._holds: Holds = "nothing"
 
@@ -133,7 +139,7 @@ class TextLeaf(ColumnNode):
         array = self.tidied(to_text(values).array)
         if self._holds == "nothing" and (index := first_index(array)) is not None:
             self._holds = "values"
-            self.place.remember(row_of(index), array[index].as_py(), "STRING")
+            self.position.remember(row_of(index), array[index].as_py(), "STRING")
         if self._holds == "values" and holds_codes(array):
             self._holds = "codes"
         return lambda column, faults: array

@@ -11,7 +11,7 @@ from extractor.tables.types.leaves import RowOf
 
 # Codes come from a list. A column with more different values than this holds amounts.
 _MOST_CODES = 10_000
-_MOST_PUT_ASIDE = 12_000
+_MOST_KEPT_WITH_REPEATS = 12_000
 _FIRST_VALUES = 100
 _NOTHING = pa.nulls(0, pa.string())
 _CENTS = re.compile(r"\d{0,2}")
@@ -20,6 +20,8 @@ _ACCOUNT_DIGITS = 4
 
 
 class Pair(NamedTuple):
+    """A value with its row, and another spelling of the same number."""
+
     row: int
     value: str
     earlier: str
@@ -33,8 +35,11 @@ class LookAlikes:
         self.last_zero: Pair | None = None
         """The first fraction that ends in a zero, and how another file might write it."""
         self._seen: pa.Array | None = _NOTHING
+        """The values so far. None once there are too many for a list of codes."""
         self._compared = 0
+        """How many of them are in `_spellings`."""
         self._spellings: dict[str, str] = {}
+        """The first spelling of each fraction, by its text without last zeros."""
         self._mark = "."
 
     def see(self, values: pa.Array, mark: str, row_of: RowOf) -> None:
@@ -47,7 +52,7 @@ class LookAlikes:
         if self._seen is None:
             return
         self._seen = pa.concat_arrays([self._seen, values])
-        if len(self._seen) <= _MOST_PUT_ASIDE and not _vary_in_decimals(self._seen, mark):
+        if len(self._seen) <= _MOST_KEPT_WITH_REPEATS and not _vary_in_decimals(self._seen, mark):
             return
         self._seen = self._seen.unique()
         if len(self._seen) > _MOST_CODES:
@@ -56,7 +61,7 @@ class LookAlikes:
             self._compare(self._seen[self._compared :].to_pylist(), values, row_of)
 
     def give_up(self) -> None:
-        """The column has shown that it holds amounts."""
+        """Stop looking, as the column has shown that it holds amounts."""
         self.pair, self._spellings, self._seen = None, {}, None
 
     def _start_again(self, mark: str) -> None:
@@ -78,11 +83,9 @@ class LookAlikes:
         """
         if self.last_zero is None or self._seen is None:
             return False
-        first = self.last_zero.value.index(self._mark)
-        if (
-            first < _ACCOUNT_DIGITS
-            or matches(self._seen, rf"\d{{{first}}}(?:[{self._mark}]\d+)?").false_count
-        ):
+        whole_digits = self.last_zero.value.index(self._mark)
+        account = rf"\d{{{whole_digits}}}(?:[{self._mark}]\d+)?"
+        if whole_digits < _ACCOUNT_DIGITS or matches(self._seen, account).false_count:
             return False
         fractions = self._seen.filter(pc.match_substring(self._seen, self._mark))
         return is_in_a_key or _vary_in_decimals(fractions, self._mark)
@@ -104,12 +107,12 @@ class LookAlikes:
         if not self.pair or self._seen is None:
             return False
         values = {value.strip() for value in self._seen.drop_null().to_pylist()}
-        parts = {value.partition(self._mark)[::2] for value in values}
+        parts = {(whole, decimals) for whole, _, decimals in (each.partition(self._mark) for each in values)}
         if any(whole.startswith("-") for whole, _ in parts):
             return False
-        if len({len(whole) for whole, _ in parts}) == 1 or not all(
-            _CENTS.fullmatch(each) for _, each in parts
-        ):
+        have_one_length = len({len(whole) for whole, _ in parts}) == 1
+        could_be_cents = all(_CENTS.fullmatch(decimals) for _, decimals in parts)
+        if have_one_length or not could_be_cents:
             return True
         look_alikes = [
             (whole, each) for whole, each in parts if each[1:] == "0" and (whole, each[0]) in parts

@@ -35,29 +35,29 @@ def _rivals_among(forms: Sequence[Form]) -> list[Form]:
 class Notation:
     """What the rule and the values so far say about a column's sense."""
 
-    def __init__(self, place: ColumnPosition) -> None:
-        self._place = place
+    def __init__(self, position: ColumnPosition) -> None:
+        self._position = position
         self.has_point = False
         """A fraction was stored as a number, so its `.` is a decimal point."""
         self.rivals_differ = False
         """Two forms have read a value differently. They agree on `05/05/2026`, for one."""
         self.padding: Padding | None = None
         """Whether days and months below 10 have a zero in front."""
-        self.units = Units(place.conventions.currency_symbols)
+        self.units = Units(position.conventions.currency_symbols)
         self._far_from_the_file: set[Form] = set()
 
     def under_the_rule(self, text: Text) -> Text:
         """Note any stored fractions or, where the rule's mark is a comma, spell them with one too."""
-        if text.fractions and self._place.decimal_mark == ",":
+        if text.fractions and self._position.decimal_mark == ",":
             respelled = pc.if_else(text.fractions, pc.replace_substring(text.array, ".", ","), text.array)
             return Text(respelled, None, text.has_literals)
         self.has_point |= bool(text.fractions)
         return text
 
     def eligible(self, forms: Sequence[Form]) -> Sequence[Form]:
-        """Those that agree with the rule, and with any fraction that was stored as a number."""
-        mark = "." if self.has_point else self._place.decimal_mark
-        order = self._place.conventions.date_order
+        """The forms that agree with the rule, and with any fraction that was stored as a number."""
+        mark = "." if self.has_point else self._position.decimal_mark
+        order = self._position.conventions.date_order
         if not (mark or order):
             return forms
         if order == "year first":  # That says nothing of dates with long years.
@@ -102,13 +102,13 @@ class Notation:
         return sorted(rivals, key=lambda form: form is not usual)
 
     def _lies_far(self, dates: pa.Array) -> bool:
-        own = self._place.conventions.year
+        own = self._position.conventions.year
         return any(year and abs(year - own) > _RECENT_YEARS for year in extremes(years_of(dates)))
 
     def is_set_by_rule(self, form: Form) -> bool:
-        conventions = self._place.conventions
+        conventions = self._position.conventions
         if form.type in NUMBER_TYPES:
-            return bool(self._place.decimal_mark)
+            return bool(self._position.decimal_mark)
         return bool(conventions.date_formats or conventions.locale)
 
     def format_of(self, form: Form) -> str | None:

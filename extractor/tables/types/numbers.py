@@ -13,7 +13,11 @@ from extractor.tables.types.forms import Form, cast_each, extremes, longest, mat
 DECIMAL = pa.decimal128(38, 9)
 FLOAT_DIGITS = 15
 _SAFE_LENGTH = 28
+"""Arrow casts text of up to this length to a decimal without overflow."""
 _SHORT_LENGTH = 18
+"""Any whole number of up to this length fits 64 bits."""
+_DIGITS_OF_THE_LARGEST_INTEGER = 19
+_LONGEST_FLOAT_SURELY_IN_RANGE = len("1e99")
 _NINE_DECIMALS = r"[-+]?\d*(?:\.\d{0,9}0*)?"
 
 _PLAIN = r"(?:0|[1-9]\d*)"
@@ -31,23 +35,26 @@ Convert = Callable[[pa.Array], pa.Array]
 
 
 def to_integer(text: pa.Array) -> pa.Array:
+    """Read digits as integers, with null for any beyond 64 bits."""
     try:
         return text.cast(pa.int64())
     except pa.ArrowInvalid:
-        digits = pc.utf8_lpad(pc.ascii_ltrim(text, "-0"), 19, "0")
+        digits = pc.utf8_lpad(pc.ascii_ltrim(text, "-0"), _DIGITS_OF_THE_LARGEST_INTEGER, "0")
         largest = pc.if_else(pc.starts_with(text, "-"), str(2**63), str(2**63 - 1))
-        fits = pc.and_(pc.equal(pc.binary_length(digits), 19), pc.less_equal(digits, largest))
+        is_not_longer = pc.equal(pc.binary_length(digits), _DIGITS_OF_THE_LARGEST_INTEGER)
+        fits = pc.and_(is_not_longer, pc.less_equal(digits, largest))
         return only(text, fits).cast(pa.int64())
 
 
 def to_whole_number(text: pa.Array) -> pa.Array:
-    """Takes `12.00` and `1.2e3` too."""
+    """Read any number that is whole as an integer, also `12.00` and `1.2e3`."""
     exact = to_decimal(text)
     whole = exact.cast(pa.int64(), safe=False)
     return only(whole, pc.equal(whole.cast(DECIMAL), exact))
 
 
 def _is_plain_digits(text: pa.Array) -> bool:
+    """Whether all values are digits alone, with no leading zero."""
     if pc.ascii_is_decimal(text).false_count:
         return False
     from_zero = pc.starts_with(text, "0")
@@ -59,12 +66,15 @@ def _from_floated(text: pa.Array) -> pa.Array:
 
 
 def _to_short_decimal(text: pa.Array) -> pa.Array:
-    """Takes short text without an exponent."""
+    """Read short text without an exponent as decimals."""
     return cast_each(text, DECIMAL, _NINE_DECIMALS)
 
 
 def to_decimal(text: pa.Array) -> pa.Array:
-    """Arrow's cast gives wrong values, and no error, for many digits or a large exponent."""
+    """Read text as decimals, with null for any that NUMERIC cannot hold exactly.
+
+    Arrow's cast gives wrong values, and no error, for many digits or a large exponent. Python reads those.
+    """
     risky = pc.match_substring_regex(text, f"[eE]|^.{{{_SAFE_LENGTH + 1}}}").fill_null(False)
     if risky.true_count:
         spelled = [_within_decimal(Decimal(value)) for value in text.filter(risky).to_pylist()]
@@ -80,6 +90,7 @@ def _within_decimal(number: Decimal) -> str | None:
 
 
 def to_inferred_decimal(text: pa.Array, convert: Convert = to_decimal) -> pa.Array:
+    """Read text as decimals, with null for any whole number that is long enough to be an ID."""
     if longest(text) <= _SHORT_LENGTH:
         return convert(text)
     is_whole = matches(text, r"-?\d+")  # A whole number past 64 bits is an ID.
@@ -87,16 +98,20 @@ def to_inferred_decimal(text: pa.Array, convert: Convert = to_decimal) -> pa.Arr
 
 
 def to_float(text: pa.Array) -> pa.Array:
+    """Read text as floats, with null for any number too large or too small for one."""
     values = text.cast(pa.float64())
-    if longest(text) <= 4:
+    if longest(text) <= _LONGEST_FLOAT_SURELY_IN_RANGE:
         return values
-    extremes = only(text, pc.or_(pc.is_inf(values), pc.equal(values, 0.0)))
-    is_out_of_range = matches(extremes, "[^eE]*[1-9].*").fill_null(False)
+    zero_or_infinite = only(text, pc.or_(pc.is_inf(values), pc.equal(values, 0.0)))
+    is_out_of_range = matches(zero_or_infinite, "[^eE]*[1-9].*").fill_null(False)
     return only(values, pc.invert(is_out_of_range))
 
 
 def to_inferred_float(text: pa.Array) -> pa.Array:
-    """Up to 17 digits are a printed float, or 19 with an exponent. More, or 16 whole ones, are exact."""
+    """Read text as floats, with null for any number that would lose digits.
+
+    A printed float has up to 17 digits, or 19 with an exponent. More, or 16 whole ones, are an exact number.
+    """
     if longest(text) <= FLOAT_DIGITS:
         return to_float(text)
     text = unless(text, r"[-+]?(?:\d{16}.*|[0.]*[1-9](?:\.?\d){16}(?:[\d.]*[1-9]0*|(?:\.?\d){2}\d*[1-9].*))")
@@ -122,7 +137,7 @@ def _printed_float(text: str) -> float | None:
 
 
 def normalised(mark: str, convert: Convert, text: pa.Array) -> pa.Array:
-    """Leave digits, sign, exponent and a decimal point."""
+    """Convert the text, after cutting it down to digits, sign, exponent and a decimal point."""
     text = pc.replace_substring(text, "," if mark == "." else ".", "")
     if matches(text, "[-0-9.,]*").false_count:
         text = pc.replace_substring_regex(text, rf"^\+|{_GAP}| ", "")
@@ -134,6 +149,7 @@ def _inferred(mark: str, convert: Convert, text: pa.Array) -> pa.Array:
 
 
 def _grouped(mark: str) -> str:
+    """The pattern of a whole number whose thousands may be set apart, under this decimal mark."""
     separator = "," if mark == "." else r"\."
     lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if mark == "." else ""
     return rf"(?:{_SPACED}|[1-9]\d{{0,2}}(?:{separator}\d{{3}})+{lakhs})"
@@ -144,6 +160,7 @@ _SPACED = rf"{_PLAIN}|[1-9]\d{{0,2}}(?:(?:{_GAP}\d{{3}})+| \d{{3}})"
 
 
 def fractional(mark: str) -> str:
+    """The pattern of a number that may have a fraction or an exponent, under this decimal mark."""
     whole = rf"(?:{_grouped(mark)}|[1-9]\d{{0,2}}(?: \d{{3}})+)"
     exponent = rf"[-+]?\d[{mark}]\d+[eE][-+]?\d{{1,3}}"
     bare_exponent = r"|-?[1-9]\d?[eE][-+]\d{1,3}" if mark == "." else ""

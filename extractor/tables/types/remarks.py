@@ -27,8 +27,8 @@ _SAMPLE = 15
 class Remarks:
     """Is shown what a column finds, and keeps values for its notes and for the vote's objections to quote."""
 
-    def __init__(self, place: ColumnPosition, look_alikes: LookAlikes) -> None:
-        self._place, self._path, self._look_alikes = place, place.path, look_alikes
+    def __init__(self, position: ColumnPosition, look_alikes: LookAlikes) -> None:
+        self._position, self._path, self._look_alikes = position, position.path, look_alikes
         self._first = ""
         self._obstacle: str | None = None
         self._sample: pa.Array | None = None
@@ -40,27 +40,27 @@ class Remarks:
     def see_first(self, cells: Cells, kind: Kind, row_of: RowOf) -> None:
         """Take the first batch that has a value. `kind` is that value's type."""
         self._first, self._sample = cells.first, cells.values[:_SAMPLE]
-        self._place.remember(row_of(cells.first_index or 0), cells.first, kind)
+        self._position.remember(row_of(cells.first_index or 0), cells.first, kind)
 
     def see_obstacle(self, value: str, row: int) -> None:
         """Take the value that has made the column text, or has left its format open."""
         self._obstacle = value
-        examples = self._place.context.examples[self._path]
+        examples = self._position.context.examples[self._path]
         if examples[0]["type"] == "STRING":
             examples.clear()
-        self._place.remember(row, value, "STRING")
+        self._position.remember(row, value, "STRING")
 
     def see_doubt(self) -> None:
         """The values only look like amounts, and that has made the column text."""
         self._is_doubtful = True
-        examples = self._place.context.examples[self._path]
+        examples = self._position.context.examples[self._path]
         examples[:] = [Example(row=examples[0]["row"], value=examples[0]["value"], type="STRING")]
 
     def see_codes(self, pair: Pair) -> None:
         """Take the look-alikes that have made the column text."""
         self._codes = pair
         example = Example(row=pair.row, value=pair.value, type="STRING", twin=pair.earlier)
-        self._place.context.examples[self._path][1:] = [example]
+        self._position.context.examples[self._path][1:] = [example]
 
     def see_typed(self, values: pa.Array) -> None:
         """Check whether the numbers could all be a spreadsheet's dates."""

@@ -34,10 +34,10 @@ class Row(Record):
         self, originals: Sequence[str], columns: Sequence[Values], size: int, row_of: RowOf
     ) -> RenderFields:
         if new := [key for key in keys_of(originals) if key not in self.names or key in self._absent]:
-            self._admit_with_declared(new)
+            self._add_fields_and_declared(new)
             found = (self._find(name) for name in self._rule.primary_key if not self._is_added(name))
-            self.place.context.keys = {self.names[key] for key in found if key in self.nodes}
-        if not (self.place.context.typed or self._rule.all_text):
+            self.position.context.keys = {self.names[key] for key in found if key in self.nodes}
+        if not (self.position.context.typed or self._rule.all_text):
             columns = with_amounts_read(columns, size)
         return self.observe_fields(originals, columns, size, row_of)
 
@@ -62,16 +62,17 @@ class Row(Record):
             )
         return names
 
-    def _admit_with_declared(self, new: list[Key]) -> None:
-        """A declared column stands in until the file, under whatever spelling, has it."""
+    def _add_fields_and_declared(self, new: list[Key]) -> None:
+        """Add these columns, and an empty one for each declared column that the file has not shown yet."""
         for key in self._absent:
             del self.names[key]
             self.nodes.pop(key, None)
-        self.admit(new)
+        self.add_fields(new)
         self._absent = [(column.name, 0) for column in self._rule.columns if not self._find(column.name)]
-        self.admit(self._absent)
+        self.add_fields(self._absent)
 
     def _find(self, name: str) -> Key | None:
+        """The column that an option names, by its name now or else by its name before `rename`."""
         wanted = (name, clean_name(name, self._rule))
         now = (key for key, clean in self.names.items() if clean in wanted)
         earlier = (key for key in self.names if key[0] == name or self._before_renaming[key] in wanted)
@@ -89,7 +90,7 @@ class Row(Record):
     def lacking(self) -> list[str]:
         """The columns that `types` declares not nullable, and that the file does not have."""
         required = (name for name, column in self._rule.types.items() if not column.nullable)
-        used = self.place.context.declarations_used
+        used = self.position.context.declarations_used
         return [name for name in required if not (name in used or self._is_added(name) or self._find(name))]
 
     def wants(self, key: Key) -> bool:
@@ -99,11 +100,10 @@ class Row(Record):
         return rank is not None or not self._filters
 
     def _rank(self, key: Key) -> tuple[int, int] | None:
+        """What orders a column under `select` or `columns`. None if they do not name it."""
         if self._ranges:
-            position = list(self.names).index(key)
-            return next(
-                ((rank, position) for rank, span in enumerate(self._ranges) if position in span), None
-            )
+            index = list(self.names).index(key)
+            return next(((rank, index) for rank, span in enumerate(self._ranges) if index in span), None)
         hits = (
             rank
             for rank, names in enumerate(self._listed)
@@ -112,18 +112,18 @@ class Row(Record):
         return next(((rank, 0) for rank in hits), None)
 
     def columns(self) -> tuple[ColumnEvidence, ...]:
-        """Columns with neither a name nor a value, such as a trailing separator makes, are left out."""
+        """The evidence of each column, but for any with no name and no value, as a last separator makes."""
         fields = self.fields()
         keys = sorted(fields, key=lambda key: self._ranks.get(key, (len(self._listed), 0)))
         kept = [key for key in keys if key[0].strip() or fields[key].holds in ("values", "codes")]
         return tuple(self._under_the_rule(key, fields[key]) for key in kept)
 
     def _under_the_rule(self, key: Key, column: ColumnEvidence) -> ColumnEvidence:
-        declared = self.nodes[key].place.declared
+        declared = self.nodes[key].position.declared
         # A delete may leave any column empty but its key.
         if declared and not declared.nullable and not column.is_list and not self._rule.delete_when:
             column = replace(column, is_required=True)
-        if column.holds == "nulls" and column.name in self.place.context.keys and not declared:
+        if column.holds == "nulls" and column.name in self.position.context.keys and not declared:
             column = replace(column, holds="values")  # A key of `NA` alone is Namibia, whatever others hold.
         return column
 
@@ -133,14 +133,14 @@ class Row(Record):
     def renamings(self, kept: Collection[str]) -> list[tuple[str, str]]:
         records = [part for part in walk(self) if isinstance(part, Record)]
         return [
-            (node.place.original_path, f"{record.place.path}.{record.names[key]}".lstrip("."))
+            (node.position.original_path, f"{record.position.path}.{record.names[key]}".lstrip("."))
             for record in records
             for key, node in record.nodes.items()
             if record is not self or record.names[key] in kept
         ]
 
     def notes(self, column: Column) -> list[str]:
-        context = self.place.context
+        context = self.position.context
         lists = {
             "Columns left out by the rule": self.left_out(),
             "Declared columns that the file lacks, which are null": [name for name, _ in self._absent],
@@ -161,7 +161,8 @@ class Row(Record):
         A file may lack some of the columns that `select` names, as when one was added later, but not all.
         """
         named = self._listed if isinstance(self._rule.select, tuple) else []
-        selected = [name for name, _ in named] if not any(self._find(name) for name, _ in named) else []
+        has_a_named_one = any(self._find(name) for name, _ in named)
+        selected = [] if has_a_named_one else [name for name, _ in named]
         selected += [
             f"number {span[-1]}" for span in self._ranges if max(span[0], span[-1]) >= len(self.names)
         ]

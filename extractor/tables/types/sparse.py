@@ -22,11 +22,11 @@ from extractor.tables.types.values import kinds_of
 
 @dataclass(eq=False)
 class SparseColumn:
-    """The values that a field has in a run of records, with the place of each in the run."""
+    """The values that a field has in a run of records, with the index of each in the run."""
 
     row_numbers: Sequence[int]
     window_rows: int
-    places: list[int] = field(default_factory=list)
+    indices: list[int] = field(default_factory=list)
     values: list[Any] = field(default_factory=list)
     render: Render | None = None
     """Set once the values have been observed."""
@@ -42,24 +42,24 @@ class SparseColumn:
         fields: dict[str, SparseColumn] = defaultdict(
             lambda: SparseColumn(self.row_numbers, self.window_rows)
         )
-        for place, record in zip(self.places, self.values, strict=True):
+        for row, record in zip(self.indices, self.values, strict=True):
             for key, value in record.items():
                 column = fields[key]
                 if value is not None:
-                    column.places.append(place)
+                    column.indices.append(row)
                     column.values.append(value)
         return fields
 
     @cached_property
-    def places_in_windows(self) -> pa.Array:
-        return pa.array([place % self.window_rows for place in self.places], pa.int32())
+    def indices_in_windows(self) -> pa.Array:
+        return pa.array([row % self.window_rows for row in self.indices], pa.int32())
 
     def check_filling(self, path: str) -> None:
         values = sum(len(each.values) for each in self.fields.values())
         limits.check_filling(len(self.row_numbers) * len(self.fields), values + len(self.row_numbers), path)
 
     def row_of(self, index: int) -> int:
-        return self.row_numbers[self.places[index]]
+        return self.row_numbers[self.indices[index]]
 
     def rendered(self, column: Column) -> tuple[pa.Array, Faults]:
         assert self.render
@@ -77,7 +77,7 @@ class Window(list[Any]):
 
     def __init__(self, whole: SparseColumn, start: int, size: int) -> None:
         self.whole, self._start, self._size = whole, start, size
-        self._held = slice(bisect_left(whole.places, start), bisect_left(whole.places, start + size))
+        self._held = slice(bisect_left(whole.indices, start), bisect_left(whole.indices, start + size))
 
     def __len__(self) -> int:
         return self._size
@@ -85,8 +85,8 @@ class Window(list[Any]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return self._dense[index]
-        places, at = self.whole.places, bisect_left(self.whole.places, self._start + index)
-        return self.whole.values[at] if at < len(places) and places[at] == self._start + index else None
+        indices, at = self.whole.indices, bisect_left(self.whole.indices, self._start + index)
+        return self.whole.values[at] if at < len(indices) and indices[at] == self._start + index else None
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._dense)
@@ -94,8 +94,8 @@ class Window(list[Any]):
     @property
     def _dense(self) -> list[Any]:
         dense: list[Any] = [None] * self._size
-        for place, value in zip(self.whole.places[self._held], self.whole.values[self._held], strict=True):
-            dense[place - self._start] = value
+        for row, value in zip(self.whole.indices[self._held], self.whole.values[self._held], strict=True):
+            dense[row - self._start] = value
         return dense
 
     def fields(self) -> tuple[list[str], list[Any]]:
@@ -107,8 +107,8 @@ class Window(list[Any]):
         typed, all_faults = self.whole.rendered(column)
         for index in range(self._held.start, self._held.stop) if all_faults else ():
             if index in all_faults:
-                faults.setdefault(self.whole.places[index] - self._start, []).extend(all_faults[index])
+                faults.setdefault(self.whole.indices[index] - self._start, []).extend(all_faults[index])
         if self._held.start == self._held.stop:
             return pa.nulls(self._size, typed.type)
-        places = self.whole.places_in_windows[self._held]
-        return pc.scatter(typed[self._held], places, max_index=self._size - 1)
+        indices = self.whole.indices_in_windows[self._held]
+        return pc.scatter(typed[self._held], indices, max_index=self._size - 1)
