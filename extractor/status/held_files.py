@@ -25,6 +25,10 @@ _ROW = re.compile(r"\b(?:line|row) \d+(?:,\d{3})*", re.IGNORECASE)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 OUT_OF_REACH = "It is no longer in a folder that is read, so only a rule or a decision can settle this."
 _IF_A_CORRECTION = "If it corrects an earlier file in the same folder, take that one out."
+_IF_IT_REPEATS_ITSELF = (
+    "Two of its tabs, or of the files in it, have the same rows. If one is a copy, delete that, and replace "
+    "the file in Drive."
+)
 
 
 def kind_of(held: Sequence[Hold]) -> Kind:
@@ -117,6 +121,8 @@ class HeldFiles:
             return f'It must meet this rule: "{hold.subjects[0]}". Correct it, and replace the file in Drive.'
         if hold.code == "loses_column":
             return advice.replace("A column", f"A column ({', '.join(hold.subjects)})", 1)
+        if hold.code == "repeats" and not hold.others:
+            return _IF_IT_REPEATS_ITSELF
         if hold.code == "repeats" and any(other.drive_id in self._in_drive for other in hold.others):
             return advice if self._is_kept_once_removed(entry) else f"{advice} {_IF_A_CORRECTION}"
         return advice

@@ -9,7 +9,7 @@ from extractor.publish.gate.shrinks import MANY_ROWS
 from extractor.store.files import MirroredFile
 from extractor.store.holds import Hold
 from extractor.store.readings import ParsedTable
-from extractor.tables.datasets.series import undated
+from extractor.tables.datasets.series import undated, without_copy_marks
 from extractor.tables.datasets.sketch import hashes, share_in
 from extractor.tables.evidence import leaves
 
@@ -17,10 +17,12 @@ REPEATED_SHARE = 0.5
 """A table repeats another if more than this share of its rows are in that one."""
 MOST_NAMED = 10
 """How many of the repeated files a hold names."""
+_MOST_TABLES_FOR_A_ROW = 10
+"""How many of a file's tables with the same row are compared with the rest. A zip may have thousands."""
 _DATE_TYPES = ("DATE", "DATETIME", "TIMESTAMP")
 
 _IF_A_MISTAKE = "If it is a mistake, `ignore` it. If both are to count, `accept` it."
-_IF_A_MEMBER = "If one is a mistake, upload the file again without it. If both are to count, `accept` it."
+_IF_A_PART = "If one is a mistake, upload the file again without it. If both are to count, `accept` it."
 _IF_A_CORRECTION = "If it corrects that file, take that one out with `ignore --rows`."
 _IF_NAMES_RECUR = (
     f"If files of one name and date are usual here, set {option_to_turn_off('repeats')} in their "
@@ -62,7 +64,7 @@ class Repeats(Reason):
                     self._by_hash[row, scope].setdefault(table.series, []).append((counted, table))
 
     def holds(self, newcomer: Contribution) -> Iterator[Hold]:
-        yield from self._among_its_members(newcomer)
+        yield from self._among_its_own_tables(newcomer)
         by_name, by_rows = self._with_its_name(newcomer), self._with_its_rows(newcomer)
         contained = self._contained_in(newcomer)
         others = tuple(other.name for other in dict.fromkeys([*by_rows, *contained, *by_name]))[:MOST_NAMED]
@@ -80,19 +82,32 @@ class Repeats(Reason):
             advice = f"{_IF_A_CORRECTION} {_IF_A_MISTAKE} {_IF_NAMES_RECUR}"
         yield Hold(code=self.code, message=message, advice=advice, others=others)
 
-    def _among_its_members(self, newcomer: Contribution) -> Iterator[Hold]:
-        """A hold for the first member of a zip or tar that has over half of its dated rows in another."""
-        if self._mode != "append":
-            return
-        first_with: dict[int, ParsedTable] = {}
-        members = (table for table in newcomer.tables.values() if table.member and table.rows >= MANY_ROWS)
-        for table in sorted(filter(self._has_dates, members), key=lambda table: -table.rows):
-            longer = dict.fromkeys(first_with.setdefault(row, table) for row in hashes(table.sketch))
-            for other in longer:
-                if other.member != table.member and share_in(table.sketch, other.sketch) > REPEATED_SHARE:
-                    message = f"Most of the rows of its member {table.member} are also in {other.member}."
-                    yield Hold(code=self.code, message=message, advice=f"{_IF_A_MEMBER} {_IF_ROWS_RECUR}")
-                    return
+    def _among_its_own_tables(self, newcomer: Contribution) -> Iterator[Hold]:
+        """A hold for the first tab, or member of a zip or tar, that repeats another of the same file."""
+        for table, other in _pairs_sharing_a_row(self._tables_of(newcomer)):
+            if self._repeats_within_a_file(table, other):
+                message = f"Most of the rows of its {_part(table)} are also in its {_part(other)}."
+                is_an_overlap = self._mode == "append" and table.member != other.member
+                advice = f"{_IF_A_PART} {_IF_ROWS_RECUR}" if is_an_overlap else _IF_A_PART
+                yield Hold(code=self.code, message=message, advice=advice)
+                return
+
+    def _repeats_within_a_file(self, table: ParsedTable, other: ParsedTable) -> bool:
+        """Whether a table repeats another of its file, in a way that healthy files do not."""
+        share = share_in(table.sketch, other.sketch)
+        if share <= REPEATED_SHARE:
+            return False
+        are_tabs = table.member == other.member
+        if self._mode == "snapshot" and not are_tabs:  # One member replaces the other.
+            return False
+        if are_tabs and share < 1 and not self._fills_every_column(table):
+            return False  # Tabs made from one form share the rows that no one has filled in yet.
+        if are_tabs and _is_named_as_a_copy(table.tab or "", other.tab or ""):
+            return True
+        return table.rows >= MANY_ROWS and self._has_dates(table)  # Each shop may have the same price list.
+
+    def _fills_every_column(self, table: ParsedTable) -> bool:
+        return all(table.fills(column.name) for column in self.own_columns(table))
 
     def _with_its_name(self, newcomer: Contribution) -> list[Contribution]:
         """Return the counted files that have the newcomer's name and date, but for copy marks."""
@@ -208,6 +223,34 @@ def _name_key(contribution: Contribution, table: ParsedTable) -> _NameKey:
     if stamp and stamp.is_in_name:
         return table.series, stamp.text, undated(contribution.folder), ""
     return table.series, stamp.text if stamp else None, contribution.folder, _directory(contribution)
+
+
+def _pairs_sharing_a_row(tables: list[ParsedTable]) -> Iterator[tuple[ParsedTable, ParsedTable]]:
+    """Each table with each other one that is at least as long, and whose sketch shares a row with its own."""
+    if len(tables) < 2:
+        return
+    longest_first = sorted(tables, key=lambda table: -table.rows)
+    indices_by_row: dict[int, list[int]] = defaultdict(list)
+    for index, table in enumerate(longest_first):
+        rows = hashes(table.sketch)
+        for other_index in sorted({each for row in rows for each in indices_by_row[row]}):
+            yield table, longest_first[other_index]
+        for row in rows:
+            if len(indices_by_row[row]) < _MOST_TABLES_FOR_A_ROW:
+                indices_by_row[row].append(index)
+
+
+def _is_named_as_a_copy(tab: str, other_tab: str) -> bool:
+    """Whether two tabs are named like `Sheet1` and `Sheet1 (2)`. `Shop (1)` and `Shop (2)` are not."""
+    shorter, longer = sorted([tab.lower(), other_tab.lower()], key=len)
+    return without_copy_marks(longer) == shorter
+
+
+def _part(table: ParsedTable) -> str:
+    """Which part of its file a table is, for a message."""
+    if table.tab is None:
+        return f"member {table.member}"
+    return f"tab {table.tab} of {table.member}" if table.member else f"tab {table.tab}"
 
 
 def _directory(contribution: Contribution) -> str:
