@@ -20,6 +20,7 @@ SHEET_CELLS = 20_000_000
 SHEET_ROWS = 1_048_576
 WIDE_COLUMNS = 256
 EMPTY_CELLS_OF_A_WIDE_TABLE = 2_000_000
+EMPTY_CELLS_OF_AN_XLS = 5_000_000  # All of its tabs are in memory at once, and the one being read twice.
 TABS = 500
 ROW_BYTES = 32 * MIB
 TOTALS = 200_000

@@ -9,6 +9,7 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+import xlwt
 
 from extractor.config.rules import DatasetRule
 from extractor.tables.datasets.vote import Ballot, objections
@@ -158,6 +159,16 @@ def workbook(*rows, **tabs):
         sheet = book.create_sheet(title)
         for row in tab_rows:
             sheet.append(row)
+    return saved(book)
+
+
+def old_workbook(cells, tabs=1):
+    """A binary xls, each of whose tabs has these values by row and column."""
+    book = xlwt.Workbook()
+    for number in range(tabs):
+        sheet = book.add_sheet(f"Tab {number}")
+        for (row, column), value in cells.items():
+            sheet.write(row, column, value)
     return saved(book)
 
 

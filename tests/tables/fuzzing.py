@@ -13,9 +13,10 @@ import zipfile
 from pathlib import Path
 
 from extractor.base.errors import DataError
-from tests.tables.files import read, workbook
+from tests.tables.files import old_workbook, read, workbook
 
 PUMPED_BYTES = 100_000
+START_OF_A_TAB = b"\x09\x08\x10\x00"
 REPORT = (
     'Sales report,,,\n\nday,shop,amount,share\n,,EUR,\nNorth:,,,\n2026-01-15,"Lee, Ann","$1,219.90",15%\n'
     "2026-01-16,Bo,(5.00),8%\nSubtotal,,1214.90,\n1/17/26,Cy,7.25,1%\n,,7.25,\nTotal,,1222.15,\n\n"
@@ -34,6 +35,9 @@ SAMPLES = {
     b'<Cell Index="2" MergeDown="1"><Data Type="Number">1.5</Data></Cell></Row>'
     b"</Table></Worksheet></Workbook>",
     "t.xlsx": workbook(["shop", "n"], ["a", 1.5], ["b", 2], [], ["Total", "=SUM(B2:B3)"]),
+    "binary.xls": old_workbook(
+        {(0, 0): "shop", (0, 1): "n", (1, 0): "a", (1, 1): 1.2345, (2, 1): 2, (2, 2): 3}
+    ),
     "t.json": b'// page 1\n[{"id": 1, "tags": ["a", "b"], "at": {"day": "2026-01-15", "n": 1.5}}, {"id": 2}]',
     "t.jsonl": b'{"id": 1, "m": [[1.5], [2]], "s": "a\\u00e9"}\n{"id": 2, "o": {"k": null}, "s": "007"}\n',
     "t.xml": b'<rows><row id="1"><zip>01067</zip><tag>a</tag><tag>b</tag></row>'
@@ -84,8 +88,21 @@ def with_a_part_mutated(book, dice):
     return buffer.getvalue()
 
 
+def with_numbers_overwritten(book, dice):
+    """A binary file keeps its length, so that its parts are still found. Sizes and places become extreme."""
+    data = bytearray(book)
+    for _ in range(dice.randint(1, 3)):
+        # Most of the file is padding or styles, so the cells and the container's own tables are aimed at.
+        cells = book.rindex(START_OF_A_TAB)
+        start, end = dice.choice([(24, 80), (cells - 100, cells + 600), (len(book) - 1024, len(book) - 200)])
+        at = dice.choice([at for at in range(start, end) if any(book[at - 2 : at + 2])])
+        number = dice.choice([b"\xff\xff", b"\xff\xff\xff\x7f", b"\xff\xff\xff\x00", b"\x00\x00", b"\x01"])
+        data[at : at + len(number)] = number
+    return bytes(data)
+
+
 def awkward(name, seed):
-    mutate = with_a_part_mutated if name.endswith(".xlsx") else mutated
+    mutate = {"t.xlsx": with_a_part_mutated, "binary.xls": with_numbers_overwritten}.get(name, mutated)
     return mutate(SAMPLES[name], random.Random(seed))
 
 

@@ -10,16 +10,19 @@ import pytest
 from tests.tables.fuzzing import SAMPLES
 
 SEEDS = 40
+SEEDS_OF_A_BINARY_FILE = 600
+"""Its variants are small, and few of them hit a size or a place."""
 MOST_CPU_SECONDS, MOST_MIB = 10, 1024
 
 
 @pytest.mark.soak
 @pytest.mark.parametrize("name", SAMPLES)
 def test_awkward_files_cost_little(name):
-    command = [sys.executable, "-m", "tests.tables.fuzzing", name, "1", str(SEEDS)]
+    seeds = SEEDS_OF_A_BINARY_FILE if name == "binary.xls" else SEEDS
+    command = [sys.executable, "-m", "tests.tables.fuzzing", name, "1", str(seeds)]
     output = subprocess.check_output(command, cwd=Path(__file__).parents[2], text=True, timeout=240)
     costs = [json.loads(line) for line in output.splitlines()]
-    assert len(costs) == SEEDS
+    assert len(costs) == seeds
     assert [cost for cost in costs if cost["outcome"] not in ("read", "refused")] == []
     assert [cost for cost in costs if cost["seconds"] > MOST_CPU_SECONDS or cost["mib"] > MOST_MIB] == []
     assert any(cost["outcome"] == "read" for cost in costs)

@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from extractor.tables import limits
-from tests.tables.files import refusal, run, saved, workbook
+from tests.tables.files import old_workbook, refusal, run, saved, workbook
 
 WIDE_HEADER = ",".join(f"c{number}" for number in range(3000)) + "\n"
 
@@ -58,6 +58,31 @@ def test_tabs_share_one_allowance_of_empty_cells(monkeypatch):
         tab.append([1, 2])
         tab.cell(1000, 190, "x")
     assert "With the tabs before it" in refusal(saved(book), "t.xlsx").message
+
+
+SMALL_TABLE = {(0, 0): "k", (0, 1): "n", (1, 0): "a", (1, 1): 1.2345}
+
+
+@pytest.mark.parametrize(("stray", "tabs"), [((65535, 255), 1), ((65535, 30), 40)])
+def test_an_xls_with_stray_cells_is_refused_before_it_is_loaded(stray, tabs):
+    error = refusal(old_workbook(SMALL_TABLE | {stray: "x"}, tabs), "t.xls")
+    assert (error.code, "5,000,000 empty cells" in error.message) == ("sheet_too_large", True)
+
+
+def test_an_xls_that_only_declares_a_huge_extent_is_read():
+    book = old_workbook(SMALL_TABLE)
+    last_row = book.index(b"\x00\x02\x0e\x00") + 8
+    book = book[:last_row] + b"\xff\xff\xff\x7f" + book[last_row + 4 :]
+    assert run(book, "t.xls").values["k"] == ["a"]
+
+
+def test_an_xls_whose_parts_lead_round_in_a_circle_is_refused():
+    book = bytearray(old_workbook(SMALL_TABLE))
+    next_sectors = book.index(b"\x01\0\0\0\x02\0\0\0\x03\0\0\0")
+    book[next_sectors] = 0
+    size_of_the_stream = book.index("Workbook".encode("utf-16-le")) + 120
+    book[size_of_the_stream : size_of_the_stream + 4] = b"\x00\xff\xff\x7f"
+    assert "circle" in refusal(bytes(book), "t.xls").detail
 
 
 def test_too_many_tabs_are_refused_unless_fewer_are_chosen(monkeypatch):

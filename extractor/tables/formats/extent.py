@@ -60,10 +60,10 @@ class Extent:
 
 
 class CellAllowance:
-    """Holds the tabs of a workbook, together, to the limit of one tab and a cell for each of its bytes."""
+    """Holds the tabs of a workbook, together, to a limit of empty cells and a cell for each of its bytes."""
 
-    def __init__(self, size: int) -> None:
-        self._cells_left = limits.SHEET_CELLS + size
+    def __init__(self, size: int, empty_cells: int) -> None:
+        self._empty_cells, self._cells_left = empty_cells, empty_cells + size
 
     def take(self, extent: Extent, tab: str) -> None:
         """Count a tab's cells, or raise if they are more than are left."""
@@ -72,7 +72,7 @@ class CellAllowance:
             raise ParseError(
                 "sheet_too_large",
                 f"Tab {tab} reaches row {extent.rows:,} and column {extent.columns:,}. With the tabs before "
-                f"it, that is over the limit of {limits.SHEET_CELLS:,} empty cells. Clear any stray cells "
+                f"it, that is over the limit of {self._empty_cells:,} empty cells. Clear any stray cells "
                 "(Ctrl+End goes to the last).",
             )
         self._cells_left -= cells
@@ -87,7 +87,7 @@ def check_before_opening(archive: zipfile.ZipFile) -> None:
 
 
 def _check_ods(part: IO[bytes], size: int) -> None:
-    tab, extent, rows, allowance = "", Extent(), 0, CellAllowance(size)
+    tab, extent, rows, allowance = "", Extent(), 0, CellAllowance(size, limits.SHEET_CELLS)
     for event, element in ElementTree.iterparse(part, ("start", "end")):
         if event == "start" and element.tag == f"{_ODS}table":
             tab, extent, rows = element.get(f"{_ODS}name", ""), Extent(), 0

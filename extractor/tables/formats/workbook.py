@@ -23,11 +23,15 @@ from extractor.tables.formats.extent import CellAllowance, Extent, check_before_
 from extractor.tables.formats.formulas import workbook_totals
 from extractor.tables.formats.long_strings import LongStrings, crowded_part
 from extractor.tables.formats.workbook_parts import WorkbookParts
+from extractor.tables.formats.xls_extent import DamagedXls, check_xls
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # What an xls is, and so is an xlsx once it has a password.
 _ENCRYPTED_XLSX = "EncryptedPackage".encode("utf-16-le")
+# Some damage makes calamine panic. That exception is no `Exception`, and its class cannot be imported.
+_PANIC = "PanicException"
 _DAMAGE = (
     CalamineError,
+    DamagedXls,
     zipfile.BadZipFile,
     zlib.error,
     ElementTree.ParseError,
@@ -76,7 +80,8 @@ class Workbook:
     @cached_property
     def _allowance(self) -> CellAllowance:
         assert self.parts is not None
-        return CellAllowance(sum(entry.file_size for entry in self.parts.archive.infolist()))
+        size = sum(entry.file_size for entry in self.parts.archive.infolist())
+        return CellAllowance(size, limits.SHEET_CELLS)
 
     @cached_property
     def _formats(self) -> CellFormats:
@@ -90,11 +95,15 @@ def opened(data: bytes) -> Iterator[Workbook]:
     try:
         archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
         extension, long_strings = _extension(data, archive), LongStrings()
+        if extension == "xls" and data.startswith(_COMPOUND_FILE):
+            check_xls(data)
         with _open(_prepared(data, archive, long_strings) if archive else data, extension) as book:
             yield Workbook(book, extension, WorkbookParts(archive) if archive else None, long_strings)
     except PasswordError:
         raise ParseError("password_protected", "The workbook has a password. Save it without one.") from None
-    except _DAMAGE as error:
+    except BaseException as error:
+        if not (isinstance(error, _DAMAGE) or type(error).__name__ == _PANIC):
+            raise
         raise ParseError(
             "bad_workbook",
             "The file is not a whole workbook: {}. Save it again from a spreadsheet program or, if it is "

@@ -27,7 +27,7 @@ def read_sheets(data: bytes, rule: DatasetRule) -> list[XmlSheet]:
     """Every tab, with its cells as calamine would give them."""
     sheets: list[XmlSheet] = []
     by_element: dict[Element, XmlSheet] = {}
-    allowance = CellAllowance(len(data))
+    allowance = CellAllowance(len(data), limits.SHEET_CELLS)
 
     def sheet_of(worksheet: Element) -> XmlSheet:
         return by_element.setdefault(worksheet, XmlSheet(_setting(worksheet, "Name") or "Sheet1"))
