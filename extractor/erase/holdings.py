@@ -63,7 +63,7 @@ class Stay:
 
 
 class Holdings:
-    """The copies and audit records that `look` last found, and the manifests that have been read."""
+    """The copies and audit records that `list_copies` last found, and the manifests that have been read."""
 
     def __init__(self, cloud: Cloud) -> None:
         self._cloud = cloud
@@ -75,16 +75,16 @@ class Holdings:
         self.copies: list[StoredCopy] = []
         self.erasures: list[Erasure] = []
 
-    def look(self) -> None:
+    def list_copies(self) -> None:
         """List the copies in all folders afresh."""
         archive, pipeline = self._cloud.archive, self._cloud.pipeline
-        places = [
-            (archive, layout.RAW),
-            (archive, layout.SUPERSEDED),
-            (pipeline, layout.RAW),
-            (pipeline, layout.STAGED),
+        versions = [
+            archive.list_versions(layout.RAW),
+            archive.list_versions(layout.SUPERSEDED),
+            pipeline.list_versions(layout.RAW),
+            pipeline.list_versions(layout.STAGED),
         ]
-        listings = in_parallel(lambda place: [*place[0].list_versions(place[1])], places)
+        listings = in_parallel(list, versions)
         uploads = in_parallel(self._upload, pipeline.list_versions(layout.SESSIONS))
         self.copies = [
             StoredCopy(stored, *_place_of(stored.name), stored.metadata.get("drive_id", ""))
@@ -117,8 +117,10 @@ class Holdings:
         copies = [copy for copy in self.copies if copy.folder == folder and copy.drive_id]
         by_hash = {layout.digest(path): path for path in {t.path for t in traces} | {c.path for c in copies}}
         for copy in copies:
-            content = ("", 0) if copy.upload_address else (copy.stored.md5 or "", copy.stored.size)
-            traces.add(Trace(folder, by_hash.get(copy.path, copy.path), copy.drive_id, (), *content))
+            trace = Trace(folder, by_hash.get(copy.path, copy.path), copy.drive_id)
+            if not copy.upload_address:
+                trace = replace(trace, md5=copy.stored.md5 or "", size=copy.stored.size)
+            traces.add(trace)
         return traces
 
     def stays(self, drive_id: str) -> dict[str, Stay]:
@@ -167,8 +169,9 @@ class Holdings:
     def _upload(self, stored: StoredObject) -> StoredCopy | None:
         """The unfinished upload that a session object stands for. Other objects there hold no content."""
         is_upload = "/" in stored.name.removeprefix(layout.SESSIONS) and "kind" not in stored.metadata
-        found = is_upload and not stored.is_noncurrent and self._cloud.pipeline.read(stored.name)
-        if not found:
+        if not is_upload or stored.is_noncurrent:
+            return None
+        if not (found := self._cloud.pipeline.read(stored.name)):
             return None
         session = json.loads(found.data)
         drive_id, _, _, target, _ = session["key"]

@@ -27,11 +27,14 @@ class KeptFile(Model):
 def kept_files(
     archive: Bucket, holdings: Holdings, erased: list[Trace], going: list[StoredCopy], spared: Collection[str]
 ) -> list[KeptFile]:
-    """Each other file in the archive that resembles an erased one. `spared` fit the request, but live on."""
-    going_ids = {id(copy) for copy in going}
-    staying = [
-        copy for copy in holdings.copies if copy.stored.bucket == archive.name and id(copy) not in going_ids
-    ]
+    """Return each file in the archive that resembles an erased one, and is not erased itself.
+
+    `going` are the copies to be destroyed. `spared` has the Drive IDs of files that fit the request, but were
+    last seen in another folder.
+    """
+    going_versions = {(copy.stored.uri, copy.stored.generation) for copy in going}
+    in_archive = (copy for copy in holdings.copies if copy.stored.bucket == archive.name)
+    staying = [copy for copy in in_archive if (copy.stored.uri, copy.stored.generation) not in going_versions]
     namesakes = _namesakes(holdings, erased)
     contents = {(trace.size, trace.md5) for trace in erased if trace.size and trace.md5}
     sizes = {size for size, _ in contents}

@@ -1,7 +1,8 @@
-"""What was made from files and is no longer in use. It says nothing of its source, so all of it goes.
+"""Finds the objects that are no longer in use and may hold an erased file's rows.
 
-That is every noncurrent version of a derived object, and every object of the folder that the catalog does
-not name. A sweep would leave these for up to a day.
+Such an object does not say which file it came from, so all of them go: every noncurrent version of a derived
+object, and every object of the folder that the catalog does not name. A sweep would leave these for up to a
+day.
 """
 
 from collections import defaultdict
@@ -72,7 +73,10 @@ def _is_spent(name: str, catalog: Catalog) -> bool:
 
 
 def _open_tries(listed: Collection[StoredObject]) -> list[StoredObject]:
-    """The marks of the tries that may still run. A result ends a job's only try, but not a second one."""
+    """Return the marks of the parse tries that may still be running.
+
+    A job with one mark and a result has ended. With several marks, a further try may still be under way.
+    """
     live = [each for each in listed if not each.is_noncurrent]
     names, tries = {each.name for each in live}, defaultdict(list)
     for stored in live:
@@ -120,12 +124,17 @@ class JobsUnderWay:
 
     def wait(self, on_waiting: Callable[[timedelta], None]) -> None:
         """Return when each has ended or has outlived a function. `on_waiting` is told the longest wait."""
-        is_first = True
-        while self._marks and (left := [t for name, t in self._open_marks().items() if name in self._marks]):
-            if is_first:
-                on_waiting(max(left))
-            is_first = False
+        if left := self._times_left():
+            on_waiting(max(left))
+        while left:
             self._cloud.deadline.sleep(POLL_SECONDS)
+            left = self._times_left()
+
+    def _times_left(self) -> list[timedelta]:
+        """How much longer each of the tries that were open at the start may still run."""
+        if not self._marks:
+            return []
+        return [time for name, time in self._open_marks().items() if name in self._marks]
 
     def _open_marks(self) -> dict[str, timedelta]:
         """How much longer each try may run."""

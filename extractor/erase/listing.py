@@ -79,14 +79,15 @@ def list_copies(cloud: Cloud, subject: Subject, catalog: Catalog) -> ErasureList
     for folder, entry in subject.entries_in(catalog):
         is_own, is_history = (folder, entry.file.drive_id) in subject.files, bool(entry.file.valid_from)
         if is_own:
-            derived.update(
-                entry.reading.rejected, [] if is_history else [layout.report(folder, entry.file.path)]
-            )
+            derived.update(entry.reading.rejected)
+            if not is_history:
+                derived.add(layout.report(folder, entry.file.path))
         for table in entry.published:
             rows[table.dataset] += table.rows
             for each in table.slices or ():
                 derived.add(each.output)
-                derived.update([] if is_history else [layout.parsed_copy(table.dataset, folder, each.output)])
+                if not is_history:
+                    derived.add(layout.parsed_copy(table.dataset, folder, each.output))
     endings = [erasure.finished_at for erasure in subject.earlier]
     return ErasureListing(
         status="refused" if refusal else "listed",

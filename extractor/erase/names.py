@@ -86,12 +86,14 @@ def describe(drive_ids: Collection[str], traces: Collection[Trace]) -> str:
         names[trace.drive_id].update(trace.names[:1] or [trace.path])
         modified[trace.drive_id] = max(modified[trace.drive_id], trace.modified)
     has_several = len({trace.folder for trace in traces}) > 1
-    lines = [
-        f"  {each}  {', '.join(sorted(names[each]))}"
-        + (modified[each] and f"  {modified[each]} UTC")
-        + (f"  in {', '.join(sorted(folders[each]))}" if has_several else "")
-        for each in sorted(drive_ids, key=lambda each: (modified[each], each))
-    ]
+    lines = []
+    for drive_id in sorted(drive_ids, key=lambda each: (modified[each], each)):
+        line = f"  {drive_id}  {', '.join(sorted(names[drive_id]))}"
+        if modified[drive_id]:
+            line += f"  {modified[drive_id]} UTC"
+        if has_several:
+            line += f"  in {', '.join(sorted(folders[drive_id]))}"
+        lines.append(line)
     more = [f"  and {len(lines) - MAX_FILES_NAMED:,} more"] if len(lines) > MAX_FILES_NAMED else []
     return "\n".join(lines[:MAX_FILES_NAMED] + more)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from extractor.base.errors import PreconditionError
 from extractor.cloud.storage import Bucket
 from extractor.erase.subject import Subject
-from extractor.erase.tables import is_telling
+from extractor.erase.tables import may_name_erased_content
 from extractor.status.logbook import Logbook, Notice
 from extractor.store.catalog import Catalog
 
@@ -19,14 +19,12 @@ def withdraw_notices(pipeline: Bucket, catalog: Catalog, subject: Subject, datas
     """
     forgotten = set(datasets) - catalog.datasets.keys()
     names = subject.names - {
-        (folder, entry.file.drive_path)
-        for folder in subject.folders
-        for entry in (catalog.folders[folder].files if folder in catalog.folders else ())
+        (folder, entry.file.drive_path) for folder in subject.folders for entry in catalog.files_in(folder)
     }
 
     def quotes_it(notice: Notice) -> bool:
         if notice.event:
-            return is_telling(notice.event, catalog, subject, datasets)
+            return may_name_erased_content(notice.event, catalog, subject, datasets)
         if not (problem := notice.began):
             return notice.cleared is not None and notice.cleared.subject in forgotten
         if any(each.code == "loses_column" and each.dataset in datasets for each in problem.causes):

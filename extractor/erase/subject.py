@@ -27,8 +27,8 @@ class Subject:
     copies: list[StoredCopy]
     alike: list[KeptFile]
     """The similar files, which stay."""
-    heirs: set[str]
-    """The folders to which a held upload may have taken these files' rows along."""
+    successor_folders: set[str]
+    """Other folders that may have these files' rows, as the predecessor of a held file that has moved."""
     earlier: list[Erasure]
     """The erasures that have dealt with some of these files before."""
     refusal: ConflictError | None
@@ -40,7 +40,7 @@ class Subject:
 
     @cached_property
     def folders(self) -> list[str]:
-        return sorted({self.folder} | {trace.folder for trace in self.traces} | self.heirs)
+        return sorted({self.folder} | {trace.folder for trace in self.traces} | self.successor_folders)
 
     @cached_property
     def names(self) -> set[tuple[str, str]]:
@@ -58,7 +58,7 @@ class Subject:
         return [
             (name, entry)
             for name in self.folders
-            for entry in (catalog.folders[name].entries if name in catalog.folders else ())
+            for entry in catalog.entries_in(name)
             if (name, entry.file.drive_id) in self.files
             or (entry.file.precedes and (*(entry.file.origin or ()), entry.file.md5) in versions)
         ]
@@ -76,7 +76,7 @@ class SubjectFinder:
     def find(self, catalog: Catalog) -> Subject:
         """Look at the buckets and at Drive afresh, and work out which files and copies are meant."""
         folder, holdings = self._folder, self._holdings
-        holdings.look()
+        holdings.list_copies()
         traces_in = cache(holdings.traces)
         match = None if self._path is None else files_named(folder, self._path, traces_in(folder))
         named = match.drive_ids if match else {trace.drive_id for trace in traces_in(folder)}
@@ -102,7 +102,7 @@ class SubjectFinder:
             traces=sorted(traces),
             copies=copies,
             alike=kept_files(self._cloud.archive, holdings, traces, copies, named - meant),
-            heirs=self._heirs({trace.drive_id for trace in traces}, traces_in),
+            successor_folders=self._successor_folders({trace.drive_id for trace in traces}, traces_in),
             earlier=[
                 erasure
                 for erasure in holdings.erasures
@@ -151,12 +151,15 @@ class SubjectFinder:
         return meant
 
     def _have_counted_together(self, drive_ids: set[str], catalog: Catalog) -> bool:
-        """Whether these are no corrections of one another: they lay side by side, or a rule keeps several."""
+        """Whether these files were in the folder at one time, or a rule keeps the rows of several of them.
+
+        If not, each has replaced the one before, and they are erased as versions of one file.
+        """
         found = (self._holdings.stays(drive_id).get(self._folder) for drive_id in drive_ids)
         stays = sorted(filter(None, found), key=lambda stay: stay.first_held)
         if any(later.first_held <= earlier.last_held for earlier, later in pairwise(stays)):
             return True
-        entries = catalog.folders[self._folder].files if self._folder in catalog.folders else []
+        entries = catalog.files_in(self._folder)
         return len([each for each in entries if each.file.drive_id in drive_ids and each.published]) > 1
 
     def _all_moved_on(self, drive_ids: set[str]) -> ConflictError:
@@ -168,7 +171,7 @@ class SubjectFinder:
             "so it is kept. To erase one, run:\n" + "\n".join(commands),
         )
 
-    def _heirs(self, drive_ids: set[str], traces_in: Callable[[str], set[Trace]]) -> set[str]:
+    def _successor_folders(self, drive_ids: set[str], traces_in: Callable[[str], set[Trace]]) -> set[str]:
         """The folders whose outputs may hold these files' rows. No file of theirs is erased for that.
 
         A held upload keeps the rows of the file whose path it took, and takes them along when it moves. There
@@ -196,9 +199,9 @@ class SubjectFinder:
         def is_meant(copy: StoredCopy) -> bool:
             if self._path is None and copy.folder == self._folder:
                 return True
-            return (
-                (copy.folder, copy.drive_id) in files if copy.drive_id else (copy.folder, copy.path) in places
-            )
+            if copy.drive_id:
+                return (copy.folder, copy.drive_id) in files
+            return (copy.folder, copy.path) in places
 
         return [*filter(is_meant, self._holdings.copies)]
 

@@ -85,9 +85,10 @@ def publisher_for(cloud: Cloud, folders: Collection[str]) -> Publisher | None:
 def publish_without(publisher: Publisher, subject: Subject) -> None:
     """Publish the folders' latest batches, and make sure that nothing of the files is left in the catalog."""
     Run(publisher).to_the_end(AuditScope(frozenset(subject.folders)))
-    for name in sorted(publisher.survey.errors.keys() & subject.folders):
-        raise publisher.survey.errors[name]
-    for folder, entry in subject.entries_in(publisher.catalog):
+    if unreadable := publisher.survey.errors.keys() & subject.folders:
+        raise publisher.survey.errors[min(unreadable)]
+    if remaining := subject.entries_in(publisher.catalog):
+        folder, entry = remaining[0]
         raise ExtractorError(
             "not_published",
             f"The tables still hold {folder}/{entry.file.drive_path}. Run `drive-extractor repair` on that "
@@ -109,7 +110,9 @@ def forget_names(publisher: Publisher, subject: Subject, datasets: Collection[st
         after = before.model_copy(
             update={"version": before.version + 1, "datasets": remaining, "changes": Changes()}
         )
-        after.events = [each for each in before.events if not is_telling(each, after, subject, datasets)]
+        after.events = [
+            each for each in before.events if not may_name_erased_content(each, after, subject, datasets)
+        ]
         if (len(after.datasets), len(after.events)) == (len(before.datasets), len(before.events)):
             break
         with suppress(PreconditionError):
@@ -126,7 +129,9 @@ def forget_names(publisher: Publisher, subject: Subject, datasets: Collection[st
     return forgotten
 
 
-def is_telling(event: Event, catalog: Catalog, subject: Subject, datasets: Collection[str]) -> bool:
+def may_name_erased_content(
+    event: Event, catalog: Catalog, subject: Subject, datasets: Collection[str]
+) -> bool:
     """Whether an event may name a dataset or a column that has gone with the files.
 
     A file's column names are content too: in a file without a header, they are its first row.

@@ -29,10 +29,11 @@ class TableChange(Model):
 
 @dataclass(frozen=True)
 class Tables:
-    """Every dataset's columns, and the rows that each reading gives it."""
+    """A summary of all tables, for comparison: each dataset's columns, and where its rows come from."""
 
     columns: Mapping[str, Schema]
     rows: Mapping[str, Counter[tuple[str, str]]]
+    """For each dataset, the number of rows by folder and by the key of their reading."""
 
     @classmethod
     def of(cls, entries: Entries, columns: Mapping[str, Schema], rulebook: Rulebook) -> Self:
@@ -75,10 +76,10 @@ def table_changes(before: Tables, after: Tables, *, by_count: bool = False) -> l
 def _contributions(entries: Entries) -> dict[str, dict[Contribution, str]]:
     """For each dataset, the published rows of each version, with the key of their reading."""
     datasets: dict[str, dict[Contribution, str]] = defaultdict(dict)
-    for folder, entry in ((name, each) for name in entries for each in entries[name]):
-        for dataset in {table.dataset for table in entry.published}:
-            tables = {at: table for at, table in enumerate(entry.published) if table.dataset == dataset}
-            datasets[dataset][Contribution(folder, entry.file, dataset, tables, counts=True)] = (
-                entry.reading.key
-            )
+    for folder, of_folder in entries.items():
+        for entry in of_folder:
+            for dataset in {table.dataset for table in entry.published}:
+                tables = {at: table for at, table in enumerate(entry.published) if table.dataset == dataset}
+                contribution = Contribution(folder, entry.file, dataset, tables, counts=True)
+                datasets[dataset][contribution] = entry.reading.key
     return datasets

@@ -30,6 +30,7 @@ from extractor.store.rulebook import Rulebook
 from extractor.warehouse.sync import follow_catalog
 
 MAX_WHY_CHARACTERS = 2000
+MAX_FILES_NAMED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,8 +106,11 @@ def decide(cloud: Cloud, request: DecisionRequest) -> DecisionReply:
 
 
 def _outcome(publisher: Publisher, *, is_dry_run: bool) -> tuple[Entries, Tables]:
-    if is_dry_run and (verdicts := read_without_storing(publisher)[1]):
-        return verdicts.entries, Tables.of(verdicts.entries, verdicts.schemas, publisher.rulebook)
+    """Return the entries and the tables as they are after the decision or, in a dry run, would be."""
+    if is_dry_run:
+        _, verdicts = read_without_storing(publisher)
+        if verdicts:
+            return verdicts.entries, Tables.of(verdicts.entries, verdicts.schemas, publisher.rulebook)
     catalog = publisher.catalog
     return {name: folder.entries for name, folder in catalog.folders.items()}, Tables.in_catalog(catalog)
 
@@ -142,7 +146,7 @@ class _DecisionDrafter:
         self.refused: list[CatalogEntry] = []
 
     def decisions(self) -> list[Decision]:
-        """One for each file. Where the same has been decided already, it is that earlier decision."""
+        """Return a decision for each file that is meant. An equal one that was made before is reused."""
         request = self._request
         if request.action == "ignore_rows" and request.path is None:
             raise BadRequestError("bad_request", "`--rows` is for one file. Give its path too.")
@@ -153,7 +157,7 @@ class _DecisionDrafter:
         return decisions
 
     def undos(self) -> list[Decision]:
-        """One for each file that is meant, which takes back the latest decision of the request's kind.
+        """Return an undo for each file that is meant, of its latest decision of the request's kind.
 
         An undo whose command was cut off is finished, and no further decision is taken back.
         """
@@ -204,7 +208,8 @@ class _DecisionDrafter:
             advice = f"`drive-extractor batches` lists the files of {self._name}."
             raise NotFoundError("no_such_file", f"{self._name} has no file {path}. {advice}")
         if len(found) > 1:
-            choices = (f"{it.file.drive_id} (of {it.file.modified_time:%Y-%m-%d %H:%M})" for it in found[:10])
+            named = (entry.file for entry in found[:MAX_FILES_NAMED])
+            choices = (f"{file.drive_id} (of {file.modified_time:%Y-%m-%d %H:%M})" for file in named)
             advice = f"Give one's Drive ID in place of the path: {', '.join(choices)}."
             raise BadRequestError("several_files", f"{self._name} has {len(found):,} files {path}. {advice}")
         if self._request.md5 not in (None, found[0].file.md5):
@@ -244,10 +249,12 @@ class _DecisionDrafter:
         return [each for each in alike if each.is_about(file.md5, self._admissions.owned_by(file.drive_id))]
 
     def _holds_to_settle(self, entry: CatalogEntry) -> Sequence[Hold]:
-        """The holds that the request is about. A file that has been withdrawn must be named."""
+        """Return the file's holds that the request settles. A withdrawn file has some only if it is named."""
         held = entry.held if self._request.path or entry.needs_attention else []
-        if self._request.action != "accept":
-            return held if self._request.action == "ignore" else []
+        if self._request.action == "ignore":
+            return held
+        if self._request.action == "ignore_rows":
+            return []
         blocked = {hold.dataset for hold in held if not hold.can_be_accepted}
         if blocked:
             self.refused.append(entry)

@@ -60,9 +60,9 @@ def read_jobs(
     if (count := process_count(total)) < 2:
         worker.run(jobs, JOBS_AT_ONCE)
         return worker.results
-    own, *others = (jobs[start::count] for start in range(count))
-    with Helpers(cloud, rulebook, len(others)) as helpers:
-        shares = [helpers.run(share) for share in others]
+    own, *others = (jobs[start::count] for start in range(count))  # Dealt out in turn.
+    with WorkerProcesses(cloud, rulebook, len(others)) as processes:
+        shares = [processes.run(share) for share in others]
         worker.run(own, JOBS_AT_ONCE)
         for share, future in zip(others, shares, strict=True):
             with suppress(BrokenExecutor):  # The next round finds the marks of the jobs that died.
@@ -72,8 +72,8 @@ def read_jobs(
     return worker.results
 
 
-class Helpers:
-    """Further processes, each with a worker of its own."""
+class WorkerProcesses:
+    """A pool of further processes, each with a `Worker` of its own."""
 
     def __init__(self, cloud: Cloud, rulebook: Rulebook, count: int) -> None:
         arguments = cloud.settings, rulebook, cloud.deadline.remaining
@@ -103,7 +103,7 @@ class Helpers:
 
 
 _worker: "Worker"
-"""That of this process, if it is a helper."""
+"""This process's worker. It is set only in the processes of `WorkerProcesses`."""
 
 
 def _start(settings: Settings, rulebook: Rulebook, seconds: float) -> None:
@@ -117,7 +117,7 @@ def _start(settings: Settings, rulebook: Rulebook, seconds: float) -> None:
 
 
 def _end_with_parent() -> None:
-    """A helper whose command has been killed would otherwise wait for work for ever."""
+    """Exit when the parent process has ended. If that is killed, this one would wait for work for ever."""
     parent = multiprocessing.parent_process()
     assert parent
     parent.join()

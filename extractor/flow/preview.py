@@ -25,13 +25,13 @@ from extractor.store.holds import Hold, failure_of
 from extractor.store.jobs import Task
 from extractor.store.rulebook import Rulebook
 
-Reason = Literal["new", "changed", "options", "types"]
+WhyRead = Literal["new", "changed", "options", "types"]
 
 
 class FileToRead(Model):
     folder: str
     path: str
-    why: Reason
+    why: WhyRead
 
 
 class Preview(Model):
@@ -53,7 +53,7 @@ def preview(cloud: Cloud, target: str | None) -> Preview:
     old = {(name, entry.file.id): entry for name, entries in before.items() for entry in entries}
     tasks, verdicts = read_without_storing(publisher)
     after = verdicts.entries if verdicts else before
-    changed = [(name, it) for name in after for it in after[name] if old.get((name, it.file.id)) is not it]
+    changed = [(name, it) for name in after for it in after[name] if old.get((name, it.file.id)) != it]
     return Preview(
         files=[
             FileToRead(folder=name, path=task.file.drive_path, why=_why(task, old.get((name, file_id))))
@@ -90,7 +90,7 @@ def _failure(folder: str, entry: CatalogEntry, holds: Sequence[Hold]) -> FileFai
     return FileFailure(path=f"{folder}/{entry.file.drive_path}", **failure.model_dump())
 
 
-def _why(task: Task, earlier: CatalogEntry | None) -> Reason:
+def _why(task: Task, earlier: CatalogEntry | None) -> WhyRead:
     if not earlier:
         return "new"
     if (earlier.file.md5, earlier.file.drive_path) != (task.file.md5, task.file.drive_path):

@@ -74,14 +74,16 @@ def on_trigger(cloud: Cloud, trigger: Trigger) -> Reply:
         folder = layout.marked_folder(event.name)
         if not (folder and event.is_new_object and event.bucket == cloud.archive.name):
             return Reply(status="skipped", message="This is not the notification of a new marker.")
-        return _guarded(folder, lambda: _after_marker(cloud, folder))
+        return _reply_or_failure(folder, lambda: _after_marker(cloud, folder))
     request = trigger.parameters(ProcessRequest)
-    if request.sweep == bool(target := request.target_child_folder):
+    target = request.target_child_folder
+    if (request.sweep and target) or not (request.sweep or target):
         raise BadRequestError("bad_request", 'Give either target_child_folder or "sweep": true.')
     if target:
-        return _guarded(target, lambda: process(cloud, target).replies[0])
+        return _reply_or_failure(target, lambda: process(cloud, target).replies[0])
     replies = sweep(cloud).replies
-    queued, failed = sum(each.counts.queued for each in replies), sum(not each.ok for each in replies)
+    queued = sum(each.counts.queued for each in replies)
+    failed = sum(not each.ok for each in replies)
     return SweepReply(status="success", folders=len(replies), queued=queued, failed=failed)
 
 
@@ -90,7 +92,7 @@ def _after_marker(cloud: Cloud, folder: str) -> ProcessReply:
     run = Run(start_publisher(cloud, lambda survey: survey.read_markers([folder])))
     if not run.publisher.survey.markers[folder]:
         raise NotFoundError("not_mirrored", f"The marker of {folder} is gone. Extract the folder again.")
-    return _complete(run, [folder], announced=[folder]).replies[0]
+    return _run_and_reply(run, [folder], announced=[folder]).replies[0]
 
 
 def process(
@@ -100,7 +102,7 @@ def process(
     publisher = start_publisher(cloud, lambda survey: find_marker(survey, target), by_command=by_command)
     (folder,) = publisher.scope
     publisher.redo.retried = {folder: ("by_sweep", "on_request")}
-    return _complete(
+    return _run_and_reply(
         Run(publisher, progress),
         [folder],
         announced=[folder],
@@ -122,7 +124,7 @@ def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = 
     publisher.scope |= publisher.catalog.folders.keys()
     publisher.redo.retried = dict.fromkeys(publisher.scope, ("by_sweep",))
     announced = unannounced(cloud, filter(None, publisher.survey.markers.values()))
-    outcome = _complete(
+    outcome = _run_and_reply(
         Run(publisher, progress),
         sorted(publisher.scope),
         announced=announced,
@@ -137,7 +139,7 @@ def sweep(cloud: Cloud, progress: Progress | None = None, *, by_command: bool = 
 def take_batches(
     run: Run, folders: list[str] | None, *, audit: Collection[str], retries: bool
 ) -> ProcessOutcome:
-    """Take the latest batches of these folders, or of all, to the tables.
+    """Take the latest batches of these folders, or of all if `folders` is None, to the tables, for `sync`.
 
     No sweep may ever follow, so it deletes old leftovers too: under `prepared/`, and of the `audit` folders.
     `retries` gives another try to the files that a new secret may have cured.
@@ -152,7 +154,7 @@ def take_batches(
     if retries:
         publisher.redo.retried = dict.fromkeys(publisher.scope, ("by_sweep",))
     announced = folders or unannounced(cloud, filter(None, publisher.survey.markers.values()))
-    outcome = _complete(
+    outcome = _run_and_reply(
         run,
         sorted(publisher.scope),
         announced=announced,
@@ -174,7 +176,7 @@ def _discard_old(pipeline: Bucket, prefix: str) -> None:
 def parse(cloud: Cloud, job: ParseJob) -> ProcessReply:
     """The `parse` function: read a job's files and, if its round is then complete, publish."""
     cloud = cloud.until(Deadline(cloud.settings.deadline_seconds))
-    return _guarded(job.folder, lambda: _parse(cloud, job))
+    return _reply_or_failure(job.folder, lambda: _parse(cloud, job))
 
 
 def _parse(cloud: Cloud, job: ParseJob) -> ProcessReply:
@@ -190,11 +192,14 @@ def _parse(cloud: Cloud, job: ParseJob) -> ProcessReply:
     )
     publisher.scope.add(job.folder)
     publisher.survey.results |= worker.results
-    return _complete(Run(publisher), [job.folder]).replies[0]
+    return _run_and_reply(Run(publisher), [job.folder]).replies[0]
 
 
 def _ends_its_round(cloud: Cloud, job: ParseJob) -> bool:
-    """Mark the job as done, and tell whether all are. Each marks before it looks, so the last knows."""
+    """Mark the job as done, and tell whether every job of its round now is.
+
+    Each job writes its mark before it counts the marks, so the last one to finish sees them all.
+    """
     if job.jobs_in_round == 1:
         return True
     with suppress(PreconditionError):
@@ -202,7 +207,7 @@ def _ends_its_round(cloud: Cloud, job: ParseJob) -> bool:
     return len([*cloud.pipeline.list(layout.round_mark(job.round), need_md5=False)]) >= job.jobs_in_round
 
 
-def _complete(
+def _run_and_reply(
     run: Run,
     folders: list[str],
     *,
@@ -229,7 +234,7 @@ def _complete(
         for name, paths in commit.changes.reports.items():
             changed.setdefault(name, set()).update(paths)
     replies = [reply_about(run, name) for name in (*folders, *sorted(changed.keys() - folders))]
-    # A watch's failure outranks one of the data, which would be acknowledged and not sent again.
+    # A watch's failure replaces a failure of the data in the reply, so that Pub/Sub delivers this again.
     replies = [
         reply.stopped_by(error) if (error := watch_errors.get(reply.folder or "")) else reply
         for reply in replies
@@ -259,7 +264,7 @@ def _update_warehouse(run: Run, *, everything: bool, backs_off: bool) -> dict[st
     return follow_catalog(run.publisher.cloud, catalog, None if everything else changed, backs_off=backs_off)
 
 
-def _guarded(folder: str, work: Callable[[], ProcessReply]) -> ProcessReply:
+def _reply_or_failure(folder: str, work: Callable[[], ProcessReply]) -> ProcessReply:
     """Turn a failure into a reply that names the folder."""
     try:
         with log_context(folder=folder):

@@ -21,7 +21,7 @@ from extractor.base.logs import log
 from extractor.base.replies import unexpected
 from extractor.base.threads import Pool, in_background
 from extractor.cloud.clients import Cloud
-from extractor.flow.local_reading import JOBS_AT_ONCE, Helpers, process_count
+from extractor.flow.local_reading import JOBS_AT_ONCE, WorkerProcesses, process_count
 from extractor.flow.run import Run, load_parsers, start_publisher
 from extractor.mirror.job import MirrorJob
 from extractor.mirror.tap import Download
@@ -37,12 +37,12 @@ from extractor.tables.datasets.series import undated
 if TYPE_CHECKING:
     from extractor.parse.worker import Worker
 
-FILES_FOR_A_HELPER = 16
-"""A job with fewer has big files, which Arrow reads outside Python's lock."""
-TURNS_FROM_BYTES = 2**20
-TURNS = 4
+FILES_FOR_A_PROCESS = 16
+"""A job with so many files goes to another process. Fewer are big, and Arrow reads those in threads."""
+LARGE_DOWNLOAD_BYTES = 2**20
+LARGE_DOWNLOADS_AT_ONCE = 4
 LONGEST_WAIT_SECONDS = 5
-"""For a turn. The file's requests are open meanwhile, and must not be left idle on a slow link."""
+"""How long a large download waits for its turn. Its requests are open meanwhile, and must not time out."""
 
 _STOPPED = ExtractorError("ended", "The sync has ended.")
 
@@ -57,7 +57,10 @@ class _Waiting:
 
 
 class ReadAhead:
-    """The mirror's tap in a `sync`. It also reads the catalog meanwhile, for the run that follows."""
+    """Copies the bytes that the mirror downloads during a `sync`, and starts parse jobs on them.
+
+    It is the mirror's `Tap`. It also reads the catalog meanwhile, for the run that follows.
+    """
 
     def __init__(self, cloud: Cloud) -> None:
         # No time limit, or a file that is only slow in coming would be failed as too slow to read.
@@ -68,14 +71,14 @@ class ReadAhead:
         self._spool = Spool()
         self._pool = Pool(JOBS_AT_ONCE)
         self._lock, self._starting = threading.Lock(), threading.Lock()
-        self._turns = threading.Semaphore(TURNS)
+        self._turns = threading.Semaphore(LARGE_DOWNLOADS_AT_ONCE)
         self._waiting: dict[str, _Waiting] = defaultdict(_Waiting)
         self._copies: dict[str, SpooledCopy] = {}
         """By MD5."""
         self._markers: dict[str, Marker] = {}
         self._jobs: list[Future[dict[str, Result]]] = []
         self._reader: tuple[Worker, Hints] | None = None
-        self._helpers: Future[Helpers] | None = None
+        self._processes: Future[WorkerProcesses] | None = None
         self._expected_files = 0
 
     def close(self) -> None:
@@ -90,8 +93,8 @@ class ReadAhead:
         self._publisher()
         with self._lock:
             self._expected_files += 1
-            if process_count(self._expected_files) > 1 and not self._helpers:
-                self._helpers = self._pool.submit(self._start_helpers)
+            if process_count(self._expected_files) > 1 and not self._processes:
+                self._processes = self._pool.submit(self._start_processes)
 
     def passing(self, folder: str, job: MirrorJob, download: Download) -> Download:
         if not (copy := self._spool.new_copy(job.item.size, job.item.md5)):
@@ -118,9 +121,13 @@ class ReadAhead:
         return Run(publisher, copies={md5: copy for md5, copy in self._copies.items() if copy.is_whole})
 
     def _publisher(self) -> Future[Publisher]:
-        """It starts with the first transfer, since its imports would hold up the first calls to Drive."""
+        """Return the publisher, and start to make it if this is the first call.
+
+        That waits for the first transfer, since its imports would hold up the first calls to Drive.
+        """
         with self._lock:
-            self._starting_publisher = self._starting_publisher or in_background(self._start_publisher)
+            if not self._starting_publisher:
+                self._starting_publisher = in_background(self._start_publisher)
             return self._starting_publisher
 
     @contextmanager
@@ -131,18 +138,22 @@ class ReadAhead:
             self._waiting[folder].under_way += 1
         try:
             with self._spool.copying(download, copy) as chunks, ExitStack() as turn:
-                yield self._in_turn(chunks, turn) if job.size > TURNS_FROM_BYTES else chunks
+                yield self._in_turn(chunks, turn) if job.size > LARGE_DOWNLOAD_BYTES else chunks
         finally:
             self._gather(folder, job, copy)
 
     def _in_turn(self, chunks: Iterator[bytes], turn: ExitStack) -> Iterator[bytes]:
-        """Let only a few files flow at once. Otherwise all would end together, and only then be parsed."""
+        """Yield the chunks once it is this download's turn, so that only a few large files flow at once.
+
+        Otherwise all would end together, and only then be parsed.
+        """
         if self._turns.acquire(timeout=LONGEST_WAIT_SECONDS):
             turn.callback(self._turns.release)
         yield from chunks
         turn.close()
 
     def _gather(self, folder: str, job: MirrorJob, copy: SpooledCopy) -> None:
+        """Add a finished download to its folder's next job, and start that job if it is full or the last."""
         with self._lock:
             waiting = self._waiting[folder]
             waiting.under_way -= 1
@@ -179,8 +190,8 @@ class ReadAhead:
         job = ParseJob(
             folder=folder, revision=revision, tasks=tuple(tasks), hints=hints.for_tasks(folder, tasks)
         )
-        if self._helpers and len(tasks) >= FILES_FOR_A_HELPER:
-            return self._helpers.result().try_once(job, self._copies)
+        if self._processes and len(tasks) >= FILES_FOR_A_PROCESS:
+            return self._processes.result().try_once(job, self._copies)
         return worker.try_once(job)
 
     def _start_reader(self) -> "tuple[Worker, Hints]":
@@ -195,10 +206,10 @@ class ReadAhead:
                 self._reader = worker, Hints(publisher.catalog, publisher.rulebook)
             return self._reader
 
-    def _start_helpers(self) -> Helpers:
+    def _start_processes(self) -> WorkerProcesses:
         rulebook = self._publisher().result().rulebook
         return self._resources.enter_context(
-            Helpers(self._cloud, rulebook, process_count(self._expected_files))
+            WorkerProcesses(self._cloud, rulebook, process_count(self._expected_files))
         )
 
 

@@ -35,18 +35,23 @@ def rounds() -> Iterator[int]:
 def start_publisher(
     cloud: Cloud, find_markers: Callable[[Survey], object], *, by_command: bool = False
 ) -> Publisher:
-    """A publisher for the folders that `find_markers` finds, which it does while the catalog is read."""
+    """Return a publisher for the folders whose markers `find_markers` adds to the survey.
+
+    That runs while the catalog is read. `by_command` says that a person started this, perhaps where there is
+    no settings file. The rules that the catalog has recorded then apply.
+    """
     has_rules = not by_command or cloud.settings.has_rules_source
 
     def start_loading(catalog: Catalog) -> None:
-        """Import them beside the next requests, which take about as long."""
+        """Import the parsers in the background, during the next requests, which take about as long."""
         if not cloud.settings.parse_topic:
             rules = cloud.settings.rules if has_rules else Rulebook.recorded_in(catalog).rules
             in_background(lambda: load_parsers(rules))
 
-    survey, reading = Survey(cloud), in_background(lambda: Committed.read(cloud, start_loading))
+    survey = Survey(cloud)
+    reading_catalog = in_background(lambda: Committed.read(cloud, start_loading))
     find_markers(survey)
-    committed = reading.result()
+    committed = reading_catalog.result()
     rulebook = Rulebook(cloud.settings.rules) if has_rules else _recorded_rules(cloud, committed)
     return Publisher(cloud, rulebook, survey, committed, set(survey.markers))
 
@@ -73,14 +78,14 @@ def load_parsers(rules: Rules) -> None:
 
 @dataclass
 class Run:
-    """Takes a publisher's folders to their tables."""
+    """Alternates between publishing and parsing, until a publisher's folders have reached their tables."""
 
     publisher: Publisher
     progress: Progress | None = None
     copies: Mapping[str, LocalCopy] = field(default_factory=dict)
     """The files that need not be downloaded, by MD5."""
     queued: Counter[str] = field(default_factory=Counter)
-    """For each folder, how many files the first round has."""
+    """For each folder, the most files that any one round has had to read."""
     is_waiting: bool = False
     """Jobs have gone to PARSE_TOPIC, and the last of them will publish."""
 

@@ -48,7 +48,7 @@ class CopyInMemory:
         return io.BytesIO(self.data)
 
     def confirm(self) -> None:
-        """It was whole before it was made."""
+        """There is nothing to wait for, since the bytes were checked before this was made."""
 
 
 class Spool:
@@ -61,7 +61,7 @@ class Spool:
         self._lock = threading.Lock()
 
     def new_copy(self, size: int | None, md5: str | None) -> "SpooledCopy | None":
-        """None if there is no room."""
+        """Reserve room for a copy of a download. Returns None if there is not enough."""
         length = UNSIZED_BYTES if size is None else size
         with self._lock:
             if length > self._room:

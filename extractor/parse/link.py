@@ -15,6 +15,8 @@ DOWNLOADS_AT_ONCE = 32
 
 
 class Link:
+    """Limits the bytes that are being downloaded at once."""
+
     def __init__(self) -> None:
         self._queue = threading.Lock()
         self._changed = threading.Condition()

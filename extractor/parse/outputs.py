@@ -24,6 +24,8 @@ UPLOADS_AT_ONCE = 4
 
 @dataclass
 class _Shared:
+    """The small tables that wait to be written to one object."""
+
     name: str
     tables: list[pa.Table] = field(default_factory=list)
     rows: int = 0
@@ -61,8 +63,9 @@ class JobOutputs:
             shared.tables.append(rows)
             shared.rows += len(rows)
             shared.size += rows.get_total_buffer_size()
-            is_full = sum(each.size for each in self._shared.values()) > SHARED_BYTES
-            largest = is_full and self._shared.pop(max(self._shared, key=lambda key: self._shared[key].size))
+            largest = None
+            if sum(each.size for each in self._shared.values()) > SHARED_BYTES:
+                largest = self._shared.pop(max(self._shared, key=lambda key: self._shared[key].size))
         if largest:
             self._write(largest)
         return place
@@ -112,6 +115,7 @@ class PartSink:
         return self._own[target]
 
     def slices(self, table: TableResult, rows_per_file: int | None) -> tuple[Slice, ...]:
+        """Return where a table's rows have gone: into a shared object, or into one or more of its own."""
         slices, left = [], table.rows_written
         for target in (each for each in table.outputs if each.kind == "table"):
             rows = min(left, rows_per_file or left)

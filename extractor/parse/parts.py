@@ -41,8 +41,11 @@ class Part:
     open: Opener
 
 
-def copies_of(cloud: Cloud, folder: str, file: MirroredFile) -> Iterator[StoredObject]:
-    """The objects that may hold a file's committed bytes, the likeliest first. That one costs no request."""
+def stored_copies_of(cloud: Cloud, folder: str, file: MirroredFile) -> Iterator[StoredObject]:
+    """Yield the objects that may hold a file's committed bytes, the likeliest first.
+
+    The first is the copy in the pipeline bucket, which is described from the manifest without a request.
+    """
     folder, path = file.origin or (folder, file.path)
     raw = layout.raw(folder, path)
     if not file.valid_to:
@@ -76,13 +79,16 @@ class Unwrapper:
     reader_for: Callable[[str], str | None]
 
     def parts(self) -> Generator[Part | Skipped, None, None]:
-        """Each part is valid until the next. Checksums come last, so only the loop's end confirms them."""
+        """Yield the file itself or, if it is wrapped, each member. A part can be read only until the next.
+
+        An archive's checksums come last, so the parts are known to be sound only once the loop has ended.
+        """
         path = self.file.drive_path
         stream = self.open()
         head = stream.read(HEAD_BYTES)
         stream.seek(0)
         if not is_wrapped(path, head, self.options_for(path)):
-            unused = [stream]
+            unused = [stream]  # The first call of `open` gets the stream that is open already.
             with stream:
                 yield Part(path, "", (), self.file.size, lambda: unused.pop() if unused else self.open())
             return
@@ -101,7 +107,7 @@ class Unwrapper:
         reader = self.reader_for(member.path)
         chunks = _limited(itertools.chain([start], chunks_of(member.stream)), reader)
         if reader in ("parquet", "excel"):  # These keep their directory at the end.
-            return part(*resources.enter_context(self._set_aside(chunks)))
+            return part(*resources.enter_context(self._seekable(chunks)))
         replay = _Replay(chunks, lambda: self._unwrap_again(position))
         return part(None, lambda: cast(BinaryIO, stream_of(replay.chunks())))
 
@@ -116,11 +122,11 @@ class Unwrapper:
 
     @contextmanager
     def _spool(self, stream: IO[bytes]) -> Iterator[IO[bytes]]:
-        with self._set_aside(chunks_of(stream)) as (_, opener), opener() as spooled:
+        with self._seekable(chunks_of(stream)) as (_, opener), opener() as spooled:
             yield spooled
 
     @contextmanager
-    def _set_aside(self, chunks: Chunks) -> Iterator[tuple[int, Opener]]:
+    def _seekable(self, chunks: Chunks) -> Iterator[tuple[int, Opener]]:
         """Make a stream seekable: in memory or, if it is big, in the bucket. A function's disk is memory."""
         start = io.BytesIO()
         while start.tell() <= REPLAYED_BYTES and (chunk := next(chunks, b"")):

@@ -14,7 +14,7 @@ from extractor.cloud.objects import MissingObjectError, StoredObject
 from extractor.config.rules import DatasetRule
 from extractor.parse.copies import LocalCopy
 from extractor.parse.outputs import JobOutputs, PartSink
-from extractor.parse.parts import Opener, Part, Unwrapper, copies_of, source_gone
+from extractor.parse.parts import Opener, Part, Unwrapper, source_gone, stored_copies_of
 from extractor.store.catalog import HISTORY_SUFFIX
 from extractor.store.jobs import Details, ParseJob, ReadFile, Result, Task, evidence_id, file_schema_id
 from extractor.store.readings import ParsedTable, Reading
@@ -34,7 +34,7 @@ from extractor.unwrap import Options, Skipped
 from extractor.unwrap.by_rule import options_by_rule, paths_of
 
 # The bytes may be sound, and a change of secret or of bucket can cure these with no change of rule.
-_CURABLE = {"wrong_key", "wrong_passphrase", "no_key", "bad_private_key", "gpg_missing", "source_gone"}
+_CURABLE_CODES = {"wrong_key", "wrong_passphrase", "no_key", "bad_private_key", "gpg_missing", "source_gone"}
 _ALWAYS_A_TABLE = ("delimited", "json", "jsonl")
 
 SMALL_PART_BYTES = 256 * 2**10
@@ -68,21 +68,24 @@ class FileReader:
         self._paths, self._details = [*earlier.reading.parts], earlier.details
 
     def read(self, copy: LocalCopy | None = None) -> ReadFile:
-        """`copy` has the file's bytes, if they are at hand. Only a service's failure is raised."""
+        """Parse the file, from `copy` if its bytes are at hand, and otherwise from the buckets.
+
+        A fault of the file or of its settings is returned in the reading. Only a service's failure is raised.
+        """
         try:
             if copy is None:
                 self._read_stored()
             else:
                 self._read_parts(copy.open)
         except (DataError, SettingsError) as error:
-            is_curable = isinstance(error, SettingsError) or error.code in _CURABLE
+            is_curable = isinstance(error, SettingsError) or error.code in _CURABLE_CODES
             return self.failure(error, "by_sweep" if is_curable else None)
         self._finish_checks()
         return self.so_far()
 
     @property
     def parts_done(self) -> int:
-        """How many parts a later reader need not read. Checks must see all the parts in one go."""
+        """How many parts a later reader may skip: none if there are checks, which need all the parts."""
         return 0 if self._facts.checked else len(self._details.parts)
 
     def _finish_checks(self) -> None:
@@ -116,7 +119,7 @@ class FileReader:
         )
 
     def _read_stored(self) -> None:
-        for stored in copies_of(self._cloud, self._job.folder, self._file):
+        for stored in stored_copies_of(self._cloud, self._job.folder, self._file):
             with suppress(MissingObjectError):
                 return self._read_parts(self._opener(stored))
         raise source_gone(self._file)
@@ -168,13 +171,13 @@ class FileReader:
         except (DataError, SettingsError) as error:
             # Nothing tells which datasets a workbook that cannot be opened would give, so it fails its file.
             if not (part.member and isinstance(error, ParseError)) or reader == "excel":
-                raise _named(part, error) from None
+                raise _with_member_name(part, error) from None
             failure = TableFailure(dataset_name(part.path, rule, None, ()), None, source, error)
             parsed = results.FileResult(reader=reader, failures=[failure])
         finally:
             self._rejected += sink.rejected()
         for failure in parsed.failures:
-            _named(part, failure.error)
+            _with_member_name(part, failure.error)
         self._details.parts.append(_part_report(part, parsed))
         if parsed.failures and not parsed.tables and not part.member:
             raise NoGoodTableError(parsed.failures)
@@ -185,7 +188,9 @@ class FileReader:
     def _source(self, part: Part) -> Source:
         folder, file = self._job.folder, self._file
         # `_path` and `_row` find a row again, so a member's path goes on into its archive.
-        facts = facts_of(folder, file) | ({"path": f"{file.drive_path}/{part.member}"} if part.member else {})
+        facts = facts_of(folder, file)
+        if part.member:
+            facts["path"] = f"{file.drive_path}/{part.member}"
         content_type = file.export_mime_type or file.mime_type
         return Source(part.path, part.size, part.open, content_type, facts, folder=folder)
 
@@ -197,16 +202,19 @@ class FileReader:
             return [ParsedTable(dataset=dataset, path=part.path, member=part.member, slices=slices)]
         tables = [self._table(part, each, sink) for each in parsed.tables]
         tables += [
-            replace(self._placed(part, each.source, each.dataset, each.tab), error=Failure.of(each.error))
+            replace(
+                self._table_without_rows(part, each.source, each.dataset, each.tab),
+                error=Failure.of(each.error),
+            )
             for each in parsed.failures
         ]
         if not tables and parsed.reader in _ALWAYS_A_TABLE:  # As a snapshot, it says "no rows".
             dataset = dataset_name(part.path, source.applied.rule, None, ())
-            return [replace(self._placed(part, source, dataset, None), slices=())]
+            return [replace(self._table_without_rows(part, source, dataset, None), slices=())]
         return tables
 
-    def _placed(self, part: Part, source: Source, dataset: str, tab: str | None) -> ParsedTable:
-        """A table with all that its names tell of it, and nothing of its rows."""
+    def _table_without_rows(self, part: Part, source: Source, dataset: str, tab: str | None) -> ParsedTable:
+        """Describe a table as far as its names tell: its dataset, its series, its stamp and its captures."""
         applied = source.applied
         levels = [series_of(part.path, applied.in_path)]
         if applied.in_folder:  # If a column such as the shop comes from the folder's name, that name counts.
@@ -223,20 +231,18 @@ class FileReader:
         )
 
     def _table(self, part: Part, table: results.TableResult, sink: PartSink) -> ParsedTable:
-        placed = self._placed(part, table.source, table.dataset, table.tab)
-        if self._file_schemas.get((part.member, placed.dataset, table.tab), table.columns) != table.columns:
+        bare = self._table_without_rows(part, table.source, table.dataset, table.tab)
+        if self._file_schemas.get((part.member, bare.dataset, table.tab), table.columns) != table.columns:
             raise DataError(
                 "file_changed",
                 "The file gave other values on its second reading. If it has a reader of your own, make that "
                 "give the same rows each time.",
             )
         evidence, file_schema = evidence_id(table.evidence), file_schema_id(table.columns)
-        self._result.evidence[evidence], self._result.file_schemas[file_schema] = (
-            table.evidence,
-            table.columns,
-        )
+        self._result.evidence[evidence] = table.evidence
+        self._result.file_schemas[file_schema] = table.columns
         return replace(
-            placed,
+            bare,
             rows=table.rows_written,
             rows_rejected=table.rows_rejected,
             evidence=evidence,
@@ -256,8 +262,8 @@ def _with_lineage(rule: DatasetRule) -> DatasetRule:
     return rule.model_copy(update={"metadata_columns": DEFAULT_METADATA_COLUMNS})
 
 
-def _named(part: Part, error: ExtractorError) -> ExtractorError:
-    """The error, led by the member that it is about."""
+def _with_member_name(part: Part, error: ExtractorError) -> ExtractorError:
+    """Put the member's name at the start of the error's message, and return the error."""
     if part.member and isinstance(error, ParseError):
         error.within(part.member)
     elif part.member:

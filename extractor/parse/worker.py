@@ -1,7 +1,8 @@
-"""Takes a job to its result, whatever its files do to the process.
+"""Runs parse jobs and stores their results, even where a file kills the process that reads it.
 
-Each try at a job first leaves a mark. A job that has a mark and no result may have killed its process, so
-its files are then read one at a time, and a file that has used up its tries alone is failed by name.
+Each try at a job first writes a small object, its *mark*. A job that has a mark and no result may have killed
+its process, so its files are then read one at a time. A file that has used up its tries alone gets a result
+that fails it by name.
 
 Deliveries of one job can overlap. So a mark says how long its try may run, and no file is failed before then.
 """
@@ -23,7 +24,7 @@ from extractor.cloud.storage import JSON, READ_WHOLE_BYTES
 from extractor.parse.copies import CopyInMemory, LocalCopy
 from extractor.parse.link import DOWNLOADS_AT_ONCE, Link
 from extractor.parse.outputs import JobOutputs
-from extractor.parse.parts import copies_of
+from extractor.parse.parts import stored_copies_of
 from extractor.parse.reading import FileReader
 from extractor.store import layout
 from extractor.store.jobs import ParseJob, ReadFile, Result, Task, tasks_id
@@ -37,7 +38,7 @@ FILES_AT_ONCE = 3
 
 @dataclass(frozen=True)
 class _Start:
-    """The beginning of one try at a job."""
+    """What a try at a job starts with: the time that it has, and its files' downloads."""
 
     seconds_left: float
     downloads: list[Future[LocalCopy | None]]
@@ -45,6 +46,8 @@ class _Start:
 
 @dataclass
 class Worker:
+    """Runs jobs in this process."""
+
     cloud: Cloud
     rulebook: Rulebook
     on_file: Callable[[], None] = lambda: None
@@ -58,7 +61,7 @@ class Worker:
     _link: Link = field(default_factory=Link)
 
     def run(self, jobs: list[ParseJob], at_once: int = 1) -> None:
-        """Jobs that have been tried before wait until they can have the process to themselves."""
+        """Run the jobs. Any that was tried before goes last, and is read one file at a time."""
         with self.sharing_parsers() if min(len(jobs), at_once) > 1 else nullcontext():
             done = in_parallel(self._try_first, jobs, at_once)
         for job in (job for job, is_done in zip(jobs, done, strict=True) if not is_done):
@@ -91,11 +94,11 @@ class Worker:
         return layout.result(job.folder, job.revision, job_id)
 
     def _try_first(self, job: ParseJob) -> bool:
-        """False if the job has been tried before, and has no result."""
+        """Run the job unless it has been tried before. Returns whether it has a result now."""
         name = self._name(job)
         with Pool(DOWNLOADS_AT_ONCE) as pool:
             marking = pool.submit(self._mark, name, 1)
-            start = self._start(pool, job)  # They cannot kill the process, so they need not wait.
+            start = self._start(pool, job)  # Downloads cannot kill the process, so they start at once.
             if not (mark := marking.result()):
                 pool.shutdown(cancel_futures=True)
                 return self.cloud.pipeline.stat(name) is not None
@@ -103,6 +106,7 @@ class Worker:
         return True
 
     def _try_alone(self, job: ParseJob) -> None:
+        """Run a job of one file under the next free mark, or give the file up if no try is left."""
         name = self._name(job)
         found = {stored.name: stored for stored in self.cloud.pipeline.list(name, need_md5=False)}
         if name in found:
@@ -120,7 +124,7 @@ class Worker:
         self._give_up(job, name, _killed_its_process())
 
     def _mark(self, name: str, number: int) -> StoredObject | None:
-        """Record a try. None if that try has been made."""
+        """Write the mark of the try with this number. Returns None if it exists already."""
         token = {"try": layout.fresh_stem("")}  # So that only our own write is taken for ours after a retry.
         metadata, seconds_left = token, self.cloud.deadline.remaining
         if math.isfinite(seconds_left):  # A command has no deadline, and is not delivered twice.
@@ -204,7 +208,7 @@ class Worker:
             return copy
         if task.file.size <= READ_WHOLE_BYTES and not task.file.valid_to:
             with suppress(MissingObjectError), self._link.carrying(task.file.size):
-                stored = next(copies_of(self.cloud, job.folder, task.file))
+                stored = next(stored_copies_of(self.cloud, job.folder, task.file))
                 return CopyInMemory(self.cloud.pipeline.download(stored))
         return None
 
@@ -229,7 +233,7 @@ class Worker:
             log.info("Read %d file(s) of %s", len(result.files), job.folder)
 
     def _write(self, name: str, result: Result, generation: int) -> bool:
-        """False if another delivery has come first."""
+        """Store a result. Returns False if another delivery has stored one first."""
         with suppress(PreconditionError):
             self.cloud.closing().pipeline.write(
                 name, result.to_bytes(), if_generation=generation, content_type=JSON

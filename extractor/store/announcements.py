@@ -43,7 +43,7 @@ def read_backlogs(pipeline: Bucket, announced: StoredObject) -> list[Backlog]:
 
 
 def write_announced(pipeline: Bucket, marker: Marker, backlogs: list[Backlog], *, if_generation: int) -> None:
-    """Record that each watch has been told of all up to the marker's batch, but for these backlogs."""
+    """Record that the watches have been told of every batch up to the marker's, except these backlogs."""
     pipeline.write(
         layout.announced_marker(marker.folder),
         _AnnouncedMarker(backlogs=backlogs).to_bytes() if backlogs else b"",

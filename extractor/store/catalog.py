@@ -82,7 +82,7 @@ class CatalogEntry:
 
     @property
     def held(self) -> list[Hold]:
-        """What keeps rows out that nobody has dismissed."""
+        """The holds that keep its rows out, and that nobody has dismissed."""
         return [hold for hold in self.holds if hold.state == "held"]
 
     @property
@@ -91,7 +91,7 @@ class CatalogEntry:
 
     @property
     def error(self) -> Failure | None:
-        """All that holds it, under the code of the first."""
+        """Its holds as one error, which has the code of the first. None if it is not held."""
         return failure_of(self.held)
 
     @property
@@ -101,10 +101,10 @@ class CatalogEntry:
 
     @property
     def is_withdrawn(self) -> bool:
-        """Whether it was held, and taking it out of Drive has settled that.
+        """Whether it was held and has been removed from Drive, so that nobody needs to look at it any more.
 
-        A removed file has an entry only where a rule keeps such files' rows, as for an inbox. Clearing that
-        is no decision about a doubt. It does settle a repeat, and a file that does not parse.
+        A removed file has an entry only where a rule keeps such files' rows, as for an inbox. Emptying an
+        inbox is routine and answers no doubt, so it settles only a repeat and a file that does not parse.
         """
         if not (self.file.is_removed and self.held):
             return False
@@ -119,7 +119,7 @@ class CatalogEntry:
         return "success" if self.reading.has_reader else "passed_through"
 
     def state_in(self, dataset: str | None) -> FileState | None:
-        """What has become of a present file's rows for a dataset. None if it has none to give there."""
+        """Return what has become of a current file's rows for a dataset, or None if it has none for that."""
         if self.not_counted:
             return "copy" if self.not_counted.kind == "copy" else None
         states = {hold.state for hold in self.holds if hold.dataset in (None, dataset)}
@@ -140,7 +140,7 @@ class Arrival:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Receipts:
-    """What `status` needs to know of a folder's batches besides their files. No table depends on it."""
+    """When a folder's files arrived, which `status` needs for its expectations. No table depends on it."""
 
     first_batch_at: datetime | None = None
     arrivals: dict[str, Arrival] = field(default_factory=dict)
@@ -158,7 +158,10 @@ class Folder:
     held_at: datetime | None = None
     """The manifest's `last_held`. Release 0.2 did not record it."""
     revision: int
-    """The catalog version that last took results for it. Jobs are named after it, so older ones lapse."""
+    """The catalog version that last took parse results for it.
+
+    Jobs are named after the revision, so the results of older jobs are never taken.
+    """
     entries: tuple[CatalogEntry, ...] = ()
     """Its files, each followed by its predecessors, and then the versions that histories hold."""
     outputs: dict[str, StoredOutput] = field(default_factory=dict)
@@ -171,12 +174,12 @@ class Folder:
     leaving: Leaving | None = None
     """Set if the folder has left the parent since the batch."""
     withheld: dict[str, Withheld] = field(default_factory=dict)
-    """By `MirroredFile.stored_as`, each version that some dataset has not admitted."""
+    """The versions that some dataset has not admitted, by `MirroredFile.stored_as`."""
     receipts: Receipts = field(default_factory=Receipts)
 
     @property
     def files(self) -> list[CatalogEntry]:
-        """The entries of the files as they are now."""
+        """The entries of its current files, without predecessors and the versions in histories."""
         return [entry for entry in self.entries if entry.file.is_current]
 
     def predecessors(self) -> dict[str, list[CatalogEntry]]:
@@ -194,7 +197,7 @@ class Folder:
         return last_seen or self.held_at or self.committed_at
 
     def covers(self, marker: Marker) -> bool:
-        """Whether this is the marker's batch, or one that has come since the marker was read."""
+        """Whether the catalog has taken in the marker's batch, or a later one."""
         return self.execution_id == marker.execution_id or self.committed_at > marker.committed_at
 
     @property
@@ -256,7 +259,7 @@ class Changes(Model):
     decisions: list[str] = Field(default_factory=list)
     """The IDs of the decisions that it was the first to follow."""
     retired: dict[str, int] = Field(default_factory=dict)
-    """The outputs that it let go of, with their generations."""
+    """The outputs that it has stopped using, with their generations."""
 
 
 class Catalog(Versioned):
@@ -285,8 +288,16 @@ class Catalog(Versioned):
 
     @property
     def generation(self) -> int:
-        """Of the object that it was read from or written to; 0 if there is none."""
+        """The generation of the object that it was read from or written to, or 0 if there is none."""
         return self._generation
+
+    def entries_in(self, folder: str) -> tuple[CatalogEntry, ...]:
+        """Return all entries of a folder. One that has not been committed has none."""
+        return self.folders[folder].entries if folder in self.folders else ()
+
+    def files_in(self, folder: str) -> list[CatalogEntry]:
+        """Return the entries of a folder's current files. One that has not been committed has none."""
+        return self.folders[folder].files if folder in self.folders else []
 
     def revision_of(self, folder: str) -> int:
         return self.folders[folder].revision if folder in self.folders else self.base_version
@@ -319,7 +330,7 @@ class Catalog(Versioned):
         return catalog
 
     def commit(self, pipeline: Bucket, replacing: "Catalog") -> None:
-        """Raises `PreconditionError` if another commit has come first.
+        """Store this catalog in place of `replacing`. Raises `PreconditionError` if that is no longer there.
 
         Each folder has a line of its own, since decoding one big document takes several times its size.
         """

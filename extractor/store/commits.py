@@ -25,6 +25,7 @@ from extractor.store.manifest import (
     require_known_format,
 )
 
+_GLOB_CHARACTERS = 100
 READ_AHEAD = 16
 """How many manifests are read side by side, once a walk along a chain has gone back that far."""
 
@@ -85,7 +86,7 @@ def _any_case(folder: str) -> str:
 
     All but ASCII letters and digits becomes `*`, so that nothing in the name acts as a wildcard of its own.
     """
-    start = unicodedata.normalize("NFC", folder)[:100]
+    start = unicodedata.normalize("NFC", folder)[:_GLOB_CHARACTERS]
     outline = re.sub(r"[^A-Za-z0-9]+", "*", start + "*")
     return re.sub(r"[A-Za-z]", lambda letter: f"[{letter[0].lower()}{letter[0].upper()}]", outline)
 
@@ -124,7 +125,7 @@ def newest(batches: Iterable[Manifest]) -> Manifest | None:
 
 
 def stand_in_marker(archive: Bucket, folder: str) -> Marker | None:
-    """What a folder's lost marker would say. None if the archive has no file of the folder."""
+    """Work out a folder's lost marker from its manifests. None if the archive has no file of the folder."""
     if manifest := newest(batches_in_archive(archive, folder)):
         return Marker(folder, manifest.execution_id, manifest.folder_id, 0, manifest.finished_at)
     if next(archive.list(layout.raw(folder), need_md5=False), None):
@@ -155,7 +156,10 @@ def write_marker(archive: Bucket, manifest: Manifest, replacing: Marker | None) 
 
 
 def note_leaving(archive: Bucket, marker: Marker, leaving: Leaving) -> None:
-    """Add a leaving to a marker's metadata. That is no commit, so the bucket sends no notification of one."""
+    """Record on its marker that a folder has left the parent.
+
+    Only the metadata changes, so the bucket sends no notification of a new batch.
+    """
     archive.patch(
         layout.marker(marker.folder), {"left": leaving.model_dump_json()}, if_generation=marker.generation
     )

@@ -32,11 +32,11 @@ class Decision(Versioned):
     action: Action
     file: FileName
     md5: str
-    """Of the version that it is about. An undo has that of the file at the time, if it is still there."""
+    """The MD5 of the version that it is about. For an undo, that of the file then, if it still exists."""
     who: str
     time: datetime = Field(default_factory=lambda: datetime.now(UTC))
     why: str | None = None
-    """The catalog's copy lacks it, so that `erase` has only the archive's to destroy."""
+    """The person's reason. The catalog's copy lacks it, so `erase` has only the archive's to destroy."""
     codes: tuple[str, ...] = ()
     """What held the version."""
     subjects: tuple[str, ...] = ()

@@ -46,7 +46,7 @@ class Erasure(Versioned):
 
     @property
     def command(self) -> str:
-        """The one that finishes it."""
+        """The command that finishes this erasure."""
         return shlex.join(["drive-extractor", "erase", self.folder, *filter(None, [self.path]), "--yes"])
 
     @classmethod
@@ -56,7 +56,7 @@ class Erasure(Versioned):
         return erasure
 
     def write(self, archive: Bucket) -> str:
-        """Returns its URI."""
+        """Store the record, and return its URI."""
         stored = archive.write(
             layout.erasure(self.erasure_id),
             self.to_bytes(),

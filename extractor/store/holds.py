@@ -13,7 +13,7 @@ from extractor.tables.datasets.objection import Objection
 
 HoldState = Literal["held", "ignored", "question"]
 
-_MOST_TOLD = 10
+_MAX_MESSAGES = 10
 
 IGNORED = "ignored"
 """The code of a file whose rows a person has taken out."""
@@ -70,7 +70,10 @@ class Hold:
 
     @property
     def needs_review(self) -> bool:
-        """Whether it is a question that only a review finds. Types and checks are looked at in any commit."""
+        """Whether it is a question that would be lost unless the gate reviews the file in the next commit.
+
+        Questions about types and checks are not, since every commit works those out again.
+        """
         return self.state == "question" and not self.objection and self.code != "check_failed"
 
     @property
@@ -83,9 +86,9 @@ def failure_of(holds: Sequence[Hold]) -> Failure | None:
     if not holds:
         return None
     messages = [*dict.fromkeys(hold.failure.message for hold in holds)]
-    more = len(messages) - _MOST_TOLD
+    more = len(messages) - _MAX_MESSAGES
     end = f" There are {more:,} more problems." if more > 0 else ""
-    return Failure(code=holds[0].code, message=" ".join(messages[:_MOST_TOLD]) + end)
+    return Failure(code=holds[0].code, message=" ".join(messages[:_MAX_MESSAGES]) + end)
 
 
 EVERY_DATASET = "*"

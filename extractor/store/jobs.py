@@ -1,4 +1,4 @@
-"""What the stages hand each other: a job for `parse`, and the result that `publish` takes."""
+"""What the stages hand each other: a `ParseJob` for `parse`, and its `Result` for `publish`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ class ParseJob(Parameters):
     file_schemas: dict[str, Schema] = Field(default_factory=dict)
     """Those that the tasks name, by ID."""
     hints: dict[str, Schema] = Field(default_factory=dict)
-    """The types that the files' likely datasets have now. Writing in them mostly spares a second reading."""
+    """The present schemas of the files' likely datasets. Writing in those usually spares a second reading."""
     round: str = ""
     number: int = 0
     jobs_in_round: int = 1
@@ -71,6 +71,8 @@ class Details(Model):
 
 
 class ReadFile(Model):
+    """One file in a job's result: its reading for the catalog, and the details for its report."""
+
     file_id: str
     reading: Reading
     details_json: str
@@ -86,7 +88,7 @@ class ReadFile(Model):
 
 
 class Result(Versioned):
-    """Written once, after every output that it names."""
+    """What a job has read. It is written once, after every output that it names."""
 
     files: list[ReadFile] = Field(default_factory=list)
     outputs: dict[str, StoredOutput] = Field(default_factory=dict)

@@ -17,7 +17,7 @@ class StoredOutput:
     size: int
     generation: int
     shared_rows: int = 0
-    """All its rows, if tables share it. It is written anew when one of them leaves."""
+    """Its total rows if several tables share it, or else 0. It is written anew when one of them leaves."""
     md5: str | None = None
     """None if it was written before format version 3."""
 
@@ -50,11 +50,11 @@ class ParsedTable:
     rule: int | None = None
     """The position of its `[[dataset]]` among the rules in force."""
     rule_rank: int = 0
-    """Which of the `[[dataset]]` rules that share its workbook's tabs that is, counted from 0."""
+    """Where several `[[dataset]]` rules share out a workbook's tabs: which of them has this one, from 0."""
     rows: int = 0
     rows_rejected: int = 0
     evidence: str | None = None
-    """The ID of what it says about its types. None if it has no vote, as a dump or an empty file."""
+    """The ID of the `Evidence` about its types. None for a dump or an empty file, which have no vote."""
     file_schema: str | None = None
     """The ID of its columns as they were written. None for a dump, and for an empty file."""
     slices: tuple[Slice, ...] | None = None
@@ -63,7 +63,7 @@ class ParsedTable:
     error: Failure | None = None
     """Why this tab or member failed. It then has no evidence and no rows. The message names them."""
     captures: str = ""
-    """Equal for tables whose patterns captured equal values."""
+    """A key that is equal for tables whose rules' patterns have captured equal values."""
     stamp: Stamp | None = None
     sketch: str = ""
     """A sample of its rows, captures included, for `tables.datasets.sketch`."""
@@ -71,9 +71,9 @@ class ParsedTable:
     """How many of its rows `delete_when` marks."""
     sparse_columns: tuple[str, ...] = ()
     filled_columns: tuple[str, ...] | None = None
-    """Only the shorter of these two is kept. Ask `fills`."""
+    """The columns that nearly all rows fill. Only the shorter of these two lists is kept, so use `fills`."""
     failed_checks: tuple[FailedCheck, ...] = ()
-    """As they came out in the types that it is written in."""
+    """The rule's checks that failed, on the values in the types of `file_schema`."""
 
     def fills(self, column: str) -> bool:
         """Whether nine in ten of its rows, deletes aside, have a value in this column.
@@ -92,7 +92,7 @@ class ParsedTable:
     def where(self) -> str:
         """The start of a message about it, which tells it from the other tables of its file."""
         place = ", ".join(filter(None, [self.member, self.tab and f"tab {self.tab}"]))
-        return place and f"{place}: "
+        return f"{place}: " if place else ""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -100,7 +100,7 @@ class Reading:
     """What came of reading one version of a file under one set of options."""
 
     key: str
-    """A hash of all that it depends on."""
+    """A hash of the bytes, the name, the options and the engine, from `Rulebook.key`."""
     md5: str
     engine: int = 1
     """The `ENGINE_VERSION` of the release that read it."""
@@ -112,7 +112,11 @@ class Reading:
     """The outputs that hold its rejected rows."""
     error: Failure | None = None
     retry: Literal["by_sweep", "on_request"] | None = None
-    """Set if the failure is not the fault of the bytes, as with a missing key or a process that died."""
+    """When to read the file again, if it failed through no fault of its bytes.
+
+    `by_sweep` is for such causes as a missing key. `on_request` is for a file that killed its process or took
+    too long, which is tried again only when a person asks.
+    """
 
     @property
     def has_failures(self) -> bool:

@@ -74,7 +74,10 @@ class Rulebook:
         return self.apply(folder, file, table.path).ranked(table.rule_rank).dataset_index
 
     def may_concern(self, folder: str, file: MirroredFile, is_set: Callable[[DatasetRule], bool]) -> bool:
-        """Whether a rule of some kind applies to the file or, for all that its name tells, to a member."""
+        """Whether a rule for which `is_set` is true may apply to the file.
+
+        For a zip or tar that is so if there is any such rule, since the names of its members are not known.
+        """
         if not any(map(is_set, self.rules.dataset)):
             return False
         is_archive = any(named_step(path) in ("zip", "tar") for path in paths_of(file.drive_path))

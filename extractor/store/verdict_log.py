@@ -34,7 +34,7 @@ class FileVerdict:
 
     folder: str
     id: str
-    """The version's `File.id`."""
+    """The version's `MirroredFile.id`."""
     admission: Admission | None = None
     """Set if any of its rows count."""
     held: tuple[str, ...] = ()
@@ -74,7 +74,7 @@ class CommitRecord(Versioned):
 
 @dataclass
 class ReplayedVerdicts:
-    """Where the records leave off: the latest verdict on each version."""
+    """The latest verdict on each version, as found by reading all records in order."""
 
     last: CommitRecord = field(default_factory=CommitRecord)
     admissions: dict[tuple[str, str], Admission] = field(default_factory=dict)

@@ -134,11 +134,11 @@ def test_a_second_reading_in_other_types_downloads_nothing(world, pipeline):
     assert (totals(pipeline), downloads_of_raw_files(world)) == ((4, 21), [])
 
 
-WITH_HELPERS = """
+WITH_PROCESSES = """
 from extractor.cli.app import main
 from extractor.flow import local_reading, read_ahead
 
-local_reading.FILES_PER_PROCESS = read_ahead.FILES_FOR_A_HELPER = 1
+local_reading.FILES_PER_PROCESS = read_ahead.FILES_FOR_A_PROCESS = 1
 main()
 """
 
@@ -151,7 +151,7 @@ def test_the_command_shares_many_files_out_among_processes_that_end_with_it(worl
         world.faults.after(is_result, lambda _: process.kill())
 
     command, env = (
-        [sys.executable, "-c", WITH_HELPERS, "--verbose", "sync"],
+        [sys.executable, "-c", WITH_PROCESSES, "--verbose", "sync"],
         isolated_environment(world.env()),
     )
     process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)

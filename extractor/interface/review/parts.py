@@ -13,7 +13,7 @@ from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import MissingObjectError
 from extractor.config.rules import DatasetRule
 from extractor.interface.review.files import FileVersion
-from extractor.parse.parts import copies_of, source_gone
+from extractor.parse.parts import source_gone, stored_copies_of
 from extractor.store.catalog import Catalog
 from extractor.store.rulebook import Rulebook, facts_of
 from extractor.tables.bad_cells import listing_up_to
@@ -94,7 +94,7 @@ class Rereader:
         return known.columns if known and known.columns else None
 
     def _download(self, version: FileVersion, copy: IO[bytes]) -> None:
-        for stored in copies_of(self.cloud, version.folder, version.file):
+        for stored in stored_copies_of(self.cloud, version.folder, version.file):
             bucket = self.cloud.archive if stored.bucket == self.cloud.archive.name else self.cloud.pipeline
             with suppress(MissingObjectError), bucket.open(stored) as stream:
                 copy.seek(0)

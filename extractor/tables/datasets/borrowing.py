@@ -1,7 +1,7 @@
-"""Settles a value such as `1.249` or `4/1/2026`, which can be read in two ways. This module needs no pyarrow.
+"""Settles a value such as `1.249` or `4/1/2026`, which can be read in two ways.
 
-A format belongs to a file. A column that leaves its format open takes it from the file's other columns, and
-failing that from the files of its series that are written alike. Whoever lends must all agree.
+A column whose values leave its format open *borrows* one: from the file's other columns, or failing that from
+the files of its series that are written alike. Those *lenders* must all agree. This module needs no pyarrow.
 """
 
 import re
@@ -19,7 +19,7 @@ _USUAL_MARK = {",": ".", ";": ","}
 
 @cache
 def sense_of(format: str | None) -> str | None:
-    """What a format settles that values may leave open: the decimal mark, or whether the day comes first."""
+    """Return the choice that a format makes: its decimal mark, or which part of a date comes first."""
     if format in (None, ".", ","):
         return format
     order = re.findall("%([dmYy])", format or "")
@@ -59,11 +59,14 @@ def settled_within(evidence: Evidence) -> Evidence:
 
 
 class _Loan(NamedTuple):
+    """The format that one lender shows for a column."""
+
     format: str | None
     padding: Padding | None
     senses: frozenset[str | None]
     """All that the lender's columns show about the same setting."""
     is_set: bool
+    """Whether a rule has set the format, so that the values have not shown it."""
 
 
 class Lenders:
@@ -131,6 +134,8 @@ def _pad_alike(one: Padding | None, other: Padding | None) -> bool:
 
 
 def with_formats(evidence: Evidence, format_for: Callable[[str, ColumnEvidence], str | None]) -> Evidence:
+    """Return the evidence with each open column in the format that `format_for` gives for it, if any."""
+
     def settle(column: ColumnEvidence, path: str) -> ColumnEvidence:
         if column.fields:
             return replace(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 Names = tuple[str, ...]
+"""A *layout*: the names of a table's columns, in order."""
 
 
 @dataclass
@@ -14,9 +15,10 @@ class _Family:
     layouts: list[Names] = field(default_factory=list)
     files: int = 0
 
-    def takes(self, names: Names) -> bool:
+    def is_related_to(self, names: Names) -> bool:
+        """Whether at least half of the shorter list of names is in the other. One name is too few to tell."""
         fewer = min(len(self.columns), len(names))
-        return fewer < 2 or 2 * len(self.columns.intersection(names)) >= fewer
+        return fewer < 2 or len(self.columns.intersection(names)) >= fewer / 2
 
 
 def unrelated(layouts: Mapping[Names, int], published: Collection[str] = ()) -> set[Names]:
@@ -26,10 +28,10 @@ def unrelated(layouts: Mapping[Names, int], published: Collection[str] = ()) -> 
     Unrelated files can share a name such as `export.csv`, and a first row of text can pass for names.
     """
     if published:
-        return {names for names in layouts if not _Family(set(published)).takes(names)}
+        return {names for names in layouts if not _Family(set(published)).is_related_to(names)}
     families: list[_Family] = []
     for names in sorted(filter(None, layouts), key=lambda names: (-layouts[names], -len(names), names)):
-        family = next((each for each in families if each.takes(names)), None)
+        family = next((each for each in families if each.is_related_to(names)), None)
         if family is None:
             families.append(family := _Family())
         family.columns.update(names)
@@ -37,4 +39,5 @@ def unrelated(layouts: Mapping[Names, int], published: Collection[str] = ()) -> 
         family.files += layouts[names]
     families.sort(key=lambda family: -family.files)
     has_winner = len(families) < 2 or families[0].files > families[1].files
-    return {names for family in families[has_winner:] for names in family.layouts}
+    losers = families[1:] if has_winner else families
+    return {names for family in losers for names in family.layouts}

@@ -1,4 +1,9 @@
-"""The narrowest schema that holds a set of tables, whatever their order. This module needs no pyarrow."""
+"""Merges the evidence of a dataset's tables into the narrowest schema that holds them all.
+
+The order of the tables makes no difference. Each table's column is a *voter* on that column's type. Tables
+that cannot be read again come as *frozen* file schemas, whose types can only widen. This module needs no
+pyarrow.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,7 +16,7 @@ from extractor.tables.evidence import ColumnEvidence, Evidence, Kind, all_null, 
 from extractor.tables.schema import NUMBER_TYPES, Column, ColumnType, Schema, widenings
 
 KINDS: tuple[Kind, ...] = (*(kind for kind in get_args(ColumnType) if kind != "STRING"), "LIST")
-"""All but text. Each comes before those that it widens to."""
+"""Every kind of column but text. Each comes before those that it widens to."""
 
 Voters = Mapping[ColumnEvidence, int]
 """What the tables say about one column, and how many say each."""
@@ -31,7 +36,7 @@ def by_name(tables: Iterable[tuple[Sequence[ColumnEvidence], int]]) -> dict[str,
 
 
 def as_lists_beside(voters: Voters, others: Voters) -> Voters:
-    """The voters, with those that may repeat as lists, if any of the others is one."""
+    """Return the voters, with those that may repeat turned into lists if any of the `others` is a list."""
     if not any(column.is_list for column in others):
         return voters
     listed = Counter[ColumnEvidence]()
@@ -52,8 +57,11 @@ def items_of(voters: Voters) -> Voters:
     return items
 
 
-def speakers(voters: Voters) -> Voters:
-    """Those with values, or with a declared type. The type alone does not say whether it is a list."""
+def deciding_voters(voters: Voters) -> Voters:
+    """Return the voters that have a say: those with values, and those with a declared type.
+
+    A declared type does not tell whether the column is a list, so it has no say by itself beside lists.
+    """
     has_lists = any(column.is_list for column in voters)
     return {
         column: count
@@ -62,21 +70,24 @@ def speakers(voters: Voters) -> Voters:
     }
 
 
-def schema_of(tables: Mapping[Evidence, int], stale: Collection[Schema]) -> tuple[Schema, list[Schema]]:
-    """The schema, and the stale file schemas that fit it."""
+def schema_of(tables: Mapping[Evidence, int], frozen: Collection[Schema]) -> tuple[Schema, list[Schema]]:
+    """Return the schema for these tables, and those of the `frozen` file schemas that fit it.
+
+    `tables` counts how many tables have each evidence.
+    """
     columns = by_name((evidence.columns, count) for evidence, count in tables.items())
 
-    def beside(file_schemas: Sequence[Schema]) -> Schema:
+    def schema_with(file_schemas: Sequence[Schema]) -> Schema:
         return _top_level(columns, sum(tables.values()), file_schemas)
 
     # One that does not fit must widen nothing for the others, so each is first tried alone.
     fitting = [
         file_schema
-        for file_schema in sorted(set(stale), key=repr)
-        if _fits(file_schema, beside([file_schema]))
+        for file_schema in sorted(set(frozen), key=repr)
+        if _fits(file_schema, schema_with([file_schema]))
     ]
     while True:
-        schema = beside(fitting)
+        schema = schema_with(fitting)
         kept = [file_schema for file_schema in fitting if _fits(file_schema, schema)]
         if len(kept) == len(fitting):
             return schema, fitting
@@ -84,7 +95,7 @@ def schema_of(tables: Mapping[Evidence, int], stale: Collection[Schema]) -> tupl
 
 
 def widened(file_schema: Schema, schema: Schema) -> Schema:
-    """A stale file schema in the types of a schema that it fits."""
+    """Return a frozen file schema in the types of a schema that it fits."""
     now = {column.name: column for column in schema}
     return tuple(_widened(column, now[column.name]) for column in file_schema)
 
@@ -108,13 +119,13 @@ def _column_fits(old: Column, new: Column) -> bool:
     return is_alike and new.type in widenings(old.type, long=old.long) and _fits(old.fields, new.fields)
 
 
-def _top_level(columns: Mapping[str, Voters], tables: int, stale: Sequence[Schema]) -> Schema:
-    """Added columns go last. One is required only if every table requires it."""
+def _top_level(columns: Mapping[str, Voters], tables: int, frozen: Sequence[Schema]) -> Schema:
+    """Return the dataset's columns, the added ones last. One is required only if every table requires it."""
 
     def is_required(name: str) -> bool:
         requiring = sum(count for column, count in columns.get(name, {}).items() if column.is_required)
         held = (
-            any(old.name == name and old.mode == "REQUIRED" for old in file_schema) for file_schema in stale
+            any(old.name == name and old.mode == "REQUIRED" for old in file_schema) for file_schema in frozen
         )
         return requiring == tables and all(held)
 
@@ -124,44 +135,44 @@ def _top_level(columns: Mapping[str, Voters], tables: int, stale: Sequence[Schem
 
     return tuple(
         replace(column, mode="REQUIRED") if column.mode == "NULLABLE" and is_required(column.name) else column
-        for column in sorted(_fold(columns, stale), key=rank)
+        for column in sorted(_fold(columns, frozen), key=rank)
     )
 
 
-def _fold(columns: Mapping[str, Voters], stale: Iterable[Schema]) -> Schema:
+def _fold(columns: Mapping[str, Voters], frozen: Iterable[Schema]) -> Schema:
     kept: defaultdict[str, list[Column]] = defaultdict(list)
-    for file_schema in stale:
+    for file_schema in frozen:
         for column in file_schema:
             kept[column.name].append(column)
     names = dict.fromkeys([*columns, *kept])
     return tuple(_column(name, columns.get(name, {}), kept[name]) for name in names)
 
 
-def _column(name: str, voters: Voters, stale: Sequence[Column]) -> Column:
-    kind = _kind(voters, [column for column in stale if not column.empty or column.mode == "REPEATED"])
-    originals = Counter({column.original: 0 for column in stale})
+def _column(name: str, voters: Voters, frozen: Sequence[Column]) -> Column:
+    kind = _kind(voters, [column for column in frozen if not column.empty or column.mode == "REPEATED"])
+    originals = Counter({column.original: 0 for column in frozen})
     for column, count in voters.items():
         originals[column.original] += count
     original = min(originals, key=lambda each: (-originals[each], each or ""))
     if kind == "LIST":
-        items = [replace(column, mode="NULLABLE") for column in stale if column.mode == "REPEATED"]
+        items = [replace(column, mode="NULLABLE") for column in frozen if column.mode == "REPEATED"]
         return replace(_column(name, items_of(voters), items), mode="REPEATED", original=original)
-    fields = _fold(fields_of(voters), (column.fields for column in stale)) if kind == "RECORD" else ()
+    fields = _fold(fields_of(voters), (column.fields for column in frozen)) if kind == "RECORD" else ()
     is_empty = all(each.holds == "nothing" and not each.is_list for each in voters)
-    is_empty = is_empty and all(column.empty for column in stale)
-    currencies = [*(each.currency for each in voters), *(each.currency for each in stale)]
+    is_empty = is_empty and all(column.empty for column in frozen)
+    currencies = [*(each.currency for each in voters), *(each.currency for each in frozen)]
     currency = common_currency(currencies) if kind in NUMBER_TYPES else None
     return Column(name, kind, fields=fields, original=original, empty=is_empty, currency=currency)
 
 
-def _kind(voters: Voters, stale: Sequence[Column]) -> Kind:
-    live = [column.kinds for column in speakers(voters)]
+def _kind(voters: Voters, frozen: Sequence[Column]) -> Kind:
+    live = [column.kinds for column in deciding_voters(voters)]
     own = _common(live) or "STRING"
-    if any(column.is_declared for column in speakers(voters)):
+    if any(column.is_declared for column in deciding_voters(voters)):
         return own
-    if any(kind_of(column) == "STRING" for column in stale):
+    if any(kind_of(column) == "STRING" for column in frozen):
         return "STRING"
-    typed = [_kinds_of(column) for column in stale]
+    typed = [_kinds_of(column) for column in frozen]
     if live or typed:
         return _common([*live, *typed]) or (own if live else typed[0][0])
     # Avro and Parquet give a type even to a column without values.
@@ -173,4 +184,5 @@ def _kinds_of(column: Column) -> tuple[Kind, ...]:
 
 
 def _common(choices: Sequence[tuple[Kind, ...]]) -> Kind | None:
+    """Return the narrowest kind that is among each of the choices, if there is one."""
     return next((kind for kind in KINDS if choices and all(kind in kinds for kinds in choices)), None)

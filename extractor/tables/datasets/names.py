@@ -36,7 +36,10 @@ _STOCK_TAB = re.compile(
 
 
 def dataset_name(path: str, rule: DatasetRule, tab: str | None, taken: Collection[str]) -> str:
-    """`taken` holds the datasets of the file's earlier tabs. Tabs that differ only by a date share one."""
+    """Return the dataset of a file, or of one of its tabs.
+
+    `taken` holds the datasets of the file's earlier tabs. Tabs that differ only by a date share one.
+    """
     base = rule.name or _from_path(path)
     if tab is None or (rule.name and rule.sheet is not None) or _repeats_the_file(tab, path):
         return base
@@ -70,8 +73,10 @@ class TableNames:
             return own
         if rule.name in self._first:
             return rule.name if own == self._first[rule.name] else own
-        is_spoken_for = any(dataset_name(self._path, rule, each, [rule.name]) == rule.name for each in tabs)
-        return own if is_spoken_for else rule.name
+        is_for_another_tab = any(
+            dataset_name(self._path, rule, each, [rule.name]) == rule.name for each in tabs
+        )
+        return own if is_for_another_tab else rule.name
 
     def take(self, rule: DatasetRule, tab: str | None, dataset: str) -> None:
         """Note that the table is not empty."""
@@ -82,7 +87,7 @@ class TableNames:
 
 
 def _repeats_the_file(tab: str, path: str) -> bool:
-    """A spreadsheet names the tab of an opened CSV after the file, and cuts that name short."""
+    """Whether a tab is named after its file, as a spreadsheet names that of an opened CSV, cut short."""
     file_name = path.rpartition("/")[2].lower()
     is_cut_off = len(tab) == _LONGEST_TAB and file_name.startswith(tab.lower())
     return (
@@ -93,7 +98,10 @@ def _repeats_the_file(tab: str, path: str) -> bool:
 
 
 def _from_path(path: str) -> str:
-    """`orders/2026-01-15.csv` and `returns/2026-01-15.csv` are told apart by their folders alone."""
+    """Derive a dataset's name from a file's name or, if that says nothing, from its nearest folder's.
+
+    `orders/2026-01-15.csv` and `returns/2026-01-15.csv` are told apart by their folders alone.
+    """
     *directories, file_name = path.split("/")
     folders = [_from_file_name(name) for name in directories if "=" not in name]
     own = _from_file_name(file_name)
@@ -109,9 +117,11 @@ def _from_file_name(file_name: str) -> str:
 
 
 def column_names(originals: Sequence[str], rule: DatasetRule, reserved: Collection[str] = ()) -> list[str]:
-    """Different names that clean to the same one are told apart by their spelling, not by their order.
+    """Return a clean, unique name for each heading.
 
-    Otherwise `Price $` and `Price %` would trade values when a later file lists them the other way round.
+    Different headings that clean to the same name are told apart by a hash of their spelling, not by their
+    order. Otherwise `Price $` and `Price %` would trade values when a later file lists them the other way
+    round.
     """
     spellings = [unicodedata.normalize("NFC", original).strip() for original in originals]
     cleaned = [clean_name(text, rule) or f"column_{index}" for index, text in enumerate(spellings, 1)]
@@ -124,13 +134,13 @@ def column_names(originals: Sequence[str], rule: DatasetRule, reserved: Collecti
 
 
 def _unreserved(name: str, reserved: Collection[str]) -> str:
-    """Nested columns have no reserved names."""
+    """Add `_` to a reserved name. For nested columns `reserved` is empty, and no name is reserved."""
     is_reserved = name in reserved or (bool(reserved) and name.startswith(_RESERVED_PREFIX))
     return f"{name}_" if is_reserved else name
 
 
 def clean_name(original: str, rule: DatasetRule) -> str:
-    """Empty if nothing legal is left."""
+    """Turn a heading into a legal column name. It is empty if nothing legal is left."""
     return _clean_name(original, rule.name_pattern, rule.name_replacement)
 
 
@@ -151,6 +161,7 @@ _DEFAULT_PATTERN = DatasetRule.model_fields["name_pattern"].default
 
 
 def _pieces(text: str, pattern: str) -> list[str]:
+    """Split the text at the pattern, without the groups that `re.split` puts between the pieces."""
     return re.split(pattern, text)[:: re.compile(pattern).groups + 1]
 
 

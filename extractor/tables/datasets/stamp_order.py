@@ -39,9 +39,10 @@ class StampOrders:
     def spelled(
         self, folder: str, series: str, stamp: Stamp | None, order: Order | None = None
     ) -> str | None:
-        """The stamp, spelled so that later ones sort last: in this order, if its series can be read so.
+        """Return the stamp in a spelling by which later ones sort last.
 
-        Where nothing else decides, the order is taken that puts the stamps of the series closest together.
+        It is read in the one order that suits its series. If several do, it is read in `order` or, without
+        that, in the order that puts the stamps of the series closest together.
         """
         if stamp is None:
             return None
@@ -52,14 +53,14 @@ class StampOrders:
         if len(possible) == 1:
             order = possible[0]
         elif order is None or order not in possible:
-            order = min(possible, key=lambda each: self._spread(feed, each))
+            order = min(possible, key=lambda each: self._months_spanned(feed, each))
         return getattr(stamp, order) or min(stamp.spellings)
 
     def _possible(self, feed: _Feed) -> list[Order]:
         """The orders that suit every stamp. If the stamps contradict each other, they settle nothing."""
         return [order for order in ORDERS if not self._ruled_out[feed][order]] or [*ORDERS]
 
-    def _spread(self, feed: _Feed, order: Order) -> int:
+    def _months_spanned(self, feed: _Feed, order: Order) -> int:
         """Over how many months the stamps lie, if they are read in this order."""
         return len({(getattr(stamp, order) or "")[: len("2026-01")] for stamp in +self._stamps[feed]})
 

@@ -35,24 +35,24 @@ def objections(
     votes: Mapping[Ballot, int], published: Mapping[Evidence, int] = {}
 ) -> dict[Ballot, Objection]:
     """The losers among a dataset's new tables. Both mappings count the tables that are alike."""
-    strangers = _strangers(votes, published)
+    outsiders = _unrelated_tables(votes, published)
     tables = Counter[Evidence]()
-    for ballot in votes.keys() - strangers.keys():
+    for ballot in votes.keys() - outsiders.keys():
         tables[ballot.evidence] += votes[ballot]
     types = _column_types(_columns(tables), _columns(published))
     conflicts = {evidence: tuple(_conflicts(evidence.columns, types, "")) for evidence in tables}
     losers = {
         ballot: Objection(conflicts[ballot.evidence]) for ballot in votes if conflicts.get(ballot.evidence)
     }
-    return losers | strangers
+    return losers | outsiders
 
 
 def _columns(tables: Mapping[Evidence, int]) -> dict[str, fold.Voters]:
     return fold.by_name((evidence.columns, count) for evidence, count in tables.items())
 
 
-def _strangers(votes: Mapping[Ballot, int], published: Iterable[Evidence]) -> dict[Ballot, Objection]:
-    """The tables that share only a name with the dataset."""
+def _unrelated_tables(votes: Mapping[Ballot, int], published: Iterable[Evidence]) -> dict[Ballot, Objection]:
+    """Return an objection to each table that has the dataset's name, but few of its columns."""
     if all(ballot.is_named for ballot in votes):
         return {}
     layouts = Counter[tuple[str, ...]]()
@@ -88,7 +88,7 @@ def _column_types(
 
 def _column_type(voters: fold.Voters, published: fold.Voters) -> _ColumnType:
     voters, published = fold.as_lists_beside(voters, published), fold.as_lists_beside(published, voters)
-    kind, source = _kind(fold.speakers(voters), fold.speakers(published))
+    kind, source = _kind(fold.deciding_voters(voters), fold.deciding_voters(published))
     if kind == "LIST":
         return _ColumnType(kind, source, item=_column_type(fold.items_of(voters), fold.items_of(published)))
     if kind == "RECORD":
@@ -111,7 +111,7 @@ def _winner(voters: fold.Voters) -> Kind:
     support = _support(voters)
     best = max(fold.KINDS, key=support.__getitem__)
     has_codes = any(map(_holds_codes, voters))
-    has_majority = 2 * support[best] > sum(voters.values())
+    has_majority = support[best] > sum(voters.values()) / 2
     return best if has_majority and not (has_codes and best in NUMBER_TYPES) else "STRING"
 
 
@@ -142,7 +142,7 @@ def _conflicts(
             would_fit = any(
                 column.read_with(each.format).can_be(wanted.kind) for each in column.interpretations
             )
-            found = (*column.kinds, "STRING")[0]
+            found = column.kinds[0] if column.kinds else "STRING"
             yield Conflict(
                 path, found, wanted.kind, column.interpretations if would_fit else (), wanted.source
             )
