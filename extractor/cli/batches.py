@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from extractor.status.manifests import ParsedFile
 
 WIDE = 120
-"""From this many columns on, times and hashes are shown whole."""
+"""The width of terminal from which times and hashes are shown whole."""
 MAX_ROWS = 100
 MAX_CAUSES = 3
 

@@ -24,7 +24,7 @@ from extractor.cli.terminal import JsonOption, counted, out, plain, table
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MOST_ROWS_SHOWN = 200
+MAX_ROWS_SHOWN = 200
 WIDEST_TEXT = 20
 """In a table that is too wide for the screen, longer text is cut to this many characters."""
 COLUMN_GAP = 3
@@ -99,7 +99,7 @@ def _print_table(schema: "pa.Schema", rows: ResultRows) -> None:
     """Print the first rows, each on one line. Columns that do not fit are left out from the middle."""
     from pyarrow import types
 
-    first_rows = list(islice(rows, MOST_ROWS_SHOWN))
+    first_rows = list(islice(rows, MAX_ROWS_SHOWN))
     columns = []
     for index, field in enumerate(schema):
         cells = [None if row[index] is None else printable(_text(row[index])) for row in first_rows]
@@ -107,7 +107,7 @@ def _print_table(schema: "pa.Schema", rows: ResultRows) -> None:
         columns.append(_ShownColumn(printable(field.name), cells, is_number))
     notes = []
     if next(rows, None) is not None:
-        notes.append(f"The first {MOST_ROWS_SHOWN} rows.")
+        notes.append(f"The first {MAX_ROWS_SHOWN} rows.")
     if len(columns) > 1 and not _fit(columns):
         shortened = [column.shortened() for column in columns]
         if not _fit(shortened):

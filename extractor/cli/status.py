@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from extractor.status.summary import Summary
 
 ITEMS_ON_SCREEN = 6
-"""They are shared out among the groups, each of which shows at least one."""
+"""How many problems the screen shows. They are shared out among the groups, and each gets at least one."""
 ADVICE_CHARACTERS = 500
 CHANGES_ON_SCREEN = 3
 ROOMY_GROUPS = 3

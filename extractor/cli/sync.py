@@ -56,7 +56,7 @@ def _show_rounds(pipeline: "Pipeline", folder: str | None, seconds: float, *, as
     from extractor.interface.pipeline import Pipeline
 
     def run_round() -> "SyncReply":
-        """Read the settings anew, or this would undo what another command has made under newer rules."""
+        """Run one sync under settings read anew, lest it undo what another command did under newer rules."""
         nonlocal pipeline
         if (current := Pipeline()).settings != pipeline.settings:
             pipeline = current

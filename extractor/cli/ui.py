@@ -102,7 +102,7 @@ def directory_console(directory: Path, buckets: Path | None) -> Iterator["Consol
 
 
 def _usual_buckets(directory: Path) -> Path:
-    """A place of the directory's own, so that decisions last from one run to the next."""
+    """Return the directory's own place for buckets, so that decisions last from one run to the next."""
     from extractor.store.layout import digest
 
     return Path(typer.get_app_dir("drive-extractor"), f"{directory.name}-{digest(ascii(str(directory)))[:8]}")
@@ -110,7 +110,7 @@ def _usual_buckets(directory: Path) -> Path:
 
 @contextmanager
 def _held_alone(buckets: Path) -> Iterator[None]:
-    """Two sandboxes on the same buckets would overwrite each other's objects."""
+    """Lock the buckets, since two sandboxes on them would overwrite each other's objects."""
     try:
         buckets.mkdir(mode=0o700, parents=True, exist_ok=True)
         descriptor = os.open(buckets, os.O_RDONLY)

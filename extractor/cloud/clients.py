@@ -47,7 +47,8 @@ class Cloud:
         )
         storage_api = cloud_api("Cloud Storage", storage.ORIGIN, settings.storage_emulator_host)
         host = settings.pubsub_emulator_host
-        pubsub_api = cloud_api("Pub/Sub", pubsub.ORIGIN, host and f"http://{host.removeprefix('http://')}")
+        emulator = f"http://{host.removeprefix('http://')}" if host else None
+        pubsub_api = cloud_api("Pub/Sub", pubsub.ORIGIN, emulator)
         workers = None
         if url := settings.transfer_url:
             workers = api(

@@ -57,7 +57,8 @@ class Refusal:
         return self.is_rate_limit or self.status in (408, 500, 502, 503, 504)
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [str(self.status), self.reason, self.message and f"({self.message})"]))
+        detail = f"({self.message})" if self.message else ""
+        return " ".join(filter(None, [str(self.status), self.reason, detail]))
 
 
 Explain = Callable[[Refusal], ExtractorError]

@@ -23,7 +23,7 @@ class ConfigFile:
     path: Path
     text: str = ""
     values: dict[str, Any] = field(default_factory=dict)
-    """By their names in lower case."""
+    """The settings, by their names in lower case."""
     _origins: dict[Location, Location] = field(default_factory=dict)
     """Where in the document each setting is written, and each table of a list of them."""
 
@@ -52,7 +52,7 @@ class ConfigFile:
         return file
 
     def place_of(self, mistake: Mistake) -> str | None:
-        """Such as `extractor.toml, line 7`. None if the mistake is not in this file."""
+        """Return a mistake's place, such as `extractor.toml, line 7`, or None if it is not in this file."""
         location = mistake.location
         if not location:  # It lies between settings, which its advice names.
             location = _first_named(self.values, mistake.advice)

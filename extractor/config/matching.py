@@ -21,7 +21,7 @@ class RuleMatch(Generic[_Rule]):
 
     rule: _Rule
     position: int | None = None
-    """Among the rules of its kind. None for the defaults, which apply if no `[[dataset]]` matches."""
+    """Its position among the rules of its kind. None for the defaults, used if no `[[dataset]]` matches."""
     in_folder: Captured = field(default_factory=dict)
     in_path: Captured = field(default_factory=dict)
 
@@ -75,11 +75,14 @@ class Applied:
         return tuple(each.position for each in self.files)
 
     def ranked(self, rule_rank: int) -> Self:
-        """With another of `datasets`. Rows that were read under other rules may name one that is gone."""
+        """Return this with another of `datasets` applying.
+
+        Rows that were read under other rules may name one that is gone.
+        """
         return replace(self, rule_rank=rule_rank if rule_rank < len(self.datasets) else 0)
 
     def changed(self, change: Callable[[DatasetRule], DatasetRule]) -> Self:
-        """With this change to each `[[dataset]]`."""
+        """Return this with a change made to each `[[dataset]]`."""
         return replace(self, datasets=tuple(replace(each, rule=change(each.rule)) for each in self.datasets))
 
     def for_tabs(self, tabs: Sequence[Tab]) -> dict[Tab, Self]:
@@ -99,7 +102,7 @@ class Applied:
 
     @property
     def _matches(self) -> tuple[RuleMatch[DatasetRule] | RuleMatch[FileRule], ...]:
-        """Each overrides those before it."""
+        """The rules that apply, in an order in which each overrides those before it."""
         return self.datasets[self.rule_rank], *reversed(self.files)
 
 

@@ -54,7 +54,7 @@ class Mistake:
 
 
 def mistakes_in(error: ValidationError) -> list[Mistake]:
-    """One for each wrong value, however many types it was tried as."""
+    """Return one mistake for each wrong value, however many types it was tried as."""
     by_location: dict[Location, list[ErrorDetails]] = {}
     for problem in error.errors():
         location = tuple(step for step in problem["loc"] if not _TRIED_TYPE.fullmatch(str(step)))

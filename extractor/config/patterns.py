@@ -82,7 +82,7 @@ def path_matches(path: str, name: str, pattern: str, is_folder: bool = False) ->
 
 @cache
 def _compiled(pattern: str, has_slash: bool) -> re.Pattern[str]:
-    """`has_slash` says whether the text to be matched has one."""
+    """Compile a pattern to a regular expression. `has_slash` says whether the text to match has one."""
     if not captured_names(pattern):
         return re.compile(fnmatch.translate(name_key(pattern)))
     stretches = [""]

@@ -74,7 +74,7 @@ class ParseSettings(BaseSettings):
     @field_validator("dataset")
     @classmethod
     def _check_dataset_names(cls, rules: list[DatasetRule]) -> list[DatasetRule]:
-        """The rule itself allows the name, since an older catalog may have recorded it."""
+        """Refuse a reserved dataset name. The rule itself allows it, since an older catalog may record it."""
         if any((rule.name or "").lower() == "_files" for rule in rules):
             raise ValueError("_files is the table that lists the files; choose another name")
         return rules
@@ -307,8 +307,9 @@ def load_settings(kind: type[S], **overrides: Any) -> S:
 def settings_from_keywords(keywords: Mapping[str, object], credentials: object | None) -> Settings:
     """The settings, overridden by a program's keywords. A misspelt one is refused, and not passed over."""
     overrides = {name.lower(): value for name, value in keywords.items()}
-    for name in sorted(overrides.keys() - Settings.model_fields.keys()):
-        raise SettingsError("bad_setting", f"Pipeline: {no_such_setting(name, Settings.model_fields)}")
+    if unknown := overrides.keys() - Settings.model_fields.keys():
+        advice = no_such_setting(min(unknown), Settings.model_fields)
+        raise SettingsError("bad_setting", f"Pipeline: {advice}")
     if credentials is not None or overrides.keys() & DRIVE_IDENTITIES:
         overrides = dict.fromkeys(DRIVE_IDENTITIES) | overrides
     return load_settings(Settings, **overrides).with_credentials(credentials)
@@ -329,7 +330,7 @@ def with_options(settings: ParseSettings, options: Mapping[str, object]) -> Pars
 
 
 def _describe(error: ValidationError) -> str:
-    """Such as `extractor.toml, line 7: WATCH #2 topic: give text in quotes.`"""
+    """Describe the mistakes, as in `extractor.toml, line 7: WATCH #2 topic: give text in quotes.`"""
     missing, wrong = [], []
     for mistake in mistakes_in(error):
         if mistake.is_missing and len(mistake.location) == 1:

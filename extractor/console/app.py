@@ -29,7 +29,7 @@ class Site:
 
     server: BaseWSGIServer
     address: str
-    """With its token."""
+    """The URL to open, with its token."""
 
 
 def create_app(console: Console, port: int) -> tuple[Flask, str]:
@@ -72,7 +72,7 @@ def open_site(console: Console, port: int = 0) -> Site:
 
 
 def _show_progress(waiting: StillWorkingError) -> ResponseReturnValue:
-    return render_template("working.html", errand=waiting.errand), _STILL_WORKING
+    return render_template("working.html", task=waiting.task), _STILL_WORKING
 
 
 def _show_error(error: ExtractorError) -> ResponseReturnValue:
@@ -81,7 +81,7 @@ def _show_error(error: ExtractorError) -> ResponseReturnValue:
 
 
 def _show_refusal(error: HTTPException) -> ResponseReturnValue:
-    """Whoever gets this may not be let in, so the page shows nothing of the console."""
+    """Render a refusal. Its reader may be a stranger, so the page shows nothing of the console."""
     status = error.code or 500
     message = _ADVICE.get(status, error.description)
     return render_template("refusal.html", title=_TITLES.get(status, error.name), message=message), status

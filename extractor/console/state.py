@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 from flask import current_app, g, request
 
 from extractor.base.errors import ExtractorError
-from extractor.console.work import Errand, Errands, ReportStep
+from extractor.console.work import BackgroundTask, ReportStep, TaskCache
 from extractor.interface.pipeline import Pipeline, RunError
 from extractor.interface.review.workspace import Workspace
 from extractor.mirror.reply import Tally
@@ -37,18 +37,18 @@ class Done:
 
 class Console:
     def __init__(self, workspace: Workspace, *, directory: Path | None = None, is_demo: bool = False) -> None:
-        """`directory` stands in for Drive, if it is given."""
+        """Start with nothing cached. `directory` stands in for Drive, if it is given."""
         self.workspace, self.directory, self.is_demo = workspace, directory, is_demo
         self.mailbox = workspace.pipeline.settings.sandbox_mailbox
         place = directory or workspace.pipeline.cloud.pipeline.uri("")
         self.label = "Made-up sample" if is_demo else str(place)
         self.patience: float | None = PATIENCE_SECONDS
         self.problem_count = 0
-        """As of the last look, for the navigation."""
-        self.actions: list[Errand[Done]] = []
+        """How many problems the last check found, for the navigation."""
+        self.actions: list[BackgroundTask[Done]] = []
         self.unseen_action: int | None = None
         """The position of an action whose outcome nobody has been shown yet."""
-        self._catalogs, self._answers, self._readings = Errands(1), Errands(48), Errands(4)
+        self._catalogs, self._answers, self._readings = TaskCache(1), TaskCache(48), TaskCache(4)
         self._acting = threading.Lock()
 
     @property
@@ -61,10 +61,10 @@ class Console:
         return not (self.directory or self.is_demo)
 
     def catalog(self) -> Catalog:
-        errand = self._catalogs.get(
+        task = self._catalogs.get(
             self._generation(), "Reading the catalog", lambda _: self.workspace.catalog()
         )
-        return self.awaited(errand)
+        return self.awaited(task)
 
     def summary(self) -> Summary:
         summary = self.fresh("status", "Checking every folder", lambda _: self.pipeline.status())
@@ -75,7 +75,7 @@ class Console:
         return self.fresh("deployed", "Looking at the buckets", lambda _: self.workspace.is_deployed())
 
     def cached(self, key: Hashable, title: str, work: Callable[[ReportStep], T]) -> T:
-        """A result that holds until the next commit, or the next edit of the rules."""
+        """Return the result of `work`, which is kept until the next commit or the next edit of the rules."""
         return self.awaited(self._answers.get(self._dated(key), title, work))
 
     def fresh(self, key: Hashable, title: str, work: Callable[[ReportStep], T]) -> T:
@@ -86,12 +86,15 @@ class Console:
         """As `cached`, for a result that keeps a whole file on disk. Only a few are kept."""
         return self.awaited(self._readings.get(self._dated(key), title, work))
 
-    def awaited(self, errand: Errand[T]) -> T:
-        """The errand's result. A form is not sent twice, so its request waits for as long as it takes."""
+    def awaited(self, task: BackgroundTask[T]) -> T:
+        """Wait briefly for a task's result, and raise `StillWorkingError` if it has none yet.
+
+        A form is not sent twice, so a POST waits for as long as it takes.
+        """
         if self.patience is None or request.method == "POST":
-            return errand.result(None)
+            return task.result(None)
         started = g.setdefault("started", time.monotonic())
-        return errand.result(max(0.0, started + self.patience - time.monotonic()))
+        return task.result(max(0.0, started + self.patience - time.monotonic()))
 
     def act(self, title: str, work: Callable[[ReportStep], Done]) -> int:
         """Start something that changes the tables, after any earlier action. Returns its position."""
@@ -103,7 +106,7 @@ class Console:
                 finally:
                     self._answers.clear()
 
-        self.actions.append(Errand(title, alone))
+        self.actions.append(BackgroundTask(title, alone))
         self.unseen_action = len(self.actions) - 1
         return self.unseen_action
 
@@ -118,11 +121,11 @@ class Console:
 
     def outcome(self, position: int) -> Done:
         """How an action has ended. From then on it counts as seen, even if it has failed."""
-        errand = self.actions[position]
+        task = self.actions[position]
         try:
-            return self.awaited(errand)
+            return self.awaited(task)
         finally:
-            if errand.has_ended and self.unseen_action == position:
+            if task.has_ended and self.unseen_action == position:
                 self.unseen_action = None
 
     def sync(self) -> int:
@@ -157,6 +160,6 @@ class _ReportingTally(Tally):
 
 
 def console() -> Console:
-    """The one that the present request is for."""
+    """Return the console that the present request is for."""
     found: Console = current_app.extensions["console"]
     return found

@@ -49,12 +49,12 @@ STATES = {
 }
 DECIDED = {"accept": "Accepted", "ignore": "Ignored", "ignore_rows": "Rows taken out", "undo": "Undone"}
 ADDED_COLUMNS = ("batch", "_path", "_row", "_tab", "_loaded_at")
-"""Every table has them, so a table's page leaves them to its links."""
+"""The columns that every table has. A table's page hides them, and uses them for its links."""
 _A_MINUTE = 60
 
 
 def number(value: int | Decimal, sign: str = "") -> str:
-    """With thousands apart, and without the zeros that end a decimal. `sign` may be `+`."""
+    """Format a number with commas, and without the zeros that end a decimal. `sign` may be `+`."""
     text = f"{Decimal(value):{sign},f}"
     return (text.rstrip("0").rstrip(".") if "." in text else text).replace("-", "−")
 
@@ -73,7 +73,7 @@ def moment(time: datetime) -> str:
 
 
 def ago(time: datetime) -> Markup:
-    """Such as `3 hours ago`, with the exact time as its tooltip."""
+    """Format a time as `3 hours ago` or the like, with the exact time as its tooltip."""
     since = time - datetime.now(UTC)
     is_now = abs(since.total_seconds()) < _A_MINUTE
     words = "just now" if is_now else format_timedelta(since, threshold=1.5, add_direction=True, locale="en")

@@ -11,10 +11,10 @@ T = TypeVar("T")
 ReportStep = Callable[[str], None]
 
 _FAILURE_SECONDS = 5.0
-"""A failure is kept until its page has been shown, and the work is then tried afresh."""
+"""How long a failure is kept: enough for its page to be shown. The work is then tried afresh."""
 
 
-class Errand(Generic[T]):
+class BackgroundTask(Generic[T]):
     """One piece of work, on a thread that does not keep the process from ending."""
 
     def __init__(self, title: str, work: Callable[[ReportStep], T]) -> None:
@@ -38,7 +38,7 @@ class Errand(Generic[T]):
         return self._outcome.done()
 
     def result(self, seconds: float | None) -> T:
-        """Raises `StillWorkingError` if it does not end within these seconds."""
+        """Return the work's result. Raises `StillWorkingError` if it does not end within these seconds."""
         if not wait([self._outcome], seconds).done:
             raise StillWorkingError(self)
         return self._outcome.result()
@@ -51,29 +51,29 @@ class Errand(Generic[T]):
 
 
 class StillWorkingError(Exception):
-    def __init__(self, errand: Errand[Any]) -> None:
-        self.errand = errand
+    def __init__(self, task: BackgroundTask[Any]) -> None:
+        self.task = task
 
 
-class Errands:
-    """The errands that were last asked for, by keys that hold all that their results depend on."""
+class TaskCache:
+    """A cache of the tasks that were last asked for. A key must hold all that its result depends on."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity, self._lock = capacity, threading.Lock()
-        self._errands: OrderedDict[Hashable, Errand[Any]] = OrderedDict()
+        self._tasks: OrderedDict[Hashable, BackgroundTask[Any]] = OrderedDict()
 
     def get(
         self, key: Hashable, title: str, work: Callable[[ReportStep], T], max_age: float = float("inf")
-    ) -> Errand[T]:
-        """The errand of this key, which is started unless it is known."""
+    ) -> BackgroundTask[T]:
+        """Return the task of this key, and start it first if there is none or its result is too old."""
         with self._lock:
-            if key not in self._errands or self._errands[key].is_outdated(max_age):
-                self._errands[key] = Errand(title, work)
-            self._errands.move_to_end(key)
-            while len(self._errands) > self._capacity:
-                self._errands.popitem(last=False)
-            return self._errands[key]
+            if key not in self._tasks or self._tasks[key].is_outdated(max_age):
+                self._tasks[key] = BackgroundTask(title, work)
+            self._tasks.move_to_end(key)
+            while len(self._tasks) > self._capacity:
+                self._tasks.popitem(last=False)
+            return self._tasks[key]
 
     def clear(self) -> None:
         with self._lock:
-            self._errands.clear()
+            self._tasks.clear()

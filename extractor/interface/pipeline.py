@@ -109,7 +109,8 @@ class Pipeline:
         replies = outcome.replies[:1] if folder else outcome.replies
         for reply in replies:
             _raise_if_stopped(reply)
-        for failure in outcome.warehouse_failures.values():
+        if outcome.warehouse_failures:
+            failure = next(iter(outcome.warehouse_failures.values()))
             raise ExtractorError(failure.code, failure.message)
         return replies[0] if folder else replies
 

@@ -36,7 +36,7 @@ class _Choice:
         return self.folders
 
     def stored_names(self) -> list[str]:
-        """Of those that have a batch by now."""
+        """Return the stored names of the chosen folders that have a batch by now."""
         assert self.survey
         return [marker.folder for marker in map(self.survey.own_marker, self.folders) if marker]
 
@@ -62,7 +62,7 @@ class Mirror:
             self._take_by_tick(_Choice(folder, wait_for_quiet))
 
     def folders_with_outdated_rows(self) -> list[str]:
-        """Those whose new batch has replaced or removed a file."""
+        """Return the folders whose new batch has replaced or removed a file."""
         return [
             each.folder
             for each in self.replies

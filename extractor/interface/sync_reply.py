@@ -19,19 +19,19 @@ class SyncReply(Reply):
     """What `sync` has done. `error` is the first thing that went wrong, and the lists have the rest."""
 
     mirrored: list[ExtractReply] = Field(default_factory=list)
-    """For each folder that the mirror has run on."""
+    """The mirror's reply for each folder that it has run on."""
     waiting: list[FolderStatus] = Field(default_factory=list)
     """The folders that have something which was not taken, each with the reason."""
     loose_files: list[LooseFile] = Field(default_factory=list)
     loose_count: int = 0
     processed: list[ProcessReply] = Field(default_factory=list)
-    """For each folder whose tables have changed, or that has a held file."""
+    """The table stage's reply for each folder whose tables have changed, or that has a held file."""
     changes: list[Event] = Field(default_factory=list)
     warehouse_failures: dict[str, Failure] = Field(default_factory=dict)
     reports: dict[str, Report] = Field({}, exclude=True, repr=False)
-    """Some of those that it has written, by object name. They may quote cells."""
+    """Some of the reports that it has written, by object name. They may quote cells."""
     is_held: bool = Field(False, exclude=True)
-    """Nothing went wrong but that a file which it took is held."""
+    """Whether all that went wrong is that a file which it took is held."""
 
 
 def reply_after(mirror: Mirror, outcome: ProcessOutcome) -> SyncReply:
@@ -57,7 +57,8 @@ def _concluded(reply: SyncReply, stops: list[Reply], outcome: ProcessOutcome) ->
         stops.append(reply.stopped_by(cause))
     batches = {each.folder for each in reply.mirrored if each.status == "success"}
     held = [each for each in reply.processed if each.error and _has_just_failed(each, outcome, batches)]
-    if first := next(iter([*stops, *held]), None):
+    if failures := [*stops, *held]:
+        first = failures[0]
         ending = {name: getattr(first, name) for name in ("status", "error", "http_status", "is_permanent")}
         return reply.model_copy(update=ending | {"is_held": not stops})
     if not outcome.changed and not batches:

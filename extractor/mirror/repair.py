@@ -45,7 +45,8 @@ def repair(cloud: Cloud, target: str) -> Repairs:
         stored = read_marker(archive, folder)
         marker = stored if stored and stored.is_whole else _recall(cloud, folder)
         _mend_chain(cloud, marker, repairs)
-        if marker is not stored:  # It comes last, as in any commit, so that its readers find the manifests.
+        # The marker comes last, as in any commit, so that its readers find the manifests.
+        if not (stored and stored.is_whole):
             write_marker(archive, read_manifest(archive, folder, marker.execution_id), stored)
             repairs.restored.append(archive.uri(layout.marker(folder)))
     return repairs

@@ -11,11 +11,15 @@ from datetime import datetime, timedelta
 from extractor.monitor.examine import Examination
 from extractor.monitor.memory import FolderRecord
 
-FEWEST_RUNS, MOST_RUNS = 10, 60
+MIN_RUNS, MAX_RUNS = 10, 60
 """How many runs may be queued or under way. Three instances finish 60 long ones well within their retries."""
 LONG_WAIT = timedelta(minutes=20)
 RUNS_BESIDE_A_LONG_WAIT = 2
-"""Pub/Sub pushes new messages at once and refused ones ever more rarely, which so need a free instance."""
+"""How many runs may be queued while one has waited long.
+
+Pub/Sub pushes new messages at once, but refused ones ever more rarely. So an instance must be left free for
+those.
+"""
 
 
 def room_for_runs(waits: Sequence[timedelta], just_finished: int) -> int:
@@ -26,7 +30,7 @@ def room_for_runs(waits: Sequence[timedelta], just_finished: int) -> int:
     recent = [wait for wait in waits if wait < LONG_WAIT]
     if len(recent) < len(waits):
         return max(0, RUNS_BESIDE_A_LONG_WAIT - len(recent))
-    limit = min(max(2 * just_finished, FEWEST_RUNS), MOST_RUNS)
+    limit = min(max(2 * just_finished, MIN_RUNS), MAX_RUNS)
     return max(0, limit - len(waits))
 
 

@@ -26,9 +26,12 @@ from extractor.source.scope import Scope
 FEED_SECONDS = 30
 MAX_PAGES = 20
 HASH_BYTES = 4
-"""Short, to keep the memory small. A false match costs one listing."""
+"""The length of an ID's hash. It is short to keep the memory small, and a false match costs one listing."""
 MAX_HASHED_FILES = 2000
-"""In a folder. Others are matched by their parent, unless they are moved out or deleted for good."""
+"""How many of a folder's files get a hash.
+
+The others are matched by their parent, unless they are moved out or deleted for good.
+"""
 
 
 def hash_items(listing: Listing) -> str:

@@ -26,7 +26,7 @@ class LocalRunner:
     extract: Extract
     cloud: Cloud
     examiner: Examiner
-    """Its deadline is later than that of `cloud`, so that a run's outcome can still be recorded."""
+    """An examiner with a later deadline than `cloud` has, so that a run's outcome can still be recorded."""
 
     def run(
         self, ready: Examination, request: ExtractRequest, triggered_at: datetime, seconds: float

@@ -15,11 +15,11 @@ from extractor.store.manifest import FORMAT_VERSION, LeavingReason, Manifest, Sk
 from extractor.store.state import StateObject
 
 State = Literal["waiting", "settling", "queued", "running", "failed", "mirrored"]
-"""What each means is in docs/status.md."""
+"""A folder's state. docs/status.md says what each means."""
 
 MAX_NAMES = 20
 FIRST_PAUSE = timedelta(minutes=5)
-"""Before a failed run is tried again. It doubles with each failure, up to `LONGEST_PAUSE`."""
+"""The pause before a failed run is tried again. It doubles with each failure, up to `LONGEST_PAUSE`."""
 LONGEST_PAUSE = timedelta(hours=6)
 STEADY_GAP, STEADY_TIME = timedelta(hours=4, minutes=30), timedelta(days=1)
 
@@ -42,7 +42,7 @@ class FolderFailure(Model):
     since: datetime
     """When the first of the failures in a row was noticed."""
     files: list[FailedFile] = Field(default_factory=list)
-    """The first `MAX_NAMES` of them. Empty if no single file is to blame."""
+    """The first `MAX_NAMES` files that are to blame. Empty if no single file is."""
     file_count: int = 0
 
 
@@ -50,7 +50,7 @@ class Attempt(Model):
     """The latest run that the monitor started for a folder, until a batch comes of it."""
 
     fingerprint: str | None
-    """Of the listing that the run was started for."""
+    """The fingerprint of the listing that the run was started for."""
     started_at: datetime | None = None
     """When the monitor last ran the folder in its own process."""
     failures: int = 0
@@ -72,7 +72,7 @@ class FolderRecord(Model):
     """What the monitor knows of one folder in scope."""
 
     name: str
-    """In Drive."""
+    """Its name in Drive."""
     folder: str | None = None
     """The stored name. None until that has been looked up."""
     state: State = "waiting"
@@ -80,7 +80,7 @@ class FolderRecord(Model):
     error: Failure | None = None
     """Set while the state is `failed`."""
     failure: FolderFailure | None = None
-    """Unlike `error`, it stays while a retry is queued or running, and goes once the trouble is over."""
+    """Why it gets no batch. Unlike `error`, this stays while a retry is queued or running."""
     due_at: datetime | None = None
     """When a run starts if nothing changes."""
     behind_since: datetime | None = None
@@ -92,11 +92,14 @@ class FolderRecord(Model):
     directories: int = 1
     """The folder and its subfolders, each of which costs a call to list."""
     items: int = 0
-    """How many the last listing held, or the batch if that has more. It picks the size class."""
+    """How many items the last listing held, or the batch if that has more. This picks its size class."""
     fingerprint: str | None = None
     """A hash of the last listing. None if that failed."""
     export_versions: str | None = None
-    """A hash of the versions of its Sheets and Docs. They are not in `fingerprint`, so they end no quiet."""
+    """A hash of the versions of its Sheets and Docs.
+
+    They are not in `fingerprint`, so that editing one does not restart the wait for quiet.
+    """
     quiet_since: datetime
     batch: str | None = None
     """The `execution_id` of the batch that the listing was compared with."""
@@ -104,7 +107,7 @@ class FolderRecord(Model):
     """How many files that listing and that batch differ in: by content, by name, or in being there."""
     changed_paths: list[str] = Field(default_factory=list)
     shortcuts: list[SkippedEntry] | None = None
-    """The first `MAX_NAMES` in that listing. They start no batch, so no manifest may show them."""
+    """The first `MAX_NAMES` shortcuts in that listing. They start no batch, so a manifest may lack them."""
     recheck_at: datetime | None = None
     """When to count the changes again even if the listing is the same, since it does not show everything."""
     pending_since: datetime | None = None
@@ -157,9 +160,9 @@ class DepartedFolder(Model):
     """A committed folder that is no longer in PARENT_FOLDER. Its last batch stands."""
 
     name: str
-    """In Drive, when it was last seen."""
+    """Its name in Drive when it was last seen."""
     folder: str
-    """In the buckets."""
+    """Its stored name."""
     reason: LeavingReason
     noticed_at: datetime
 
@@ -169,7 +172,7 @@ class FeedPosition(Model):
 
     parent_id: str
     shared_drive_id: str | None = None
-    """Whose feed it is. None for the account's own."""
+    """The shared drive whose feed it is, or None for the account's own feed."""
     token: str
 
 

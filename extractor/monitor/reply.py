@@ -39,11 +39,11 @@ class MonitorReply(Reply):
     time: datetime
     listed: int = 0
     started: int = 0
-    """Runs that this tick queued or made."""
+    """How many runs this tick has queued or made."""
     counts: dict[str, int] = Field(default_factory=dict)
-    """Of all child folders, by state."""
+    """How many child folders are in each state."""
     folders: list[FolderStatus] = Field(default_factory=list)
-    """All but those that are mirrored and at rest, the most urgent first."""
+    """The folders that are not mirrored and at rest, the most urgent first."""
     loose_files: list[LooseFile] = Field(default_factory=list)
     loose_count: int = 0
 

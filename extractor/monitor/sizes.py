@@ -31,7 +31,7 @@ class SizeClass:
     most_items: float
     folders_at_once: int
     threads: int
-    """For each folder's subfolders."""
+    """How many threads list the subfolders of one folder."""
 
     def new_counter(self) -> OnPage:
         """Make a callback that counts one folder's items, and raises `OutgrownError` at too many."""

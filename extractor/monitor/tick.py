@@ -32,7 +32,7 @@ RUNS_AT_ONCE = 8
 LONGEST_STANDSTILL = timedelta(hours=1)
 """How far the last tick may be dated ahead of this machine's clock before the memory is dropped."""
 EXPORT_SECONDS = 90
-"""For comparing Sheets with their committed exports. What takes longer is left to a run."""
+"""The time allowed for comparing Sheets with their committed exports. What takes longer is left to a run."""
 JITTER = 0.05
 """How early a tick may be and still wait for a folder to settle, as a part of SETTLE_SECONDS."""
 

@@ -33,7 +33,7 @@ from extractor.store.rulebook import Rulebook
 
 MAX_TRIES = 3
 FILES_AT_ONCE = 3
-"""In one process, whatever the number of jobs. It bounds memory, and two cores gain nothing from more."""
+"""How many files one process parses at once. It bounds memory, and two cores gain nothing from more."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Worker:
     copies: Mapping[str, LocalCopy] = field(default_factory=dict)
     """The files that need not be downloaded, by MD5."""
     results: dict[str, Result] = field(default_factory=dict)
-    """Those that it has written, by object name."""
+    """The results that it has written, by object name."""
     _turns: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(FILES_AT_ONCE))
     _parsers: Pool | None = None
     """The threads that parse while several jobs run. Otherwise a job's own threads do."""

@@ -50,24 +50,24 @@ def announce(cloud: Cloud, folder: str) -> None:
     marker = read_marker(cloud.archive, folder)
     if marker is None or (marker.execution_id == last_id and not earlier):
         return
-    teller = _Teller(cloud, folder)
+    announcer = _Announcer(cloud, folder)
     for backlog in earlier:
-        teller.work_off(backlog)
+        announcer.work_off(backlog)
     if marker.execution_id != last_id:
         latest = read_manifest(cloud.archive, folder, marker.execution_id)
         matched = [manifest for manifest in batches_back(cloud.archive, latest, last_id) if manifest.watches]
         for manifest in reversed(matched):
             for process, topic in dict.fromkeys((watch.process, watch.topic) for watch in manifest.watches):
-                teller.tell(manifest, process, topic)
-    backlogs = list(teller.backlogs.values())
+                announcer.tell(manifest, process, topic)
+    backlogs = list(announcer.backlogs.values())
     if marker.execution_id != last_id or backlogs != earlier:
         with suppress(PreconditionError):  # Another delivery has moved it on.
             write_announced(cloud.pipeline, marker, backlogs, if_generation=generation_of(announced))
-    if teller.errors:
-        raise teller.errors[0]
+    if announcer.errors:
+        raise announcer.errors[0]
 
 
-class _Teller:
+class _Announcer:
     """Sends one folder's messages, and keeps those that cannot be sent. A watch is a process with a topic."""
 
     def __init__(self, cloud: Cloud, folder: str) -> None:

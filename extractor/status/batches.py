@@ -27,7 +27,7 @@ class ListedFolder(FolderState):
     file_count: int = 0
     size: int = 0
     rows: int | None = None
-    """In the tables. None if they have not taken the folder yet."""
+    """How many rows it has in the tables, or None if no commit has taken the folder in yet."""
     batches: list[Batch] = Field(default_factory=list)
     has_earlier_batches: bool = False
     files: list[ParsedFile] = Field(default_factory=list)

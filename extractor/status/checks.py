@@ -43,7 +43,7 @@ class Findings:
     folders: list[FolderFacts]
     problems: list[Problem]
     criteria: Criteria
-    """What they were found by."""
+    """The settings that the check went by."""
     rules_differ_since: datetime | None
     waiting_decisions: int
     """How many decisions the tables do not follow yet."""

@@ -6,15 +6,15 @@ from extractor.cloud.webhook import MAX_CHARACTERS, as_name, as_text
 from extractor.status.logbook import Notice
 from extractor.status.problems import HEADINGS, Problem, file_key, grouped
 
-_MOST_SHOWN = (50, 20, 12, 8, 5, 3, 2, 1, 0)
-"""How many items of each group are tried, until the message fits."""
+_MAX_SHOWN = (50, 20, 12, 8, 5, 3, 2, 1, 0)
+"""The numbers of items for each group that are tried, largest first, until the message fits."""
 _LONGEST_NAME, _LONGEST_TEXT = 200, 500
 _REST = "`drive-extractor status --all` lists the open problems and the changes."
 
 
 def digest(notices: Sequence[Notice], bucket: str) -> str:
     """Return the fullest message that fits. Each notice that it does not show is counted."""
-    for most in _MOST_SHOWN:
+    for most in _MAX_SHOWN:
         text = _Digest(notices, most).text(bucket)
         if len(text) <= MAX_CHARACTERS:
             return text
@@ -84,13 +84,18 @@ class _Digest:
 
 
 def _problem(problem: Problem) -> str:
-    stale = problem.stale_rows is not None and "The tables keep its last good version."
-    uploader = problem.uploader and f"from {_name(problem.uploader)}"
-    summary = problem.summary if problem.causes else None
-    notes = (_text(each) for each in (summary, problem.detail, stale) if each)
-    return " ".join(
-        filter(None, [_name(problem.subject), uploader, problem.link and as_text(problem.link), *notes])
-    )
+    parts = [_name(problem.subject)]
+    if problem.uploader:
+        parts.append(f"from {_name(problem.uploader)}")
+    if problem.link:
+        parts.append(as_text(problem.link))
+    if problem.causes and problem.summary:
+        parts.append(_text(problem.summary))
+    if problem.detail:
+        parts.append(_text(problem.detail))
+    if problem.stale_rows is not None:
+        parts.append("The tables keep its last good version.")
+    return " ".join(filter(None, parts))
 
 
 def _name(name: str) -> str:

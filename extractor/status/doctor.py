@@ -249,6 +249,6 @@ def _gpg(settings: Settings) -> CheckResult:
 
 
 def _secrets(settings: Settings) -> Iterator[Options]:
-    """The general secrets, and then each rule's."""
+    """Check the general gpg secrets, and then those that each rule names."""
     for rule in (FileRule(), *settings.dataset, *settings.file_rules):
         yield options_by_rule(settings, rule)

@@ -69,7 +69,10 @@ class Focus:
         return any(f"{wanted}_".startswith(f"{each}_") for each in self._datasets_of(problem))
 
     def _datasets_of(self, problem: Problem) -> set[str]:
-        """Those that the problem names, that its file has rows in, or that its file's name would give."""
+        """Return the datasets that a problem may concern.
+
+        Those are the ones that it names, that its file has rows in, or that its file's name would give.
+        """
         datasets = set(filter(None, [problem.dataset, *(cause.dataset for cause in problem.causes)]))
         if problem.folder and problem.path:
             paths = paths_of(problem.path)[::-1]

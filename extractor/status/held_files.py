@@ -154,7 +154,7 @@ def _where_to_look(entry: CatalogEntry, hold: Hold, cause: Cause) -> str | None:
     """Name the tab with the column or row of a file that does not parse or fit. A doubt says that itself."""
     if hold.code in DOUBTS:
         return None
-    places = [cause.member, cause.tab and f"tab {cause.tab}"]
+    places = [cause.member, f"tab {cause.tab}" if cause.tab else ""]
     if cause.columns:
         noun = "columns" if len(cause.columns) > 1 else "column"
         places.append(f"the {noun} {', '.join(cause.columns)}")
@@ -166,5 +166,5 @@ def _where_to_look(entry: CatalogEntry, hold: Hold, cause: Cause) -> str | None:
 
 
 def _is_a_bundle(entry: CatalogEntry) -> bool:
-    """Whether a file may have tabs or members, so that a row's number alone would not lead to it."""
+    """Whether a file is a workbook or an archive, in which a row's number alone does not find the row."""
     return bool(entry.reading.parts) or entry.file.drive_path.lower().endswith(_WORKBOOKS)

@@ -1,4 +1,7 @@
-"""What functions and commands wrap their work in. It is cheap to import, and the checks are not."""
+"""Runs the check for problems after a function's or a command's work.
+
+This module is cheap to import. The checks are not, so they are imported only when one is due.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +11,10 @@ from extractor.status.occasion import Occasion
 
 
 def check_and_notify(cloud: Cloud, occasion: Occasion) -> None:
-    """The sweep always checks, for the sake of its alerts. Other work does so only for a webhook or mail."""
+    """Look for problems and send what is due, if anyone is to hear of them.
+
+    The sweep always checks, for the sake of its alerts. Other work does so only for a webhook or mail.
+    """
     if occasion == "sweep" or cloud.settings.notify_url or cloud.settings.smtp_url:
         from extractor.status.notices import notify
 

@@ -16,7 +16,7 @@ from extractor.store.reports import Report, bad_cells_of
 from extractor.tables.bad_cells import BadCells
 
 FILES_IN_FULL = 10
-"""Further files get only their name, link and advice."""
+"""How many files a letter describes in full. Further ones get only their name, link and advice."""
 FILES_NAMED = 200
 
 _WITHOUT_CELLS = set(DOUBTS) - {"check_failed"}

@@ -13,21 +13,22 @@ from extractor.status.mail_record import History, MailRecord, Told, addressees, 
 from extractor.status.problems import Problem, by_key
 
 FRESH_BATCH = timedelta(hours=1)
-"""A batch that was older than this when mail was set up is from before, even if it is read afterwards."""
+"""Files whose batch was older than this when mail was set up get no mail, even if they are read later."""
 
 
 @dataclass
 class Letter:
-    """All that one person is owed."""
+    """One message to one person: the problems that are new to them, and those that are over."""
 
     address: str
     problems: dict[str, Problem] = field(default_factory=dict)
-    """By key, those that are new to them."""
+    """The problems that are new to this person, by key."""
     over: list[Told] = field(default_factory=list)
+    """The problems that they were told of, and that have ended since."""
 
 
 def start_record(findings: Findings) -> MailRecord:
-    """The first record of mail, in which every open problem is from before."""
+    """Return the first record of mail. It marks each open problem as one from before mail was set up."""
     told = [Told.of(None, key, problem) for key, problem in _found(findings).items()]
     return MailRecord(started_at=findings.overview.time, told=told)
 

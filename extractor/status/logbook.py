@@ -83,14 +83,14 @@ class Logbook(StateObject):
     notices_made: int = 0
     unsent: list[Notice] = Field(default_factory=list)
     claimed_until: datetime | None = None
-    """Until then one run is sending, and no other does."""
+    """Until this time one run has reserved the sending of notices, and no other sends any."""
     tried_at: list[datetime] = Field(default_factory=list)
-    """The latest tries at sending."""
+    """When the latest tries at sending were made, so that a burst can be recognised."""
     failure: Failure | None = None
     failing_since: datetime | None = None
 
     mail: MailRecord | None = None
-    """None until a run has had SMTP_URL."""
+    """Who has been told of what by mail. None until a run has had SMTP_URL."""
 
     @model_validator(mode="before")
     @classmethod

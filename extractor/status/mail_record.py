@@ -12,10 +12,10 @@ _HELD = ("file_failed", "file_held")
 
 
 class Told(Model):
-    """That one person has been told of a problem."""
+    """Records that one person has been told of one problem."""
 
     address: str | None = None
-    """None for a problem from before mail was set up, of which nobody is told."""
+    """Who was told. None for a problem from before mail was set up, of which nobody is told."""
     key: str
     kind: Kind
     folder: str | None = None
@@ -32,7 +32,10 @@ class Told(Model):
 
     @property
     def identities(self) -> list[str]:
-        """A file's problem lasts through a new upload under its name, and through a new name."""
+        """The keys by which the problem is recognised again: its own, and its file's Drive ID.
+
+        So it stays the same problem after a new upload under the same name, and after a rename.
+        """
         return list(filter(None, [self.key, self.drive_id]))
 
 
@@ -41,12 +44,12 @@ class MailRecord(Model):
 
     started_at: datetime
     mail_to: list[str] = Field(default_factory=list)
-    """As the last sender had it, so that `status` needs no mail settings."""
+    """MAIL_TO as the last sender had it, so that `status` needs no mail settings."""
     told: list[Told] = Field(default_factory=list)
     refused: list[str] = Field(default_factory=list)
     """The addresses that the server refused at the last try."""
     claimed_until: datetime | None = None
-    """Until then one run is sending, and no other does."""
+    """Until this time one run has reserved the sending of letters, and no other sends any."""
     tried_at: list[datetime] = Field(default_factory=list)
     failure: Failure | None = None
     failing_since: datetime | None = None

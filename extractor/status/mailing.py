@@ -21,7 +21,7 @@ from extractor.status.overview import Overview
 MAIL_CLAIM = timedelta(minutes=3)
 SENDING_SECONDS = 15.0
 RECORDING_SECONDS = 15
-"""The record has time of its own, since a letter that has gone and is not recorded would go again."""
+"""The time allowed for recording sent letters, even after the deadline. Unrecorded ones would go again."""
 
 
 @dataclass

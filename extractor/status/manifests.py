@@ -19,7 +19,7 @@ from extractor.store.manifest import DamagedObjectError, FileStatus, Manifest, M
 MANIFESTS_AT_ONCE = 16
 RECENT_BATCHES = 10
 RECENT_ENTRIES = 5000
-"""A manifest describes its whole folder, so of a big folder fewer batches are read."""
+"""About how many file entries are read for the recent batches, so a big folder gets fewer batches."""
 
 
 class BatchFile(Model):
@@ -47,13 +47,13 @@ class ParsedFile(BatchFile):
     parse_status: (
         Literal["pending", "success", "passed_through", "not_counted", "failed", "ignored"] | None
     ) = None
-    """None for one that has left the folder and the tables."""
+    """What has become of its rows. None for a file that has left the folder and the tables."""
     parse_error: Failure | None = None
     causes: list[Cause] = Field(default_factory=list)
     """What holds it, what has been ignored, and the questions about it."""
     is_stale: bool = False
     datasets: dict[str, int] = Field(default_factory=dict)
-    """How many rows it gives to each."""
+    """How many rows it gives to each dataset."""
     rows: int = 0
     rows_rejected: int = 0
     notes: list[str] = Field(default_factory=list)
@@ -68,7 +68,7 @@ class Batch(Model):
     manifest: str
     processes: list[WatchMatch]
     files: list[BatchFile]
-    """Those that arrived with it."""
+    """The files that arrived with this batch."""
 
     @classmethod
     def of(cls, manifest: Manifest, archive: Bucket) -> Self:

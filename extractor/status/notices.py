@@ -30,7 +30,7 @@ from extractor.status.overview import Overview
 from extractor.status.problems import Problem, by_key
 
 CHECK_SECONDS = 25
-"""A function has this left after its own deadline and its winding up."""
+"""How long a check may take in a function, which has this left after its own deadline and its winding up."""
 CLAIM = timedelta(seconds=60)
 BURST_MESSAGES, BURST_TIME = 5, timedelta(minutes=5)
 FIRST_LOOK_BACK = timedelta(hours=1)
@@ -84,7 +84,7 @@ def _checking(cloud: Cloud, occasion: Occasion) -> Iterator[Cloud]:
 
 
 def _check_and_send(cloud: Cloud, occasion: Occasion) -> bool:
-    """Tell whether mail has gone."""
+    """Run one check, and send the notices and letters that are due. Returns whether any mail was sent."""
     claimed = until_written(cloud, lambda: _take_note(cloud, occasion))
     logbook = claimed.notices
     while logbook:

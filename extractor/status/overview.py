@@ -19,7 +19,10 @@ from extractor.store.manifest import Manifest
 
 @dataclass(frozen=True)
 class Overview:
-    """What the buckets say of all folders at one moment. Mappings but `stops` are by stored name."""
+    """What the buckets say of all folders at one moment.
+
+    `stops` is keyed by object name, and the other mappings by a folder's stored name.
+    """
 
     cloud: Cloud
     time: datetime
@@ -45,18 +48,18 @@ class Overview:
             catalog = Catalog.read(pipeline)
         by_folder = {marker.folder: marker for marker in markers.result()}
         return cls(
-            cloud,
-            datetime.now(UTC),
-            catalog,
-            memory.result(),
-            by_folder,
-            {each.name.split("/")[1]: each.metadata.get("execution_id") for each in parsed.result()},
-            leases.result(),
-            {
+            cloud=cloud,
+            time=datetime.now(UTC),
+            catalog=catalog,
+            memory=memory.result(),
+            markers=by_folder,
+            parsed={each.name.split("/")[1]: each.metadata.get("execution_id") for each in parsed.result()},
+            leases=leases.result(),
+            bound_ids={
                 each.metadata["folder"]: each.name.removeprefix(layout.FOLDERS)
                 for each in sorted(bindings.result(), key=lambda each: each.created)
             },
-            ({} if catalog.generation else stops_in_manifests(archive, by_folder)) | stops.result(),
+            stops=({} if catalog.generation else stops_in_manifests(archive, by_folder)) | stops.result(),
         )
 
     def catalogued(self, folder: str) -> Folder | None:

@@ -55,7 +55,7 @@ HEADINGS: dict[Kind, str] = {
     "notices_failing": "Notices are not getting through",
     "mail_failing": "Mail is not getting through",
 }
-"""The most urgent first."""
+"""The heading of each kind of problem, the most urgent first."""
 
 _ONE_TO_A_FILE = ("mirror_failed", "file_failed", "file_held", "question")
 
@@ -67,7 +67,7 @@ class Cause(Model):
     state: HoldState
     summary: str
     dataset: str | None = None
-    """None if the whole file does not parse."""
+    """The dataset that it concerns, or None if the whole file does not parse."""
     member: str = ""
     tab: str | None = None
     columns: list[str] = Field(default_factory=list)
@@ -79,7 +79,7 @@ class Commands(Model):
     """The command lines that settle a held file or a question, quoted for a shell."""
 
     accept: str | None = None
-    """None if the file does not parse or fit."""
+    """None if the file cannot be accepted, because it does not parse or fit."""
     ignore: str
 
 
@@ -90,10 +90,10 @@ class Problem(Model):
     code: str
     folder: str | None = None
     path: str | None = None
-    """As it is called in Drive. For a missing file, the pattern."""
+    """The file's path as it is in Drive. For a missing file, the pattern that nothing has matched."""
     drive_id: str | None = None
     md5: str | None = None
-    """Of the version that it is about. Pass it to `accept` or `ignore` to decide on no other."""
+    """The MD5 of the version concerned. Pass it to `accept` or `ignore`, so that they decide on no other."""
     is_in_drive: bool = True
     """False if the file can no longer be corrected, as when its folder has left the parent."""
     dataset: str | None = None
@@ -101,7 +101,7 @@ class Problem(Model):
     summary: str = ""
     """One short sentence, for a list."""
     causes: list[Cause] = Field(default_factory=list)
-    """For a held file or a question. `code`, `dataset`, `tab` and `summary` are those of the first."""
+    """All that holds a file, or is asked about it. `code`, `dataset`, `tab` and `summary` are the first's."""
     link: str | None = None
     uploader: str | None = None
     since: datetime | None = None
@@ -177,11 +177,11 @@ def file_problem(kind: Kind, code: str, folder: str, file: MirroredFile, fix: st
 
 
 def folder_link(folder_id: str | None) -> str | None:
-    return folder_id and f"https://drive.google.com/drive/folders/{folder_id}"
+    return f"https://drive.google.com/drive/folders/{folder_id}" if folder_id else None
 
 
 def grouped(problems: Iterable[Problem]) -> list[list[Problem]]:
-    """Those of one kind and code together, the most urgent kind first."""
+    """Group the problems by kind and code, with the most urgent kind first."""
     groups: dict[tuple[int, str], list[Problem]] = defaultdict(list)
     for problem in problems:
         groups[[*HEADINGS].index(problem.kind), problem.code].append(problem)

@@ -41,9 +41,9 @@ class FolderState(Model):
     """A folder's state, as `batches` and `status` show it."""
 
     folder: str
-    """As it is stored, or will be."""
+    """The name under which it is stored in the buckets, or will be."""
     name: str
-    """In Drive, when it was last seen."""
+    """Its name in Drive when it was last seen."""
     folder_id: str | None
     state: State | Literal["parsed"] = "mirrored"
     note: str | None = None
@@ -53,7 +53,7 @@ class FolderState(Model):
     left_at: datetime | None = None
     """When the monitor found that it had left the parent folder."""
     changes: int = 0
-    """Files that the monitor has seen in Drive, and that no batch holds yet."""
+    """How many changed files the monitor has seen in Drive that no batch holds yet."""
     changed_paths: list[str] = Field(default_factory=list)
 
 
@@ -64,17 +64,17 @@ class FolderFacts:
     shown: FolderState
     marker: Marker | None
     files: list[MirroredFile] = field(default_factory=list)
-    """Those of its last batch that are live, or whose rows a rule keeps."""
+    """The files of its last batch that are still there, or whose rows a rule keeps."""
     shortcuts: list[SkippedEntry] = field(default_factory=list)
     held_files: list[CatalogEntry] = field(default_factory=list)
     batch_problems: list[DatasetProblem] = field(default_factory=list)
-    """What the table stage last said. It stands until a later batch has been read."""
+    """What is wrong with the last parsed batch as a whole. It stands until a later batch has been read."""
     failure: FolderFailure | None = None
     """Why it gets no batch. It stands while a retry is under way."""
     behind_since: datetime | None = None
     """Since when it has needed a run."""
     has_late_files: bool = False
-    """The monitor has seen changes that it is not to take."""
+    """Whether the monitor has seen changes since the batch, and its settings tell it not to take them."""
 
     @property
     def is_on_its_way(self) -> bool:
@@ -101,62 +101,62 @@ class _KnownFolder:
 
 def facts_of_folders(overview: Overview, target: str | None = None) -> list[FolderFacts]:
     """Work out the state of every folder, or of those that `target` names by either name, ID or link."""
-    places = [place for place in _places(overview) if not target or place.answers_to(target)]
-    if target and not places:
+    folders = [known for known in _known_folders(overview) if not target or known.answers_to(target)]
+    if target and not folders:
         raise NotFoundError(
             "folder_not_found",
             f'No run or tick has seen a folder "{target}". `drive-extractor batches` lists those that have '
             "been seen, and `drive-extractor monitor` looks in Drive.",
         )
-    places.sort(key=lambda place: place.folder)
-    return in_parallel(lambda place: _facts_of(overview, place), places)
+    folders.sort(key=lambda known: known.folder)
+    return in_parallel(lambda known: _facts_of(overview, known), folders)
 
 
-def _places(overview: Overview) -> list[_KnownFolder]:
+def _known_folders(overview: Overview) -> list[_KnownFolder]:
     """List each folder that the monitor knows, and each other that the buckets know."""
     ids: dict[str, str | None] = {
         **overview.bound_ids,
         **{folder: lease.metadata.get("folder_id") for folder, lease in overview.leases.items()},
         **{folder: marker.folder_id for folder, marker in overview.markers.items()},
     }
-    places = []
+    folders = []
     for folder_id, record in overview.memory.folders.items():
         folder = record.folder or layout.folder_name(record.name)
         # A folder that the monitor has not placed yet may have had a run since.
-        places.append(
+        folders.append(
             _KnownFolder(folder, folder_id, record, bool(record.folder) or ids.get(folder) == folder_id)
         )
-    placed = {place.folder for place in places if place.is_stored}
-    return places + [_KnownFolder(folder, ids[folder], None) for folder in ids if folder not in placed]
+    placed = {known.folder for known in folders if known.is_stored}
+    return folders + [_KnownFolder(folder, ids[folder], None) for folder in ids if folder not in placed]
 
 
-def _facts_of(overview: Overview, place: _KnownFolder) -> FolderFacts:
+def _facts_of(overview: Overview, known: _KnownFolder) -> FolderFacts:
     """Work out one folder's state: first how its mirror stands, and then how its tables do."""
-    name = place.record.name if place.record else place.folder
-    marker = overview.markers.get(place.folder) if place.is_stored else None
-    facts = FolderFacts(FolderState(folder=place.folder, name=name, folder_id=place.folder_id), marker)
+    name = known.record.name if known.record else known.folder
+    marker = overview.markers.get(known.folder) if known.is_stored else None
+    facts = FolderFacts(FolderState(folder=known.folder, name=name, folder_id=known.folder_id), marker)
     try:
-        _take_from_mirror(overview, facts, place)
+        _take_from_mirror(overview, facts, known)
         if marker:
             _take_from_tables(overview, facts, marker)
         elif facts.shown.state == "mirrored":
             facts.shown.state, facts.shown.note = "waiting", "No batch of it has been committed."
     except DamagedObjectError as error:  # One damaged manifest must not hide the other folders.
         _fail(facts, Failure.of(error), marker.committed_at if marker else overview.time)
-    if place.record and place.record.shortcuts is not None and facts.shown.listed_at:
-        facts.shortcuts = place.record.shortcuts  # The monitor has looked since the batch.
-    if departed := overview.memory.departed.get(place.folder_id or ""):
+    if known.record and known.record.shortcuts is not None and facts.shown.listed_at:
+        facts.shortcuts = known.record.shortcuts  # The monitor has looked since the batch.
+    if departed := overview.memory.departed.get(known.folder_id or ""):
         facts.shown.left_at = departed.noticed_at
         facts.shown.note = f"{_DEPARTURES[departed.reason]} Its rows stay in the tables."
     return facts
 
 
-def _take_from_mirror(overview: Overview, facts: FolderFacts, place: _KnownFolder) -> None:
+def _take_from_mirror(overview: Overview, facts: FolderFacts, known: _KnownFolder) -> None:
     """Set the state from the monitor's record, a run that has stopped since, and the folder's lease.
 
     Each of these overrules the one before it.
     """
-    shown, marker, record = facts.shown, facts.marker, place.record
+    shown, marker, record = facts.shown, facts.marker, known.record
     if record and marker and record.batch != marker.execution_id:
         # It is of the time before this batch, unless the listing has failed since.
         record = record if record.error and record.listed_at > marker.committed_at else None
@@ -167,16 +167,16 @@ def _take_from_mirror(overview: Overview, facts: FolderFacts, place: _KnownFolde
         shown.changed_paths = record.changed_paths
         facts.failure, facts.behind_since = record.failure, record.behind_since
         facts.has_late_files = record.state == "mirrored" and record.changes > 0
-    if not place.is_stored:
+    if not known.is_stored:
         return
-    stop = overview.stops.get(layout.stopped_run(place.folder))
+    stop = overview.stops.get(layout.stopped_run(known.folder))
     if (
         stop
         and not (marker and marker.committed_at > stop.time)
-        and _is_unknown_to_monitor(overview, stop, place, record)
+        and _is_unknown_to_monitor(overview, stop, known, record)
     ):
         _take_from_stop(overview, facts, stop)
-    if lease := overview.leases.get(place.folder):
+    if lease := overview.leases.get(known.folder):
         shown.due_at = None
         if is_live(lease):
             shown.state, shown.error = "running", None
@@ -185,16 +185,16 @@ def _take_from_mirror(overview: Overview, facts: FolderFacts, place: _KnownFolde
 
 
 def _is_unknown_to_monitor(
-    overview: Overview, stop: Stop, place: _KnownFolder, record: FolderRecord | None
+    overview: Overview, stop: Stop, known: _KnownFolder, record: FolderRecord | None
 ) -> bool:
     """Whether the monitor has yet to take the stopped run into account."""
     if record and record.attempt and record.state in ("queued", "running"):
-        return layout.manifest(place.folder, stop.execution_id or "") != record.attempt.last_manifest
+        return layout.manifest(known.folder, stop.execution_id or "") != record.attempt.last_manifest
     if record:
         return stop.time > record.listed_at
     # If a tick has come since and does not know the folder, then it has left the parent.
     ticked_at = overview.memory.ticked_at
-    return bool(place.record) or not ticked_at or stop.time > ticked_at
+    return bool(known.record) or not ticked_at or stop.time > ticked_at
 
 
 def _take_from_stop(overview: Overview, facts: FolderFacts, stop: Stop) -> None:

@@ -32,7 +32,7 @@ class Stop(Model):
     error: Failure
     execution_id: str | None = None
     time: datetime
-    """By Cloud Storage's clock, as a marker's time is."""
+    """When it stopped, by Cloud Storage's clock, so that it can be compared with a marker's time."""
 
 
 def list_stops(pipeline: Bucket) -> dict[str, Stop]:

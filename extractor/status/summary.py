@@ -36,11 +36,11 @@ class Summary(Model):
     problems: list[Problem]
     """The most urgent first, and like ones together."""
     changes: list[Event]
-    """To the tables, in the last 30 days."""
+    """The changes to the tables in the last 30 days."""
     departed: list[FolderState]
     left_behind: list[LeftBehindFiles]
     counts: dict[str, int]
-    """Of all folders, by state."""
+    """How many folders are in each state."""
     on_their_way: list[str]
     """The folders that have changes which the tables do not show yet. That needs nobody until it is stuck."""
     waiting_decisions: int

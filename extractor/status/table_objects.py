@@ -30,7 +30,7 @@ class TableObjects:
 
     @classmethod
     def find(cls, cloud: Cloud) -> "TableObjects | None":
-        """None if a commit is under way, since objects then come and go."""
+        """List the objects. Returns None if a commit is under way, since objects then come and go."""
         pipeline = cloud.pipeline
         committed, exposed = in_parallel(pipeline.stat, [layout.CATALOG, layout.EXPOSED])
         if not (committed and is_exposed(committed, exposed)):

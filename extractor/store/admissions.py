@@ -29,7 +29,7 @@ class AdmittedTable:
     dataset: str
     """The digest of its dataset."""
     formats: Formats = ()
-    """Those that it has borrowed from other files. It keeps them if the lenders go."""
+    """The formats that it has borrowed from other files. It keeps them even if those files go."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -41,7 +41,7 @@ class Admission:
     owner: str
     """The Drive ID of the file that it counts for. That is its own, unless a held upload has replaced it."""
     tables: tuple[AdmittedTable, ...] | None
-    """None stands for all that it has, where a release without the gate has published it."""
+    """The tables that count. None stands for all of them, where a release without the gate published it."""
     loaded_at: datetime | None = None
     needs_review: bool = False
-    """It is to be asked again whether anything would hold it now."""
+    """Whether the gate is to look again at whether anything would hold it now."""

@@ -170,7 +170,7 @@ class Folder:
     departures: dict[str, Departure] = field(default_factory=dict)
     """By Drive ID, every file that has left the folder in any of its batches, and is not back."""
     erased: tuple[ErasedVersion, ...] = ()
-    """As the batch's manifest has them."""
+    """The files that have been erased, as the batch's manifest lists them."""
     leaving: Leaving | None = None
     """Set if the folder has left the parent since the batch."""
     withheld: dict[str, Withheld] = field(default_factory=dict)
@@ -269,19 +269,19 @@ class Catalog(Versioned):
     base_version: int = 0
     """The version before its first commit. It is above 0 if an earlier catalog was lost."""
     committed_at: datetime | None = None
-    """Later than that of every commit before. Format version 2 did not record it."""
+    """The time of this commit, which is later than any before. Format version 2 did not record it."""
     rules: dict[str, Any] = Field(default_factory=dict)
     reader_code: dict[str, str] = Field(default_factory=dict)
     fingerprint: str = ""
     """The rules in force, a hash of each user's reader, and a hash of both with the engine's version."""
     folders: dict[str, Folder] = Field(default_factory=dict)
     decisions: list[Decision] = Field(default_factory=list)
-    """All that the tables follow, oldest first, without their reasons."""
+    """All the decisions that the tables follow, oldest first, without their reasons."""
     datasets: dict[str, Dataset] = Field(default_factory=dict)
     evidence: dict[str, Evidence] = Field(default_factory=dict)
     file_schemas: dict[str, Schema] = Field(default_factory=dict)
     events: list[Event] = Field(default_factory=list)
-    """Those of the last 30 days, oldest first."""
+    """The changes to the tables in the last 30 days, oldest first."""
     changes: Changes = Field(default_factory=Changes)
 
     _generation: int = PrivateAttr(0)

@@ -21,7 +21,7 @@ from extractor.store.manifest import Versioned
 class ErasedFile(Model):
     folder: str
     path: str
-    """Below `raw/<folder>/`."""
+    """The file's stored path, below `raw/<folder>/`."""
     drive_id: str
 
 
@@ -38,7 +38,7 @@ class Erasure(Versioned):
     finished_at: datetime | None = None
     files: list[ErasedFile] = Field(default_factory=list)
     datasets: list[str] = Field(default_factory=list)
-    """Those that may have held its rows or its column names."""
+    """The datasets that may have held its rows or its column names."""
     copies: int = 0
     """How many objects held the files themselves, noncurrent versions included."""
 
@@ -69,7 +69,7 @@ class Erasure(Versioned):
 
 
 def read_erasures(archive: Bucket, *, only_unfinished: bool = False) -> list[Erasure]:
-    """Oldest first. One listing, and a read for each that is returned."""
+    """Return the records of erasures, oldest first. It costs one listing, and a read for each."""
     listed = archive.list(layout.ERASURES, need_md5=False)
     wanted = [each for each in listed if not (only_unfinished and each.metadata.get("status") == "finished")]
     erasures = in_parallel(lambda stored: Erasure.read(archive, stored), wanted)

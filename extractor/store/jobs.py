@@ -51,7 +51,7 @@ class ParseJob(Parameters):
     revision: int
     tasks: tuple[Task, ...] = Field(min_length=1)
     file_schemas: dict[str, Schema] = Field(default_factory=dict)
-    """Those that the tasks name, by ID."""
+    """The file schemas that the tasks name, by ID."""
     hints: dict[str, Schema] = Field(default_factory=dict)
     """The present schemas of the files' likely datasets. Writing in those usually spares a second reading."""
     round: str = ""
@@ -76,7 +76,7 @@ class ReadFile(Model):
     file_id: str
     reading: Reading
     details_json: str
-    """Kept as text, which takes a fraction of the memory while a big batch waits for its commit."""
+    """Its `Details` as JSON text, which takes a fraction of the memory while a big batch waits."""
 
     @classmethod
     def of(cls, file_id: str, reading: Reading, details: Details) -> Self:

@@ -234,8 +234,9 @@ def warehouse_progress(dataset: str = "") -> str:
 
 
 def warehouse_scratch(dataset: str = "", name: str = "") -> str:
-    """`name` is `<turn>/<file>`."""
-    return f"warehouse/scratch/{dataset and f'{dataset}/'}{name}"
+    """An object that is loaded into BigQuery, named `<turn>/<file>`. Without names, the prefix of all."""
+    directory = f"{dataset}/" if dataset else ""
+    return f"warehouse/scratch/{directory}{name}"
 
 
 def scratch_owner(name: str) -> tuple[str, int]:

@@ -91,7 +91,7 @@ class ParsedTable:
     @property
     def where(self) -> str:
         """The start of a message about it, which tells it from the other tables of its file."""
-        place = ", ".join(filter(None, [self.member, self.tab and f"tab {self.tab}"]))
+        place = ", ".join(filter(None, [self.member, f"tab {self.tab}" if self.tab else ""]))
         return f"{place}: " if place else ""
 
 

@@ -58,8 +58,9 @@ class Limits:
         )
 
     def count_entry(self, *, is_member: bool) -> None:
-        self.check_members(is_member, 1)
-        self._members += is_member
+        members = 1 if is_member else 0
+        self.check_members(members, 1)
+        self._members += members
         self._entries += 1
 
     def check_name(self, name: str) -> None:

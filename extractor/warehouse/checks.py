@@ -13,7 +13,10 @@ DoctorFinding = tuple[Literal["ok", "warning"], str]
 
 
 def check_bigquery(cloud: Cloud, member: str) -> DoctorFinding:
-    """`member` is this account, as a grant names it. Raises what must be mended."""
+    """Check that this account can query the dataset, and that the tables in it are this deployment's.
+
+    `member` is the account as a grant names it. Raises an error for whatever must be mended.
+    """
     destination = Destination(cloud)
     bigquery, dataset = destination.bigquery, destination.dataset
     wanted = [name for name in list_views(cloud.pipeline) if cloud.settings.wants_table(name)]

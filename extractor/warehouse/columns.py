@@ -13,7 +13,7 @@ _LONGEST_DESCRIPTION = 1024
 
 
 def quote(name: str) -> str:
-    """A column's name, or a table's full name."""
+    """Quote a column's name, or a table's full name, for BigQuery's SQL."""
     return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
 
 
@@ -40,7 +40,7 @@ def described(column: Column) -> str:
 
 
 def columns_of(fields: list[Json]) -> Schema:
-    """A table's columns. Its descriptions are for people, so they are not read."""
+    """Convert BigQuery's fields to columns. Their descriptions are for people, so they are not read."""
 
     def bare(field: Json) -> Json:
         inner = [bare(each) for each in field.get("fields", [])]
@@ -55,7 +55,7 @@ def columns_of(fields: list[Json]) -> Schema:
 
 
 def as_staged(columns: Schema) -> Schema:
-    """The columns as a load makes them."""
+    """Return the columns with the types that a load gives them in a staging table."""
     return tuple(
         replace(
             each, type="TIMESTAMP" if each.type == "DATETIME" else each.type, fields=as_staged(each.fields)
@@ -64,9 +64,9 @@ def as_staged(columns: Schema) -> Schema:
     )
 
 
-def widenings(held: Schema, wanted: Schema) -> list[Column] | None:
+def widenings(existing: Schema, wanted: Schema) -> list[Column] | None:
     """The columns whose type ALTER must widen. None if ALTER and new columns cannot give `wanted`."""
-    old = {column.name: column for column in held}
+    old = {column.name: column for column in existing}
     changed = [new for new in wanted if new.name in old and not _can_grow_into(old[new.name], new)]
     can_alter = all(
         new.type in _ALTERABLE.get(old[new.name].type, ())
@@ -114,13 +114,13 @@ def has_column_policies(fields: list[Json]) -> bool:
     )
 
 
-def converted(parent: str, held: Schema, wanted: Schema, depth: int = 0) -> str:
-    """A select list that gives `wanted` from a row or record with the columns `held`.
+def converted(parent: str, existing: Schema, wanted: Schema, depth: int = 0) -> str:
+    """A select list that gives `wanted` from a row or record with the columns `existing`.
 
     SQL matches a record's fields by position, so a record is taken apart where they differ. A column that
     is missing or has another type gives null: a source whose values change type is a new source.
     """
-    old = {column.name: column for column in held}
+    old = {column.name: column for column in existing}
     return ", ".join(
         f"{_value(f'{parent}.{quote(new.name)}', old.get(new.name), new, depth)} AS {quote(new.name)}"
         for new in wanted

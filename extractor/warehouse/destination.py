@@ -22,23 +22,26 @@ OWNER_LABEL = "drive_extractor"
 
 @dataclass(frozen=True)
 class BigQueryNames:
-    """All that belongs to one dataset's table. Tables have their full names.
+    """The names of one dataset's table, working tables and jobs. Tables have their full names.
 
-    A table changes in numbered turns, and what is made for a turn is of no use once the turn is over.
+    Whatever is made for a turn has its number in its name, and is of no use once that turn is over.
     """
 
     dataset: str
     table: str
     working_dataset: str
     owner: str
-    """Marks the table as this archive's, in a label, and is part of each working table's name."""
+    """A hash that marks the table as this archive's. It is in a label, and in each working table's name."""
 
     @property
     def ledger(self) -> str:
         return f"{self._stem}_ledger"
 
     def all_rows(self, turn: int) -> str:
-        """For `merge`: every live row, from which the newest are picked. Later turns keep it up to date."""
+        """The working table that holds every row of a merged table's files, from which the newest are picked.
+
+        It is named after the turn that made it. Later turns keep it up to date.
+        """
         return f"{self._stem}_{turn}_all_rows"
 
     def staging(self, turn: int, digest: str) -> str:

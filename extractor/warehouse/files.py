@@ -28,7 +28,7 @@ FILE_COLUMNS: Schema = (
     Column("loaded_at", "TIMESTAMP"),
     Column("link", "STRING"),
 )
-"""All but `batch`, which every table has."""
+"""The columns of `_files`, except `batch`, which every table has."""
 
 
 class FileRow(NamedTuple):
@@ -73,7 +73,7 @@ def view_of(pipeline: Bucket, name: str, catalog: Catalog | None = None) -> View
 
 
 def files_table(catalog: Catalog) -> pa.Table:
-    """All of its rows, for DuckDB."""
+    """Return all rows of `_files`, for DuckDB."""
     batches = []
     for name, folder in catalog.folders.items():
         rows = _as_arrow(_file_rows(folder))

@@ -46,9 +46,10 @@ class ViewFiles(fsspec.AbstractFileSystem):  # type: ignore[misc]
         """The last failure, of which DuckDB would pass on only a traceback."""
 
     def add(self, stored: ViewObject, columns: Schema, constants: Mapping[str, str] = {}) -> str:
-        """Returns the object's path. That holds its batch, so a filter on `batch` skips it unopened.
+        """Make an object readable, and return its path.
 
-        DuckDB takes the `constants` from the path too, as further columns.
+        The path holds the object's batch, so a filter on `batch` skips it unopened. DuckDB takes the
+        `constants` from the path too, as further columns.
         """
         levels = "/".join(
             f"{name}={_escaped(text)}" for name, text in {"batch": stored.folder, **constants}.items()
@@ -73,7 +74,7 @@ class ViewFiles(fsspec.AbstractFileSystem):  # type: ignore[misc]
         return datetime.fromtimestamp(0, UTC)  # Never, which lets DuckDB keep what it has read.
 
     def _open(self, path: str, *_arguments: Any, **_options: Any) -> BinaryIO:
-        """The method that fsspec has a file system provide."""
+        """Open an object. This is the method that fsspec asks each file system to provide."""
         file = self._files[self._strip_protocol(path)]
         try:
             with file.lock:
@@ -102,7 +103,7 @@ class ViewFiles(fsspec.AbstractFileSystem):  # type: ignore[misc]
 
 
 def _escaped(text: str) -> str:
-    """With every byte escaped, no folder's name can be one of those that DuckDB takes for null."""
+    """Percent-encode every byte, so that DuckDB takes no folder's name for null."""
     return "".join(f"%{byte:02X}" for byte in text.encode())
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from extractor.cloud.bigquery import MissingError
 from extractor.warehouse.columns import quote
 from extractor.warehouse.destination import BigQueryNames, Destination
-from extractor.warehouse.modes import Facts
+from extractor.warehouse.modes import SourceFacts
 
 UNKNOWN = 0
 """The version of a table that has not been filled yet, or whose rebuild may have stopped halfway."""
@@ -19,20 +19,20 @@ UNKNOWN = 0
 FACTS = "source, batch, newness, valid_from, valid_to, loaded_at"
 
 _LATER_COLUMNS = {"loaded_at": "TIMESTAMP", "merge_digest": "STRING", "all_rows_turn": "INT64"}
-"""Those that a ledger of release 0.3 lacks."""
+"""The columns that a ledger of release 0.3 lacks."""
 
 
 @dataclass(frozen=True)
 class Ledger:
     turn: int
-    """Grows by one with each change. It starts from the clock, so that no job's ID is ever used again."""
+    """The number of the next turn. It starts from the clock, so that no job's ID is ever used again."""
     version: int
     is_merged: bool
     merge_digest: str | None
     """A hash of the columns and the options by which a merged table's rows were picked."""
     all_rows_turn: int
     """The turn that made a merged table's working table of all rows."""
-    sources: dict[str, Facts]
+    sources: dict[str, SourceFacts]
     lacks_columns: bool
 
 
@@ -43,13 +43,14 @@ def read_ledger(destination: Destination, names: BigQueryNames) -> Ledger | None
     except MissingError:
         return None
     (head,) = (row for row in rows if row["source"] is None)
+    source_rows = (row for row in rows if row["source"] is not None)
     return Ledger(
         turn=head["turn"],
         version=head["version"],
         is_merged=head["is_merged"],
         merge_digest=head.get("merge_digest"),
         all_rows_turn=head.get("all_rows_turn") or head["turn"] - 1,
-        sources={row["source"]: Facts._make(map(row.get, Facts._fields)) for row in rows if row is not head},
+        sources={row["source"]: SourceFacts._make(map(row.get, SourceFacts._fields)) for row in source_rows},
         lacks_columns=not _LATER_COLUMNS.keys() <= head.keys(),
     )
 

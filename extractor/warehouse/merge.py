@@ -29,7 +29,7 @@ _READERS: dict[str, Callable[[str], object]] = {
 
 @dataclass(frozen=True)
 class SqlDialect:
-    """The little that the two engines spell differently."""
+    """The few pieces of SQL that BigQuery and DuckDB spell differently."""
 
     quote: Callable[[str], str]
     type_name: Callable[[Column], str]

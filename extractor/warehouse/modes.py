@@ -19,12 +19,12 @@ LOADED_AT = Column("_loaded_at", "TIMESTAMP")
 VALIDITY = (Column("_valid_from", "TIMESTAMP"), Column("_valid_to", "TIMESTAMP"))
 
 
-class Facts(NamedTuple):
+class SourceFacts(NamedTuple):
     """What holds for all rows of a source. It can change while the rows stay."""
 
     batch: str
     newness: str
-    """Sorts the newest source last."""
+    """A text by which the newest source sorts last."""
     valid_from: datetime | None
     valid_to: datetime | None
     loaded_at: datetime | None
@@ -41,9 +41,9 @@ class SourceRun(NamedTuple):
 
     source: str
     start: int
-    """In the object."""
+    """The position of its first row in the object."""
     position: int
-    """In the source."""
+    """The position of its first row in the source."""
     rows: int
 
 
@@ -74,7 +74,7 @@ def is_merged(view: View) -> bool:
     return view.shape.mode == "merge" and not view.history_of and bool(view.columns)
 
 
-def shown_sources(view: View, without: Collection[str] = ()) -> dict[str, Facts]:
+def shown_sources(view: View, without: Collection[str] = ()) -> dict[str, SourceFacts]:
     """The sources that have rows to give the table. For `snapshot`, those of each series' newest file."""
     sources = [source for source in view.sources if source.id not in without]
     if view.shape.mode == "snapshot" and not view.history_of:
@@ -82,7 +82,7 @@ def shown_sources(view: View, without: Collection[str] = ()) -> dict[str, Facts]
         sources = [source for source in sources if _file(source) == newest[source.series]]
     has_loaded_at = LOADED_AT in fact_columns(view)
     return {
-        source.id: Facts(
+        source.id: SourceFacts(
             batch=source.folder,
             newness=_newness(source),
             valid_from=source.valid_from,

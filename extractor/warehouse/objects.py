@@ -31,12 +31,12 @@ _FROM_JSON: dict[str, Callable[[Any], object]] = {
 
 
 def read_object(pipeline: Bucket, stored: ViewObject, columns: Schema) -> Iterator[pa.RecordBatch]:
-    """Its rows in order, some megabytes at a time, with all of the dataset's columns and fields."""
+    """Yield an object's rows in order, some megabytes at a time, with all of the dataset's columns."""
     with open_object(pipeline, stored) as stream:
         for batch in _from_lines(stream, columns) if stored.format == "jsonl" else _from_parquet(stream):
-            held = dict(zip(batch.schema.names, batch.columns, strict=True))
+            existing = dict(zip(batch.schema.names, batch.columns, strict=True))
             # A cast matches fields by name, and fills in those that a record lacks.
-            arrays = [held.get(each.name, pa.nulls(len(batch))).cast(_type(each)) for each in columns]
+            arrays = [existing.get(each.name, pa.nulls(len(batch))).cast(_type(each)) for each in columns]
             yield pa.RecordBatch.from_arrays(arrays, [each.name for each in columns])
 
 
@@ -59,7 +59,7 @@ def retyped(kind: pa.DataType, old: pa.DataType, new: pa.DataType) -> pa.DataTyp
 
 
 def _type(column: Column) -> pa.DataType:
-    """Its Arrow type, in which every field may be null."""
+    """Return a column's Arrow type, in which every field may be null."""
     return retyped(arrow_type(column), pa.null(), pa.null())
 
 
@@ -70,7 +70,7 @@ def _from_parquet(stream: BinaryIO) -> Iterator[pa.RecordBatch]:
 
 
 def _from_lines(stream: BinaryIO, columns: Schema) -> Iterator[pa.RecordBatch]:
-    """Arrow's own reader takes neither times, bytes nor the floats that JSON has to quote."""
+    """Convert JSON Lines to Arrow. Arrow's own reader cannot take times, bytes or quoted floats."""
     row = Column("", "RECORD", fields=columns)
     buffered = io.BufferedReader(cast(io.RawIOBase, stream), _JSON_BYTES_AT_ONCE)
     while lines := buffered.readlines(_JSON_BYTES_AT_ONCE):

@@ -12,7 +12,7 @@ from extractor.warehouse.ledger import UNKNOWN, Ledger
 from extractor.warehouse.modes import (
     BATCH,
     SOURCE,
-    Facts,
+    SourceFacts,
     data_columns,
     fact_columns,
     is_merged,
@@ -27,7 +27,7 @@ class Refused:
     """What BigQuery has refused in this run, and the next plan must do without."""
 
     sources: frozenset[str] = frozenset()
-    """Their rows cannot be loaded."""
+    """The IDs of the sources whose rows cannot be loaded."""
     altering: bool = False
     """Columns cannot be added or widened, so the table is made anew."""
     dropping: bool = False
@@ -42,7 +42,7 @@ class TurnPlan:
     ledger: Ledger
     table: TableMetadata | None
     all_rows: TableMetadata | None
-    """If the ledger says that the table is merged."""
+    """The working table of all rows, if the ledger says that the table is merged."""
     refused: Refused
 
     @cached_property
@@ -59,14 +59,14 @@ class TurnPlan:
         return (*self.data, *fact_columns(self.view), SOURCE)
 
     @cached_property
-    def held(self) -> Schema:
+    def existing(self) -> Schema:
         """The columns that the table has now."""
         return columns_of(self.table.fields) if self.table else ()
 
     @cached_property
     def widened(self) -> list[Column] | None:
         """The columns that ALTER must widen, or None if the table has to be made anew."""
-        return widenings(self.held, self.wanted) if self.table and not self.refused.altering else None
+        return widenings(self.existing, self.wanted) if self.table and not self.refused.altering else None
 
     @property
     def must_build(self) -> bool:
@@ -76,13 +76,13 @@ class TurnPlan:
     @property
     def new_columns(self) -> list[Column]:
         """The columns that ALTER must add."""
-        held = {column.name for column in self.held}
-        return [] if self.must_build else [column for column in self.wanted if column.name not in held]
+        existing = {column.name for column in self.existing}
+        return [] if self.must_build else [column for column in self.wanted if column.name not in existing]
 
     @property
     def lacks_fields(self) -> bool:
         """Whether a record of the table must gain a field, which ALTER cannot add."""
-        return not self.must_build and columns_of(self.fields)[: len(self.held)] != self.held
+        return not self.must_build and columns_of(self.fields)[: len(self.existing)] != self.existing
 
     @cached_property
     def sort_key(self) -> Column | None:
@@ -115,7 +115,7 @@ class TurnPlan:
         return self.must_build or self.ledger.version == UNKNOWN or not has_rows
 
     @cached_property
-    def kept(self) -> dict[str, Facts]:
+    def kept(self) -> dict[str, SourceFacts]:
         """The sources that the turn starts from."""
         return {} if self.starts_over else self.ledger.sources
 
@@ -140,7 +140,7 @@ class TurnPlan:
         return True
 
     @cached_property
-    def _shown(self) -> dict[str, Facts]:
+    def _shown(self) -> dict[str, SourceFacts]:
         """The sources that the table is to hold. Where a correction is refused, the earlier rows stay."""
         staying = self._replaced_by_refused if self._can_keep_outdated_rows else {}
         shown = shown_sources(self.view, without=self.refused.sources - staying.keys())
@@ -156,7 +156,7 @@ class TurnPlan:
         return bool(was_loaded) and not self._shown
 
     @cached_property
-    def changes(self) -> dict[str, Facts | None]:
+    def changes(self) -> dict[str, SourceFacts | None]:
         """The facts of each source that comes or changes, and None for each that leaves."""
         shown = self._shown
         sources = sorted(shown.keys() | self.kept.keys())
@@ -191,4 +191,4 @@ class TurnPlan:
         if self.has_rows_to_change or self.refused.dropping or not self.data:
             return []
         wanted = {column.name for column in self.wanted}
-        return [column.name for column in self.held if column.name not in wanted]
+        return [column.name for column in self.existing if column.name not in wanted]

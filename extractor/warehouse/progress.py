@@ -18,14 +18,14 @@ from extractor.store import layout
 from extractor.store.views import FILES_TABLE
 
 TABLE_FORMAT = 2
-"""It grows when a release lays tables out anew, so that each gets a look though its view is the same."""
+"""The version of the tables' layout. Raising it has each table looked at, even if its view is the same."""
 FILE_NOT_LOADED = "file_not_loaded"
 """The code of a table that has caught up but for the files that BigQuery refuses."""
 LONGEST_PAUSE = timedelta(days=1)
 
 
 class TableProgress(Model):
-    """The note of one table."""
+    """How far one table has come, and why its last update failed if it did."""
 
     table: str
     """`project.dataset.table`."""
@@ -59,7 +59,7 @@ class TableProgress(Model):
 
 
 def read_progress(cloud: Cloud) -> dict[str, TableProgress]:
-    """By dataset, from one listing. A dataset that BigQuery has never been tried for is left out."""
+    """Read each dataset's progress with one listing. One that has never been tried is left out."""
     listed = cloud.pipeline.list(layout.warehouse_progress(), need_md5=False)
     return {each.name.removeprefix(layout.warehouse_progress()): TableProgress.of(each) for each in listed}
 
@@ -77,13 +77,12 @@ def record_progress(cloud: Cloud, dataset: str, tried: TableProgress) -> None:
         stored = cloud.pipeline.stat(name)
         noted = TableProgress.of(stored) if stored else None
         noted = noted if noted and noted.table == tried.table else None
-        held = noted.version if noted else 0
-        news = tried.model_copy(update={"version": held}) if tried.failure else tried
+        reached = noted.version if noted else 0
+        news = tried.model_copy(update={"version": reached}) if tried.failure else tried
         if noted and noted.failure and news.failure and noted.failure.code == news.failure.code:
             news.changed_at = noted.changed_at
-        if held > tried.version or (
-            noted and noted.model_copy(update={"changed_at": news.changed_at}) == news
-        ):
+        is_noted_already = noted and noted.model_copy(update={"changed_at": news.changed_at}) == news
+        if reached > tried.version or is_noted_already:
             return
         try:
             metadata = {"progress": news.model_dump_json()}
@@ -94,7 +93,7 @@ def record_progress(cloud: Cloud, dataset: str, tried: TableProgress) -> None:
 
 
 def forget_progress(cloud: Cloud, dataset: str) -> None:
-    """For a dataset that has no table, and is not to have one."""
+    """Delete the progress of a dataset that has no table, and is not to have one."""
     if stored := cloud.pipeline.stat(layout.warehouse_progress(dataset)):
         with suppress(PreconditionError):
             cloud.pipeline.delete(stored.name, if_generation=stored.generation)

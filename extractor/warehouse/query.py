@@ -141,7 +141,7 @@ def _refuse_namesakes(view: View, views: list[View]) -> None:
 
 
 def _failed(message: str, advice: str = "") -> BadRequestError:
-    """On one line, and so without DuckDB's picture of where in the statement it stopped."""
+    """Turn DuckDB's error into one line, without its picture of where the statement failed."""
     cause = message.partition("\n\nLINE ")[0]
     return BadRequestError("query_failed", " ".join(f"{cause} {advice}".split()))
 

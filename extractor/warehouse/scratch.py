@@ -22,7 +22,7 @@ from extractor.store.views import View, ViewObject
 from extractor.tables.schema import Column, Schema
 from extractor.tables.types.arrays import arrow_schema
 from extractor.warehouse.files import FilesView
-from extractor.warehouse.modes import POSITION, SOURCE, Facts, SourceRun, runs_of
+from extractor.warehouse.modes import POSITION, SOURCE, SourceFacts, SourceRun, runs_of
 from extractor.warehouse.objects import read_object, retyped
 
 PART_BYTES = 32 * 2**20
@@ -31,14 +31,14 @@ PARTS_AT_ONCE = 4
 ROW_GROUP_BYTES = 16 * 2**20
 
 _writing = threading.Semaphore(PARTS_AT_ONCE)
-"""Shared by all tables, so that memory does not grow with their number."""
+"""Limits how many objects are written at once, for all tables together, to bound memory."""
 
 _MOMENT = pa.timestamp("us", "UTC")
 CHANGES: Schema = (
     *(Column(name, "STRING") for name in ("source", "batch", "newness")),
     *(Column(name, "TIMESTAMP") for name in ("valid_from", "valid_to", "loaded_at")),
 )
-"""The columns of the list of changes: a source's ID and its `Facts`."""
+"""The columns of the list of changes: a source's ID and its `SourceFacts`."""
 
 ScratchPart = list[tuple[ViewObject, list[SourceRun]]]
 """The runs that go into one scratch object."""
@@ -52,15 +52,18 @@ class Scratch:
     dataset: str
     turn: int
 
-    def write_changes(self, changes: dict[str, Facts | None]) -> list[str]:
-        """A row for each source that came, changed or left. One that left has no facts. Returns the URI."""
+    def write_changes(self, changes: dict[str, SourceFacts | None]) -> list[str]:
+        """Write a row for each source that came, changed or left, and return the object's URI.
+
+        The row of a source that left has no facts.
+        """
         name = self._name(repr(sorted(changes.items())))
         rows = [dict(facts._asdict() if facts else {}, source=source) for source, facts in changes.items()]
         self._write(name, pa.Table.from_pylist(rows, arrow_schema(CHANGES)).to_batches())
         return [self.pipeline.uri(name)]
 
     def write_rows(self, view: View, columns: Schema, sources: Collection[str]) -> list[str]:
-        """The rows of these sources, each with its source and position. Returns the URIs."""
+        """Write these sources' rows, each with its source and position, and return the objects' URIs."""
         if isinstance(view, FilesView):
             name = self._name(repr(sorted(sources)))
             self._write(name, _rows_of_files(view, sources))

@@ -9,8 +9,8 @@ from extractor.warehouse.ledger import FACTS
 from extractor.warehouse.modes import NEWNESS, POSITION, SOURCE, fact_columns
 from extractor.warehouse.plan import TurnPlan
 
-MOST_NAMED_VALUES = 1000
-"""Of one column in a condition. A script may have 10,000 parameters."""
+MAX_NAMED_VALUES = 1000
+"""How many values of one column a condition may list. A script may have only 10,000 parameters."""
 
 
 class TurnSql:
@@ -32,7 +32,7 @@ class TurnSql:
 
     def naming(self, column: Column, values: Collection[str]) -> list[str]:
         """A condition by which BigQuery skips the blocks of other values, or none if there are too many."""
-        if len(values) > MOST_NAMED_VALUES:
+        if len(values) > MAX_NAMED_VALUES:
             return []
         return [f"_extractor_rows.{column.name} IN ({', '.join(map(self.bind, sorted(values)))})"]
 
@@ -81,6 +81,6 @@ class TurnSql:
         return tuple(in_table[column.name] if column.fields else column for column in columns)
 
 
-def select(table: str, held: Schema, wanted: Schema) -> str:
-    """A SELECT that gives the columns `wanted` from a table with the columns `held`."""
-    return f"SELECT {converted('_extractor_row', held, wanted)} FROM {table} AS _extractor_row"
+def select(table: str, existing: Schema, wanted: Schema) -> str:
+    """A SELECT that gives the columns `wanted` from a table with the columns `existing`."""
+    return f"SELECT {converted('_extractor_row', existing, wanted)} FROM {table} AS _extractor_row"

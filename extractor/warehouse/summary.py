@@ -16,7 +16,7 @@ from extractor.warehouse.progress import TableProgress, read_progress
 
 class ColumnSummary(Model):
     name: str
-    """`a.b` for a field of a record."""
+    """The column's name, or `a.b` for a field of a record."""
     type: str
     is_list: bool
     original: str | None
@@ -43,14 +43,14 @@ class TableSummary(Model):
     version: int
     changed_at: datetime
     rows: int
-    """For `merge`, before the rows of each key become one."""
+    """How many rows its files give. For `merge`, that is before the rows of each key become one."""
     columns: list[ColumnSummary]
     files: list[FileSummary]
     bigquery: BigQuerySummary | None
 
 
 def summarise(cloud: Cloud, dataset: str | None = None) -> list[TableSummary]:
-    """One dataset, or all that have files."""
+    """Describe one dataset, or all that have files."""
     known = list_views(cloud.pipeline)
     if dataset is not None and dataset not in known:
         raise NotFoundError(
@@ -93,7 +93,10 @@ def _columns(columns: Schema) -> list[ColumnSummary]:
 
 
 def _in_bigquery(cloud: Cloud, view: View, noted: TableProgress | None) -> BigQuerySummary | None:
-    """The deployment's progress counts even where this machine's settings do not name BigQuery."""
+    """Say how a dataset stands in BigQuery.
+
+    The deployment's progress counts even where this machine's settings do not name BigQuery.
+    """
     if noted:
         if noted.failure:
             return BigQuerySummary(table=noted.table, state="failed", failure=noted.failure)

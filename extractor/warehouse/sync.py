@@ -30,7 +30,7 @@ _COSTLY_FAILURES = (
     "staged_wrongly",
     FILE_NOT_LOADED,
 )
-"""Those that come only after loading rows or running SQL."""
+"""The codes of the failures that come only after rows have been loaded or SQL has run."""
 
 
 def follow_catalog(
@@ -92,7 +92,7 @@ def catch_up(
 
 
 def _describe_try(cloud: Cloud, dataset: str, version: int) -> str:
-    """A hash that changes with all that we know to decide whether a table's update succeeds."""
+    """Return a hash of all that is known to decide whether a table's update succeeds."""
     settings = cloud.settings
     return layout.digest(
         f"{settings.bigquery_table(dataset)} {version} {settings.bigquery_maximum_bytes_billed}"

@@ -34,11 +34,11 @@ from extractor.warehouse.script import OVERTAKEN, Script, script_for_columns, sc
 from extractor.warehouse.staging import Staging
 
 TRIES_A_TURN = 4
-MOST_ROUNDS = 25
-MOST_REFUSED_SOURCES = 20
-"""If more fail to load, the fault is hardly theirs, and the table stays as it is."""
+MAX_ROUNDS = 25
+MAX_REFUSED_SOURCES = 20
+"""If more sources than this fail to load, the fault is hardly theirs, and the table stays as it is."""
 LONGEST_FILE_LIST = 500
-"""In characters, since the message is kept in an object's metadata."""
+"""How many characters an error may spend on naming files, since it is kept in an object's metadata."""
 
 
 def update_table(destination: Destination, dataset: str, catalog: Catalog | None) -> TableProgress | None:
@@ -70,7 +70,7 @@ class _Update:
     def _take_turns(self) -> TableProgress | None:
         """Plan and take turns until nothing is left to change. One that may yet succeed is tried again."""
         failures: dict[int | None, int] = {}
-        for _ in range(MOST_ROUNDS):
+        for _ in range(MAX_ROUNDS):
             try:
                 plan = self._plan()
                 if plan is None:
@@ -170,9 +170,9 @@ class _Update:
         except JobError as error:
             if not error.is_invalid:
                 raise
-            found = dict(islice(staging.find_refused(sorted(plan.added), error), MOST_REFUSED_SOURCES + 1))
+            found = dict(islice(staging.find_refused(sorted(plan.added), error), MAX_REFUSED_SOURCES + 1))
             self._failed_loads |= found
-            if not found or len(self._failed_loads) > MOST_REFUSED_SOURCES:
+            if not found or len(self._failed_loads) > MAX_REFUSED_SOURCES:
                 raise self._not_loaded(error.job_id) from None
             self._refused = replace(self._refused, sources=frozenset(self._failed_loads))
             return None
@@ -205,7 +205,7 @@ class _Update:
         return self._progress(plan.view)
 
     def _not_loaded(self, job_id: str) -> ServiceError:
-        """The error for a load that no few files are to blame for. BigQuery's own may quote a cell."""
+        """The error for a failed load that no few files explain. BigQuery's own may quote a cell."""
         return ServiceError(
             "bigquery_job_failed",
             f"BigQuery refuses the new rows of {self._names.dataset}. Its job {job_id} says why.",

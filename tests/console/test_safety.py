@@ -159,7 +159,7 @@ def test_a_query_is_cut_short_in_rows_and_in_time(bench, monkeypatch):
     result = sql.select(bench.cloud, "FROM range(1000000000000)")
     monkeypatch.setattr(sql, "QUERY_SECONDS", 0.1)
 
-    assert (len(result.rows), result.has_more) == (sql.MOST_ROWS, True)
+    assert (len(result.rows), result.has_more) == (sql.MAX_ROWS, True)
     with pytest.raises(ExtractorError, match="stopped after"):
         sql.select(bench.cloud, "SELECT sum(hash(range)) FROM range(1000000000000)")
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from extractor.monitor.backlog import FEWEST_RUNS, room_for_runs
+from extractor.monitor.backlog import MIN_RUNS, room_for_runs
 from tests.deploy.deployment import FUNCTIONS, ROOT
 from tests.monitor.ticks import Monitor, commits
 
@@ -66,13 +66,13 @@ def test_hundreds_of_folders_leave_no_dead_letter_as_they_would_if_queued_at_onc
 
 @pytest.mark.slow
 def test_the_monitor_queues_a_backfill_as_fast_as_it_is_worked_off(world):
-    names = [f"day {number}" for number in range(FEWEST_RUNS + 12)]
+    names = [f"day {number}" for number in range(MIN_RUNS + 12)]
     for name in names:
         world.folder(name, {"a.csv": b"a"})
     monitor = Monitor(world, queued=True, SETTLE_SECONDS=0)
 
-    assert [monitor.tick()["started"] for _ in range(2)] == [FEWEST_RUNS, 0]
-    assert monitor.tick()["counts"] == {"queued": FEWEST_RUNS, "settling": 12}
+    assert [monitor.tick()["started"] for _ in range(2)] == [MIN_RUNS, 0]
+    assert monitor.tick()["counts"] == {"queued": MIN_RUNS, "settling": 12}
     monitor.deliver()
     assert monitor.tick()["started"] == 12
     monitor.deliver()

@@ -155,7 +155,7 @@ def test_the_command_shares_many_files_out_among_processes_that_end_with_it(worl
         isolated_environment(world.env()),
     )
     process = subprocess.Popen(command, env=env, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    _, log = process.communicate(timeout=120)  # A helper that lived on would keep the pipes open.
+    _, log = process.communicate(timeout=120)  # A worker that lived on would keep the pipes open.
 
     assert process.returncode == (-signal.SIGKILL if is_killed else 0)
     if not is_killed:

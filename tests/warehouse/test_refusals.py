@@ -88,7 +88,7 @@ def test_a_table_is_not_emptied_for_a_change_of_type_that_will_not_load(rig, sha
 
 
 def test_if_too_many_files_will_not_load_the_table_stays_as_it_is(rig, monkeypatch):
-    monkeypatch.setattr(update, "MOST_REFUSED_SOURCES", 1)
+    monkeypatch.setattr(update, "MAX_REFUSED_SOURCES", 1)
     rig.deliver("t", MOMENTS, numbers(1))
     rig.commit(
         "t", MOMENTS, [File(f"{n}.csv", [{"n": n, "at": NO_DATE[0] - timedelta(seconds=n)}]) for n in (1, 2)]

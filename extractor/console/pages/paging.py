@@ -15,7 +15,7 @@ T = TypeVar("T")
 class Paged(Generic[T]):
     items: Sequence[T]
     number: int
-    """From 1."""
+    """The page's number, counted from 1."""
     count: int
 
     @classmethod

@@ -44,7 +44,8 @@ def decide(drive_id: str, choice: Choice) -> ResponseReturnValue:
     def work(_: ReportStep) -> Done:
         reply = _decide(pipeline, known, choice, undo=is_undo, md5=md5, why=why)
         what = "The decision is undone." if is_undo else f"{known.file.drive_path} {_DONE[choice]}."
-        for dataset, failure in reply.warehouse_failures.items():
+        if reply.warehouse_failures:
+            dataset, failure = next(iter(reply.warehouse_failures.items()))
             return Done(f"{what} BigQuery's table {dataset} is behind: {failure.message}", "warn", back)
         return Done(f"{what} {_in_words(reply.tables)}", url=back)
 

@@ -11,7 +11,7 @@ from extractor.console.pages.arrivals import deliveries
 from extractor.console.pages.paging import Paged
 from extractor.console.state import console
 from extractor.interface.review.files import origins_of_row
-from extractor.interface.review.sql import MOST_ROWS, DownloadFormat, QueryResult, all_of, select, write_table
+from extractor.interface.review.sql import MAX_ROWS, DownloadFormat, QueryResult, all_of, select, write_table
 from extractor.interface.review.text_columns import TextColumn, find_text_columns
 from extractor.warehouse.summary import TableSummary
 
@@ -97,7 +97,7 @@ def _held_datasets() -> set[str]:
     return {each.dataset for each in deliveries() if each.state == "held"}
 
 
-def _rows(text: str, most_rows: int = MOST_ROWS) -> tuple[QueryResult | None, str | None]:
+def _rows(text: str, most_rows: int = MAX_ROWS) -> tuple[QueryResult | None, str | None]:
     """A query's result, or else what is wrong with it."""
     cloud = console().pipeline.cloud
     key = ("sql", text, most_rows)

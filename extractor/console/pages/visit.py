@@ -15,7 +15,7 @@ from extractor.interface.review.rule_drafts import RuleDraft, draft_exclusion, d
 from extractor.interface.review.trials import Selector, Trial, pattern_of_kind
 
 OPTION = "try."
-"""Starts the name of each parameter that is an option."""
+"""The prefix of each parameter that is an option being tried."""
 
 
 class FileVisit:
@@ -42,7 +42,7 @@ class FileVisit:
         return self.version.file.md5 != self.known.file.md5
 
     def other_version(self, md5: str) -> FileVersion:
-        """One that the catalog sets beside this file, or else one of its own from the archive."""
+        """Find by its MD5 a file that this one repeats or replaces, or an earlier version of it."""
         found = (each for each in counterparts(self.catalog, self.known) if each.file.md5 == md5)
         return next(found, None) or self.history.version(self.known.folder, md5)
 
@@ -52,9 +52,11 @@ class FileVisit:
         return console().fresh(key, "Reading the archive", lambda _: history_of(self.cloud, self.known))
 
     def inspection(self, draft: RuleDraft | None = None) -> Inspection:
-        """Under a draft's rules, or else under those in force."""
+        """Read the file under a draft's rules, or else under those in force."""
         version, rules = self.version, draft.rules if draft else None
-        member = self.inspection().member or None if draft else self.member
+        member = self.member
+        if draft:  # Keep to the member that is shown under the rules in force.
+            member = self.inspection().member or None
         return console().reading(
             (version, member, draft and draft.after),
             f"Reading {version.file.drive_path}",
@@ -63,7 +65,7 @@ class FileVisit:
 
     @cached_property
     def path(self) -> str:
-        """Of the part that is shown."""
+        """The path of the file or member that is shown."""
         return self.inspection().path or self.version.file.drive_path
 
     @cached_property
@@ -89,7 +91,10 @@ class FileVisit:
 
     @property
     def is_for_series(self) -> bool:
-        """Unless the person has chosen, a rule leaves alone the files that count as they are."""
+        """Whether a new rule is for the file's whole series, and not for this file alone.
+
+        Unless the person has chosen, it is so only if no other file of the series counts yet.
+        """
         if scope := request.args.get("scope"):
             return scope == "series"
         return not any(each.entry.published for each in self.siblings)

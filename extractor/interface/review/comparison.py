@@ -37,9 +37,9 @@ class Side:
     columns: dict[str, ColumnType] = field(default_factory=dict)
     rows: int = 0
     own_rows: int = 0
-    """Those that the other file lacks, going by the columns that both have."""
+    """How many of its rows the other file lacks, going by the columns that both have."""
     sample: list[ComparedRow] = field(default_factory=list)
-    """Its own rows first."""
+    """The rows to show, starting with those that the other file lacks."""
     totals: dict[str, Decimal] = field(default_factory=dict)
     """The sum of each column of numbers."""
     parquet: list[str] = field(default_factory=list, repr=False)
@@ -125,7 +125,10 @@ def _sides(rereader: Rereader, version: FileVersion, unreadable: list[str]) -> d
 
 
 def _measure(database: duckdb.DuckDBPyConnection, table: TableComparison) -> None:
-    """Rows are matched one to one, so a row that one file has twice and the other once is a difference."""
+    """Fill in both sides' totals, own rows and samples.
+
+    Rows are matched one to one, so a row that one file has twice and the other once is a difference.
+    """
     sides = {"this": table.this, "other": table.other}
     shared = [name for name in table.this.columns if name in table.other.columns]
     values = ", ".join(_comparable(name, [side.columns[name] for side in sides.values()]) for name in shared)
@@ -166,7 +169,10 @@ def _add_totals(database: duckdb.DuckDBPyConnection, name: str, side: Side) -> N
 
 
 def _add_rows(database: duckdb.DuckDBPyConnection, name: str, side: Side, opposite: str, values: str) -> None:
-    """`values` are the shared columns as `_comparable` gives them. With none, no row is shared."""
+    """Count the rows that only this side has, and pick its sample.
+
+    `values` are the shared columns as `_comparable` gives them. If there are none, no row is shared.
+    """
     marked, side.own_rows = f"SELECT *, true AS _is_own FROM {name}_rows", side.rows
     if values:
         database.execute(

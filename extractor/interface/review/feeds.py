@@ -11,10 +11,10 @@ from extractor.store.readings import ParsedTable
 from extractor.tables.datasets.series import days_of, undated
 
 DAYS_SHOWN = 35
-_WEEK, _FRIDAY = 7, 5
+_FRIDAY = 5
 _HABIT_WEEKS = 8
-"""A feed's habits are those of so many weeks before a day."""
-_LEAST_DELIVERIES = 3
+"""How many weeks before and after a day show whether a feed usually sends on that weekday."""
+_MIN_DELIVERIES = 3
 
 
 @dataclass(frozen=True)
@@ -62,13 +62,13 @@ class Feed:
 class Calendar:
     days: list[date]
     feeds: list[Feed]
-    """Those with missing days first."""
+    """The feeds, those with missing days first."""
     has_earlier: bool
     has_later: bool
 
 
 def deliveries(catalog: Catalog, zone: tzinfo) -> list[Delivery]:
-    """Those of all datasets, oldest first. Exact copies are left out."""
+    """Return the deliveries to all datasets, oldest first. Exact copies are left out."""
     found = [each for known in all_files(catalog) for each in _deliveries_of(known, zone)]
     return sorted(found, key=lambda each: (each.day, each.known.file.modified_time))
 
@@ -83,7 +83,7 @@ def _deliveries_of(known: KnownFile, zone: tzinfo) -> Iterator[Delivery]:
 
 
 def _stamped_day(table: ParsedTable) -> date | None:
-    """None also if the stamp can be read in two ways."""
+    """Return the first day of a table's date stamp, or None if it has none or one that reads two ways."""
     spellings = table.stamp.spellings if table.stamp else set()
     period = days_of(spellings.pop()) if len(spellings) == 1 else None
     return period[0] if period else None
@@ -128,10 +128,12 @@ def _feed_days(by_day: dict[date, list[Delivery]], days: Sequence[date], today: 
 
 def _is_due(day: date, sent: Sequence[date]) -> bool:
     """Whether a feed has sent on most days of this weekday, so that a quiet Sunday is never missing."""
-    if len(sent) < _LEAST_DELIVERIES or day < sent[0]:
+    if len(sent) < _MIN_DELIVERIES or day < sent[0]:
         return False
-    weeks = (week for week in range(-_HABIT_WEEKS, _HABIT_WEEKS + 1) if week)
-    alike = [it for week in weeks if sent[0] <= (it := day + timedelta(week * _WEEK)) <= sent[-1]]
+    same_weekdays = (day + timedelta(weeks=weeks) for weeks in range(-_HABIT_WEEKS, _HABIT_WEEKS + 1))
+    alike = [other for other in same_weekdays if other != day and sent[0] <= other <= sent[-1]]
     if not alike and day < sent[-1]:  # A young feed has no habits yet, unless it sends nearly every day.
-        return 2 * len(sent) > (sent[-1] - sent[0]).days + 1 and day.isoweekday() <= _FRIDAY
-    return 2 * sum(each in sent for each in alike) > len(alike)
+        days_spanned = (sent[-1] - sent[0]).days + 1
+        return len(sent) > days_spanned / 2 and day.isoweekday() <= _FRIDAY
+    days_sent = [other for other in alike if other in sent]
+    return len(days_sent) > len(alike) / 2

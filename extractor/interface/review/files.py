@@ -18,7 +18,7 @@ from extractor.store.holds import Hold
 from extractor.store.reports import HoldReport, read_report
 
 ReviewState = Literal["held", "question", "counted", "ignored", "copy", "unread"]
-"""`unread` has no table: no reader knows its format, or it is empty."""
+"""What the console says of a file. An `unread` one has no table: no reader knows it, or it is empty."""
 Choice = Literal["accept", "ignore", "ignore_rows"]
 
 
@@ -58,7 +58,7 @@ class KnownFile:
 
     @property
     def rows(self) -> int:
-        """How many were read, whether or not they count."""
+        """How many rows were read, whether or not they count."""
         return sum(table.rows for table in self.entry.reading.tables)
 
     @property
@@ -96,7 +96,7 @@ class KnownFile:
 class Explanation:
     cause: Cause
     message: str
-    """In full, with the advice. It may quote cells."""
+    """The whole message, with the advice. It may quote cells."""
 
     @property
     def detail(self) -> str:
@@ -117,7 +117,7 @@ def all_files(catalog: Catalog) -> Iterator[KnownFile]:
 
 def files_in(catalog: Catalog, folder: str) -> list[KnownFile]:
     """A folder's files, but for those that count in another folder now."""
-    entries = catalog.folders[folder].files if folder in catalog.folders else []
+    entries = catalog.files_in(folder)
     own = (entry for entry in entries if not (entry.not_counted and entry.not_counted.kind == "moved"))
     return [KnownFile(folder, entry) for entry in own]
 
@@ -150,13 +150,13 @@ def search(
 
 
 def _newness(folder: ListedFolder) -> tuple[float, str]:
-    """A folder without a batch is still arriving, so it is the newest."""
+    """A key that sorts the newest folder last. One without a batch is still arriving, so it is the newest."""
     latest = folder.committed_at.replace(second=0, microsecond=0) if folder.committed_at else None
     return latest.timestamp() if latest else float("inf"), folder.name
 
 
 def _urgency(each: KnownFile) -> tuple[bool, float, str]:
-    """Those that need a person come first, and then the newest."""
+    """A key that sorts the files that need a person first, and then the newest."""
     needs_nobody = each.state not in ("held", "question")
     return needs_nobody, -each.file.modified_time.timestamp(), each.file.drive_path
 
@@ -193,14 +193,14 @@ class RowOrigin:
     known: KnownFile
     member: str
     md5: str
-    """Of the version that gave it, which is an earlier one while a correction is held."""
+    """The MD5 of the version that gave the row, which is an earlier one while a correction is held."""
 
 
 def origins_of_row(catalog: Catalog, folder: str, path: str) -> list[RowOrigin]:
     """The files whose rows have this `batch` and `_path`. Drive allows several of one name."""
     files = {each.file.id: each for each in files_in(catalog, folder)}
     found = {}
-    for entry in catalog.folders[folder].entries if files else ():
+    for entry in catalog.entries_in(folder):
         known = files.get(entry.file.precedes or entry.file.id)
         for table in entry.published:
             if known and table.path_in(entry.file) == path:

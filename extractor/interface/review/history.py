@@ -24,7 +24,7 @@ class ArchivedVersion:
 
 @dataclass(frozen=True)
 class FileHistory:
-    """Both lists have the newest first."""
+    """A file's versions and the decisions about it, each with the newest first."""
 
     versions: list[ArchivedVersion]
     decisions: list[Decision]
@@ -37,7 +37,7 @@ class FileHistory:
 
 
 def history_of(cloud: Cloud, known: KnownFile) -> FileHistory:
-    """The versions are those of its Drive ID, and those of the files that had its path before it."""
+    """Read a file's history. It includes the versions of the files that had its path before it."""
     archive, file = cloud.archive, known.file
 
     def versions_in(stored: StoredObject) -> list[ArchivedVersion]:

@@ -18,7 +18,7 @@ from extractor.config.matching import Rules
 from extractor.interface.local_files import notes_of
 from extractor.interface.review import raw_rows
 from extractor.interface.review.files import FileVersion
-from extractor.interface.review.parts import MOST_BAD_CELLS, ROW, TAB, ParsedPart, Rereader
+from extractor.interface.review.parts import MAX_BAD_CELLS, ROW, TAB, ParsedPart, Rereader
 from extractor.interface.review.raw_rows import RawRow, RowPages
 from extractor.interface.review.sheets import UNDECODABLE, ReviewedSheet, SheetColumn
 from extractor.store.catalog import Catalog
@@ -39,15 +39,18 @@ _DOUBTS = {
     "unclear_footer": "It may be a total, or it may be data.",
 }
 _ROWS_FOR_EACH_STRAY_VALUE = 4
-"""Where more values than this allows are words, a text column is simply text."""
+"""A text column's words are marked as bad cells only if it has at most one in this many rows."""
 
 
 @dataclass
 class Inspection:
-    """One part of a file. Its rows lie in a temporary directory, for as long as this object lives."""
+    """What the engine makes of a file, or of one member of an archive.
+
+    Its rows lie in a temporary directory for as long as this object lives.
+    """
 
     members: list[str] = field(default_factory=list)
-    """All those of an archive that have a reader."""
+    """The names of all the archive's members that have a reader."""
     member: str = ""
     path: str = ""
     """The part's path, which rules match."""
@@ -197,11 +200,11 @@ def _names_of_columns(table: Table, *, to_the_end: bool) -> list[str]:
 
 
 def _noting_undecodable(rows: Iterator[RawRow], sheet: ReviewedSheet) -> Iterator[RawRow]:
-    """The engine stops at the first byte that it cannot decode, so such cells are found here."""
+    """Pass the rows on, and note each cell that could not be decoded. The engine stops at the first."""
     for row in rows:
         for text in (text for text in row.cells if "\ufffd" in text):
             sheet.bad_cell_count += 1
-            if len(sheet.bad_cells) < MOST_BAD_CELLS:
+            if len(sheet.bad_cells) < MAX_BAD_CELLS:
                 value = text[: raw_rows.LONGEST_CELL]
                 sheet.bad_cells.append(BadCell(tab=sheet.tab, row=row.number, value=value, why=UNDECODABLE))
         yield row

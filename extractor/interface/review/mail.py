@@ -16,7 +16,7 @@ class KeptMail:
 
 
 def mail_in(mailbox: Path) -> list[Path]:
-    """Its messages, newest first."""
+    """Return the messages in a sandbox's mailbox, newest first."""
     return sorted(mailbox.glob("*.eml"), reverse=True)
 
 

@@ -24,7 +24,7 @@ OPTIONS = {
 """Each option that can be tried, with what it does."""
 
 _LISTS = ("null_values", "primary_key", "unique", "hold_if", "widths", "preprocess")
-"""A form may give these with commas, and without TOML's brackets."""
+"""The options whose lists a form may give with commas, and without TOML's brackets."""
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _VALUE = rf"{_STRING}|true\b|false\b|\d+\b|\[[^\]]*\]|\{{[^}}]*\}}"
 _SUGGESTED = re.compile(rf"(?<!read with )\b(\w+) = ((?:{_VALUE})(?: or {_STRING})*)")
@@ -36,18 +36,18 @@ _EXEMPLIFIED = re.compile(rf"`(\w+)`[^.`]*?({_STRING})")
 class Suggestion:
     option: str
     value: str
-    """In TOML."""
+    """The value, written in TOML."""
 
 
 _KEEPS_EVERY_TOTAL = Suggestion("footer_rows", "0")
-"""It would let totals count twice from then on, which is too much for one click. `keep_rows` keeps one."""
+"""A suggestion that is never offered, since it would let totals count twice from then on."""
 
 
 def parse_options(typed: Mapping[str, str]) -> dict[str, Any]:
     """The values of a form's fields. Each is plain text, or TOML if it starts with a quote or a bracket."""
     options = {name: _value(name, text) for name, text in typed.items()}
-    for name in options.keys() - OPTIONS.keys():
-        raise BadRequestError("bad_option", f"There is no option {name} to try.")
+    if unknown := options.keys() - OPTIONS.keys():
+        raise BadRequestError("bad_option", f"There is no option {min(unknown)} to try.")
     if (reader := options.get("reader")) and reader not in READERS:
         raise BadRequestError("bad_option", f"reader: use one of {', '.join(READERS)}.")
     # Options that need one another are checked once they are in a rule, which may have the others.
@@ -66,7 +66,10 @@ def parse_options(typed: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _as_checked(checked: Any, typed: Any) -> Any:
-    """Numbers and flags as the rule has understood them. Tables stay as short as they were typed."""
+    """Return an option's value as the rule has understood it, so that `"3"` becomes 3.
+
+    A list of tables is returned as it was typed, without the defaults that validation adds.
+    """
     has_tables = isinstance(checked, list) and any(isinstance(each, dict) for each in checked)
     return typed if has_tables else checked
 
@@ -79,7 +82,7 @@ def _value(name: str, text: str) -> Any:
 
 
 def as_typed(value: Any) -> str:
-    """A value as `parse_options` takes it."""
+    """Write a value as text that `parse_options` takes."""
     if isinstance(value, dict):
         table = tomlkit.inline_table()
         table.update(value)

@@ -25,7 +25,7 @@ from extractor.tables.source import Source, Target
 from extractor.unwrap import HEAD_BYTES, Member, Options, is_wrapped, unwrap
 from extractor.unwrap.by_rule import options_by_rule, paths_of
 
-MOST_BAD_CELLS = 5000
+MAX_BAD_CELLS = 5000
 ROW, TAB = "_row", "_tab"
 
 
@@ -36,7 +36,7 @@ class ParsedPart:
     tables: list[TableResult] = field(default_factory=list)
     failures: list[TableFailure] = field(default_factory=list)
     error: DataError | None = None
-    """Set if it has failed before any table was begun."""
+    """Why it failed, if that was before any table was begun."""
     notes: list[str] = field(default_factory=list)
     outputs: dict[Target, Path] = field(default_factory=dict)
 
@@ -55,7 +55,7 @@ class Rereader:
     scratch: Path
 
     def parts(self, version: FileVersion) -> Iterator[tuple[str, Source]]:
-        """The file itself under the name "", or else each of its members. Each is valid until the next."""
+        """Yield the file under the name "", or else each of its members. Each is valid until the next."""
         path = version.file.drive_path
 
         def options_for(inner: str) -> Options:
@@ -80,7 +80,7 @@ class Rereader:
         """Read a part as the pipeline would, with the datasets' present types as hints."""
         sink, facts = _ScratchSink(self.scratch), FileFacts(is_profiled=True)
         try:
-            with listing_up_to(MOST_BAD_CELLS):
+            with listing_up_to(MAX_BAD_CELLS):
                 result = parse_file(source, source.applied.rule, self.columns_of, sink, facts)
                 facts.finish()
         except NoGoodTableError as error:

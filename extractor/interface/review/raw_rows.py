@@ -35,7 +35,7 @@ _PAGES_BETWEEN_REPORTS = 500
 
 class RawRow(NamedTuple):
     number: int
-    """As a spreadsheet shows the file, or else the record's."""
+    """The row's number as a spreadsheet shows it, or else the record's."""
     line: int
     """The line on which it starts. That is what `skip_lines` counts."""
     cells: list[str]
@@ -64,7 +64,7 @@ class RowPages:
                     report(f"{self.last_row:,} rows are laid out")
 
     def page_of(self, row: int) -> int:
-        """Pages count from 0."""
+        """Return the index of the page that has this row, counted from 0."""
         return max(0, bisect_right(self._first_rows, row) - 1)
 
     def first_row(self, page: int) -> int | None:
@@ -117,7 +117,7 @@ def text_rows(source: Source) -> Iterator[RawRow]:
 
 
 def _lines(source: Source, encoding: str) -> Iterator[str]:
-    """Bytes that are not of the encoding become �, so that a person can see where they are."""
+    """Decode the file's lines. Bytes that do not decode become �, so that a person can see them."""
     with source.open() as stream:
         encoding = encoding_of(stream.read(_LONGEST_MARK), encoding)
         stream.seek(0)
@@ -141,7 +141,7 @@ def _delimited_rows(table: Table) -> Iterator[RawRow]:
 
 
 def _in_blocks(lines: Iterable[str]) -> Iterator[list[str]]:
-    """The last block is empty."""
+    """Yield the rows in blocks, the last of which is empty."""
     block, size = [], 0
     for line in lines:
         block.append(line)
@@ -160,7 +160,7 @@ def _prepared_lines(table: Table, dialect: Dialect) -> Iterator[str]:
 
 
 def _dialect(table: Table) -> Dialect:
-    """The one that the reader has found or, if it failed before that, the one that it would try."""
+    """Return the dialect that the reader has found or, if it failed before that, the one it would try."""
     rule, skipped = table.rule, table.rule.skip_lines or 0
     lines = list(islice(_lines(table.source, rule.encoding), skipped, skipped + SAMPLE_ROWS))
     try:

@@ -27,7 +27,7 @@ class RuleDraft:
     before: str | None
     after: str
     pipeline: Pipeline
-    """Under the new text."""
+    """The pipeline as it would be under the new text."""
 
     @property
     def rules(self) -> Rules:
@@ -38,7 +38,7 @@ class RuleDraft:
         return layout.digest(ascii((self.before, self.after)))
 
     def changed_lines(self) -> list[str]:
-        """Each starts with `+`, `-` or a space, or with `@` where lines are skipped."""
+        """The lines of a diff. Each starts with `+`, `-` or a space, or with `@` where lines are skipped."""
         lines = difflib.unified_diff(
             (self.before or "").splitlines(), self.after.splitlines(), n=2, lineterm=""
         )
@@ -46,7 +46,7 @@ class RuleDraft:
 
 
 def rules_at_hand(workspace: Workspace, catalog: Catalog) -> Rules:
-    """Those that a command would apply here."""
+    """Return the rules that a command would apply here."""
     settings = workspace.pipeline.settings
     return settings.rules if settings.has_rules_source else Rulebook.recorded_in(catalog).rules
 
@@ -84,7 +84,7 @@ def draft_exclusion(workspace: Workspace, catalog: Catalog, pattern: str) -> Rul
 
 
 def _starting_text(workspace: Workspace, catalog: Catalog) -> str:
-    """A new file must start with the rules in force, or it would drop them."""
+    """Return the text to add to. A new file must start with the rules in force, or it would drop them."""
     if workspace.pipeline.settings.has_rules_source:
         return workspace.rules_text() or ""
     return _as_text(catalog.rules)

@@ -30,7 +30,10 @@ class SettingsText:
         self._blocks, self._environment = [tomlkit.parse(each) for each in blocks], environment
 
     def sections(self) -> list[tuple[int, str, Any]]:
-        """Where settings stand, those that win first. Each has its block's position and its keys' prefix."""
+        """Return the sections that hold settings, with those that win first.
+
+        Each comes as the position of its block, the prefix of its keys, and its content.
+        """
         found = []
         if name := self._environment:
             prefix = f"env.{tomlkit.key(name).as_string()}."
@@ -99,7 +102,7 @@ class RuleEditor:
             self._add("file", self._selector.as_options() | {"sheet": _EVERY_TAB})
 
     def add_dataset_options(self, options: Mapping[str, Any]) -> None:
-        """They are for the whole dataset. Only a `name` can set some files apart."""
+        """Set options of a [[dataset]]. They apply to the whole series, unless a `name` sets files apart."""
         if not options:
             return
         position, tab = self._applied.dataset_index, self._trial.tab
@@ -130,9 +133,10 @@ class RuleEditor:
         named = [each.rule.sheet for each in self._of_workbook.files if each.rule.sheet is not None]
         if not named or _EVERY_TAB in named:
             return _EVERY_TAB
-        return list(
-            dict.fromkeys(it for each in named for it in (each if isinstance(each, tuple) else [each]))
-        )
+        tabs: list[str | int] = []
+        for sheet in named:
+            tabs += sheet if isinstance(sheet, tuple) else [sheet]
+        return list(dict.fromkeys(tabs))
 
     def _rule_for_many_tabs(self) -> Any:
         """The [[dataset]] that takes this tab among others, and so decides whether it is read."""

@@ -12,15 +12,15 @@ from extractor.tables.results import LeftOut, Reason
 from extractor.tables.schema import NUMBER_TYPES, ColumnType
 from extractor.tables.text_rows import TextRow
 
-MOST_COLUMNS = 200
-"""A page shows no more."""
+MAX_COLUMNS = 200
+"""The most columns that a page shows."""
 UNDECODABLE = "It has a character that is not of the file's encoding."
 
 
 @dataclass(frozen=True)
 class SheetColumn:
     name: str
-    """As the table has it."""
+    """Its name in the table."""
     type: ColumnType | None = None
     """None if the column is not read, or its table has failed."""
     table_type: ColumnType | None = None
@@ -75,16 +75,16 @@ class ReviewedSheet:
     pages: RowPages
     dataset: str | None = None
     rows: int | None = None
-    """How many are data. None if it has failed."""
+    """How many of its rows are data, or None if it has failed."""
     error: Failure | None = None
-    """It may quote cells."""
+    """Why it has failed. The message may quote cells."""
     notes: list[str] = field(default_factory=list)
     columns: list[SheetColumn] = field(default_factory=list)
     left_out: LeftOut = field(default_factory=LeftOut)
     bad_cells: list[BadCell] = field(default_factory=list)
-    """In the order of the file."""
+    """The bad cells, in the order of the file."""
     bad_cell_count: int = 0
-    """There may be more than are listed."""
+    """How many bad cells there are, which may be more than `bad_cells` lists."""
     has_grid: bool = False
 
     def page(self, row: int = 1) -> SheetPage:
@@ -92,7 +92,7 @@ class ReviewedSheet:
         index = self.pages.page_of(row)
         raw = self.pages.page(index)
         width = max([len(self.columns), *(len(each.cells) for each in raw)])
-        columns = [*self.columns, *(SheetColumn("") for _ in range(len(self.columns), width))][:MOST_COLUMNS]
+        columns = [*self.columns, *(SheetColumn("") for _ in range(len(self.columns), width))][:MAX_COLUMNS]
         faults = defaultdict(list)
         for cell in self.bad_cells:
             faults[cell.row].append(cell)
@@ -114,7 +114,7 @@ class ReviewedSheet:
         return above, min((each for each in rows if each > row), default=rows[0])
 
     def bad_cells_near(self, row: int, count: int) -> list[BadCell]:
-        """So many of them, around a row."""
+        """Return the `count` bad cells that lie around a row."""
         position = bisect_left(self.bad_cells, row, key=lambda cell: cell.row)
         start = max(0, min(position - count // 2, len(self.bad_cells) - count))
         return self.bad_cells[start : start + count]

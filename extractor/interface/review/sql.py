@@ -14,7 +14,7 @@ from extractor.interface.review.raw_rows import LONGEST_CELL
 from extractor.tables.types.arrays import as_text
 from extractor.warehouse.query import run_query
 
-MOST_ROWS = 500
+MAX_ROWS = 500
 QUERY_SECONDS = 60
 DownloadFormat = Literal["csv", "parquet"]
 
@@ -34,11 +34,14 @@ class QueryResult:
     columns: list[str]
     are_numbers: list[bool]
     rows: list[list[str | None]]
-    """As text. None is null."""
+    """The cells as text, with None for null."""
     has_more: bool
 
     def place_of(self, row: list[str | None]) -> RowPlace | None:
-        """None unless the query has selected `batch`, `_path` and `_row`. A history's rows have none."""
+        """Return where a row was read, if the query has selected `batch`, `_path` and `_row`.
+
+        The rows of a history have no such place.
+        """
         cells = dict(zip(self.columns, row, strict=True))
         folder, path, number = cells.get("batch"), cells.get("_path"), cells.get("_row")
         if folder and path and number and not cells.get("_valid_to"):
@@ -46,7 +49,7 @@ class QueryResult:
         return None
 
 
-def select(cloud: Cloud, sql: str, most_rows: int = MOST_ROWS) -> QueryResult:
+def select(cloud: Cloud, sql: str, most_rows: int = MAX_ROWS) -> QueryResult:
     """The first rows of a query. It is stopped after `QUERY_SECONDS`."""
     with run_query(cloud.pipeline, sql, tables_only=True, seconds=QUERY_SECONDS) as batches:
         if batches is None:

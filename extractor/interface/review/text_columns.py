@@ -9,7 +9,7 @@ from extractor.interface.review.options import named_in
 from extractor.store.catalog import Catalog
 from extractor.store.reports import read_report
 
-_MOST_DATASETS = 200
+_MAX_DATASETS = 200
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class TextColumn:
 
 
 def find_text_columns(cloud: Cloud, catalog: Catalog) -> list[TextColumn]:
-    """Those that the report of each dataset's newest file tells of."""
+    """Return the text columns that the report on each dataset's newest file tells of."""
     files = sorted(all_files(catalog), key=lambda known: known.file.modified_time)
     newest = {table.dataset: known for known in files for table in known.entry.published}
 
@@ -40,5 +40,5 @@ def find_text_columns(cloud: Cloud, catalog: Catalog) -> list[TextColumn]:
         }
         return list(found.values())
 
-    datasets = sorted(newest.keys() & catalog.datasets.keys())[:_MOST_DATASETS]
+    datasets = sorted(newest.keys() & catalog.datasets.keys())[:_MAX_DATASETS]
     return [each for some in in_parallel(in_dataset, datasets) for each in some]

@@ -23,10 +23,10 @@ class Trial:
 
     version: FileVersion
     path: str
-    """The part's: the file's own without its wrappings, or a member's."""
+    """The path that rules match: the file's own without its wrappings, or a member's."""
     options: Mapping[str, Any]
     tab: str | None = None
-    """Set if they are for only one of a workbook's tabs."""
+    """The tab, if the options are for only one of a workbook's."""
     is_for_series: bool = False
     """Whether files of the same name and another date are written in the same way."""
 

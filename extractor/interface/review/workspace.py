@@ -27,7 +27,7 @@ _A_YEAR = 365 * 24 * 3600
 
 class Workspace:
     def __init__(self, *, also_excluded: Sequence[str] = (), **keywords: Any) -> None:
-        """Keywords are those of `Pipeline`. `also_excluded` is added to the settings' EXCLUDE_FILES."""
+        """Open a pipeline with these keywords. `also_excluded` is added to the settings' EXCLUDE_FILES."""
         self._keywords, self._also_excluded = keywords, also_excluded
         self._pipeline = self._new_pipeline()
         self.rules_path = self._pipeline.settings.extractor_config or DEFAULT_PATH
@@ -51,7 +51,7 @@ class Workspace:
 
     @property
     def pipeline(self) -> Pipeline:
-        """Under the settings file as it is now."""
+        """The pipeline under the settings file as it is now."""
         if (text := self.rules_text()) != self._text:
             self._pipeline, self._text = self._new_pipeline(), text
         return self._pipeline
@@ -83,7 +83,7 @@ class Workspace:
         return Pipeline(**keywords)
 
     def generation(self) -> int:
-        """Changes with each commit, and costs one small request."""
+        """Return the catalog's generation, which changes with each commit. It costs one small request."""
         stored = self.pipeline.cloud.pipeline.stat(layout.CATALOG)
         return stored.generation if stored else 0
 
@@ -91,7 +91,10 @@ class Workspace:
         return Catalog.read(self.pipeline.cloud.pipeline)
 
     def drop_leases(self) -> None:
-        """Only for buckets that nothing else can be working on, where a lease is that of a killed run."""
+        """Delete every folder's lease.
+
+        Use it only on buckets that nothing else can be working on, where any lease is that of a killed run.
+        """
         bucket = self.pipeline.cloud.pipeline
         for lease in list_leases(bucket).values():
             bucket.delete(lease.name, if_generation=lease.generation)

@@ -15,7 +15,7 @@ from extractor.tables.evidence import leaves
 
 REPEATED_SHARE = 0.5
 """A table repeats another if more than this share of its rows are in that one."""
-MOST_NAMED = 10
+MAX_NAMED = 10
 """How many of the repeated files a hold names."""
 _MOST_TABLES_FOR_A_ROW = 10
 """How many of a file's tables with the same row are compared with the rest. A zip may have thousands."""
@@ -67,7 +67,7 @@ class Repeats(Reason):
         yield from self._among_its_own_tables(newcomer)
         by_name, by_rows = self._with_its_name(newcomer), self._with_its_rows(newcomer)
         contained = self._contained_in(newcomer)
-        others = tuple(other.name for other in dict.fromkeys([*by_rows, *contained, *by_name]))[:MOST_NAMED]
+        others = tuple(other.name for other in dict.fromkeys([*by_rows, *contained, *by_name]))[:MAX_NAMED]
         if not others:
             return
         if by_rows:

@@ -75,7 +75,10 @@ def _compile_glob(glob: str) -> re.Pattern[str]:
         raise invalid
     parts, depth = [], 0
     for token in _GLOB_TOKEN.findall(glob):
-        depth += (token == "{") - (token == "}")
+        if token == "{":
+            depth += 1
+        elif token == "}":
+            depth -= 1
         parts.append("|" if token == "," and depth else _translate(token))
     try:
         return re.compile("".join(parts), re.DOTALL)
