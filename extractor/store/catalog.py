@@ -104,11 +104,16 @@ class CatalogEntry:
         """Whether it was held and has been removed from Drive, so that nobody needs to look at it any more.
 
         A removed file has an entry only where a rule keeps such files' rows, as for an inbox. Emptying an
-        inbox is routine and answers no doubt, so it settles only a repeat and a file that does not parse.
+        inbox is routine, and no decision about rows that may be good and count nowhere else. So in each of
+        its datasets the file must repeat another, or have bytes that do not parse.
         """
         if not (self.file.is_removed and self.held):
             return False
-        return self.reading.has_failures or any(hold.code == "repeats" for hold in self.held)
+        if self.reading.error:
+            return self.reading.retry is None
+        unparsed = {table.dataset for table in self.reading.tables if table.error}
+        repeated = {hold.dataset for hold in self.held if hold.code == "repeats" and hold.others}
+        return {hold.dataset for hold in self.held} <= unparsed | repeated
 
     @property
     def status(self) -> Literal["success", "passed_through", "failed", "ignored"]:

@@ -4,7 +4,7 @@ import pytest
 
 from tests.flow.rig import Flow, csv
 from tests.gate.sales import SALES, numbers, rebuilt, sales
-from tests.unwrap.wrapping import zipped
+from tests.unwrap.wrapping import encrypted, zipped
 
 INBOX = SALES + 'on_removed = "keep"\n'
 PAIRS = {
@@ -99,3 +99,29 @@ def test_undoing_the_accept_of_a_version_without_any_table_brings_the_rows_back(
     assert flow.rows("sales") == []
     flow.decide("accept", "day", "--undo")
     assert (flow.column("sales"), flow.holds("day")) == (numbers(0), {"all.zip": ["shrinks"]})
+
+
+BAD = b"n,amount\n1,5\n2,6,7,8\n3,9\n"
+DOUBTFUL = ("sales.csv", sales(100, header="n,day,total"))
+STOCK = sales(500)
+CLEARED = {
+    "beside a member that does not parse": ("all.zip", zipped(DOUBTFUL, ("stock.csv", BAD))),
+    "beside a member that repeats": ("all.zip", zipped(DOUBTFUL, ("stock.csv", STOCK))),
+    "whose members repeat each other": (
+        "all.zip",
+        zipped(("sales.csv", sales(100)), ("sales FINAL.csv", sales(100))),
+    ),
+    "whose key is missing": ("sales.csv.gpg", encrypted(sales(100))),
+}
+
+
+@pytest.mark.parametrize("day", CLEARED)
+def test_clearing_an_inbox_settles_nothing_for_a_day(world, day):
+    """In each case it has rows that may be good, and that count nowhere else."""
+    flow, (name, content) = Flow(world, INBOX + '[[dataset]]\non_removed = "keep"'), CLEARED[day]
+    flow.run("earlier", {"sales.csv": sales(0), "stock.csv": STOCK})
+    flow.run("inbox", {name: content})
+    flow.run("inbox", {name: None})
+    assert flow.column("sales") == numbers(0) and not flow.is_parsed("inbox")
+    flow.decide("ignore", "inbox")
+    assert flow.is_parsed("inbox")
