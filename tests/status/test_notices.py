@@ -1,6 +1,7 @@
 """NOTIFY_URL."""
 
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
@@ -141,6 +142,16 @@ def test_a_webhook_that_is_down_holds_nothing_up_and_loses_nothing(desk, world, 
     desk.sweep()
     (text,) = desk.news()
     assert "1 new problem(s), 1 cleared" in text
+
+
+@pytest.mark.slow
+def test_a_run_does_not_wait_for_a_webhook_that_stays_silent(desk, world):
+    has_ended, waits = threading.Event(), []
+    world.faults.before(on("post"), lambda _: waits.append(has_ended.wait(3 * webhook.SILENCE_SECONDS)))
+    desk.run("day", {"events.json": BROKEN})
+    gave_up_first = not waits
+    has_ended.set()
+    assert gave_up_first and ("webhook_failed", "") in desk.problems()
 
 
 def test_a_failing_webhook_shows_in_status_and_its_address_nowhere(desk, world):
