@@ -18,7 +18,12 @@ UNKNOWN = 0
 
 FACTS = "source, batch, newness, valid_from, valid_to, loaded_at"
 
-_LATER_COLUMNS = {"loaded_at": "TIMESTAMP", "merge_digest": "STRING", "all_rows_turn": "INT64"}
+_LATER_COLUMNS = {
+    "loaded_at": "TIMESTAMP",
+    "merge_digest": "STRING",
+    "all_rows_turn": "INT64",
+    "claim": "STRING",
+}
 """The columns that a ledger of release 0.3 lacks."""
 
 

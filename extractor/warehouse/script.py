@@ -4,6 +4,7 @@ A turn changes either columns or rows. Rows change in one transaction, or by one
 commit or the next. A script's last act is to end the turn in the ledger, so the next cannot overlap it.
 """
 
+import secrets
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
@@ -22,6 +23,7 @@ LONGEST_SCRIPT = 2**20
 """In bytes. https://docs.cloud.google.com/bigquery/quotas#query_jobs"""
 
 _IS_MY_TURN = "turn = @turn AND version = @old_version"
+_IS_MY_CLAIM = "turn = @turn AND claim = @claim"
 _ASSERT_ONE_ROW = f"ASSERT @@row_count = 1 AS '{OVERTAKEN}'"
 
 
@@ -53,19 +55,22 @@ def script_for_rows(names: BigQueryNames, plan: TurnPlan, changes: str | None, r
     """Change the table's rows, or make it anew. `changes` and `rows` name the turn's staging tables."""
     sql = TurnSql(names, plan, changes, rows)
     merged = MergedTable(sql) if is_merged(plan.view) else None
-    if merged:
-        statements = [*merged.declarations(), _assert_turn(sql), *merged.preparations()]
-        if plan.gathers_all_rows:  # A script that has overtaken this one has just had its rows replaced.
-            statements.append(
-                f"UPDATE {sql.ledger} SET version = {UNKNOWN} WHERE source IS NULL AND turn != @turn"
-            )
+    statements = merged.declarations() if merged else []
+    if plan.must_build or plan.gathers_all_rows:
+        is_my_turn = _IS_MY_CLAIM
+        statements += _claim_turn(sql)
     else:
-        statements = [_assert_turn(sql)]
+        is_my_turn = _IS_MY_TURN
+        statements.append(_assert_turn(sql))
+    if merged:
+        statements += merged.preparations()
+    if plan.gathers_all_rows:
+        statements.append(_disown_if_overtaken(sql))
     if plan.must_build:
         statements += _build(sql, merged.shown_rows() if merged else _new_rows(sql))
-        is_my_turn, row_changes = "turn = @turn", []
+        row_changes = []
     else:
-        is_my_turn, row_changes = _IS_MY_TURN, merged.changes() if merged else _change_rows(sql)
+        row_changes = merged.changes() if merged else _change_rows(sql)
     sql.parameters |= {
         "new_version": plan.view.version,
         "is_merged": merged is not None,
@@ -100,6 +105,24 @@ def _assert_turn(sql: TurnSql) -> str:
     return f"ASSERT EXISTS (SELECT 1 FROM {sql.ledger} WHERE {_IS_MY_TURN}) AS '{OVERTAKEN}'"
 
 
+def _claim_turn(sql: TurnSql) -> list[str]:
+    """Name this script in the ledger as the only one that may end the turn.
+
+    A CREATE cannot be rolled back, and another account's script can run beside this one. So a script that
+    replaces a table claims the turn first, and follows each CREATE with `_disown_if_overtaken`.
+    """
+    sql.parameters["claim"] = secrets.token_hex(16)
+    return [f"UPDATE {sql.ledger} SET claim = @claim WHERE {_IS_MY_TURN}", _ASSERT_ONE_ROW]
+
+
+def _disown_if_overtaken(sql: TurnSql) -> str:
+    """If another script has the turn or has ended it, its rows may just have been replaced. Start over."""
+    return (
+        f"UPDATE {sql.ledger} SET version = {UNKNOWN}, claim = '' "
+        f"WHERE source IS NULL AND NOT ({_IS_MY_CLAIM})"
+    )
+
+
 def _build(sql: TurnSql, rows: str | None) -> list[str]:
     """Make the table. CREATE cannot be part of a transaction, so the ledger disowns it meanwhile."""
     verb = "CREATE OR REPLACE" if sql.plan.table else "CREATE"
@@ -108,13 +131,11 @@ def _build(sql: TurnSql, rows: str | None) -> list[str]:
         f"CLUSTER BY {', '.join(map(quote, sql.plan.clustering))} "
         f"OPTIONS (labels = [('{OWNER_LABEL}', '{sql.names.owner}')])"
     )
-    disown = f"UPDATE {sql.ledger} SET version = {UNKNOWN} WHERE"
     return [
-        f"{disown} {_IS_MY_TURN}",
+        f"UPDATE {sql.ledger} SET version = {UNKNOWN} WHERE {_IS_MY_CLAIM}",
         _ASSERT_ONE_ROW,
         f"{create} AS {rows}" if rows else create,
-        # Should another account's script have overtaken this one, its rows have just been replaced.
-        f"{disown} source IS NULL",
+        _disown_if_overtaken(sql),
     ]
 
 

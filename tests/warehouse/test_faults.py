@@ -229,6 +229,43 @@ def test_an_overtaken_script_that_replaces_the_working_table_of_a_merge_loses_no
     assert held(rig) == [2, 3] and rig.leftovers() == []
 
 
+@pytest.mark.parametrize(
+    ("schema", "values", "shape"),
+    [(columns(n="INTEGER", note="STRING"), int, MERGE), (columns(n="STRING"), str, {})],
+    ids=["the working table of a merge", "the table"],
+)
+def test_a_script_does_not_commit_what_another_accounts_has_just_replaced(rig, schema, values, shape):
+    """Both make a table of one name. The older view's is made last, and the newer view's commits first."""
+    bigquery, has_made, may_commit, newer = rig.box.bigquery, threading.Event(), threading.Event(), []
+    rig.deliver("t", PLAIN, numbers(1), **shape)
+    rig.commit("t", schema, numbers(*map(values, (1, 2))), **shape)
+
+    def start_the_newer(sql):
+        if sql.startswith("CREATE OR REPLACE"):
+            bigquery.before_statement = hold_the_newer
+            for job in bigquery.jobs.values():
+                job.is_visible = False
+            rig.commit("t", schema, numbers(*map(values, (1, 2, 3))), **shape)
+            newer.append(in_background(rig.catch_up))
+            assert has_made.wait(30)
+
+    def hold_the_newer(sql):
+        if sql.startswith("BEGIN"):
+            bigquery.before_statement = hold_the_older
+            has_made.set()
+            assert may_commit.wait(30)
+
+    def hold_the_older(sql):
+        if sql.startswith("BEGIN"):
+            bigquery.before_statement = lambda _: None
+            may_commit.set()
+            newer[0].result()
+
+    bigquery.before_statement = start_the_newer
+    assert rig.catch_up() == {} == newer[0].result()
+    assert list(map(int, held(rig))) == [1, 2, 3] and rig.leftovers() == []
+
+
 def test_a_second_writer_waits_for_the_running_script_and_starts_none_beside_it(rig):
     bigquery, is_running, is_watched = rig.box.bigquery, threading.Event(), threading.Event()
     rig.deliver("t", PLAIN, numbers(1))

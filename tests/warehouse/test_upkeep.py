@@ -66,7 +66,7 @@ def test_a_table_of_the_last_release_gains_loaded_at_in_place_and_keeps_its_rows
         [name for name in bigquery.tables if "_ledger" in name],
     )
     bigquery.query("ALTER TABLE `sandbox.drive.t` DROP COLUMN _loaded_at")
-    for column in ("loaded_at", "merge_digest", "all_rows_turn"):
+    for column in ("loaded_at", "merge_digest", "all_rows_turn", "claim"):
         bigquery.query(f"ALTER TABLE `{ledger}` DROP COLUMN {column}")
     table.clustering, table.row_policies = ["batch"], ["north_only"]
     note = json.dumps({"table": "sandbox.drive.t", "version": view.version})
