@@ -9,7 +9,7 @@ from extractor.cli.terminal import JsonOption, out, plain, print_json, print_sta
 if TYPE_CHECKING:
     from extractor.flow.decide import DecisionReply
 
-Folder = Annotated[str, typer.Argument(help="Name, ID or link of a mirrored folder.")]
+FolderArgument = Annotated[str, typer.Argument(help="Name, ID or link of a mirrored folder.")]
 FilePath = Annotated[
     str | None, typer.Argument(help="A file's path in the folder, or its Drive ID. Default: every held file.")
 ]
@@ -21,7 +21,7 @@ _STYLES = {"counted": "green", "held": "bold red", "ignored": "dim", "gone": "di
 
 
 def accept(
-    folder: Folder,
+    folder: FolderArgument,
     path: FilePath = None,
     why: Why = None,
     undo: Undo = False,
@@ -35,7 +35,7 @@ def accept(
 
 
 def ignore(
-    folder: Folder,
+    folder: FolderArgument,
     path: FilePath = None,
     rows: Annotated[bool, typer.Option("--rows", help="Take the rows of a file that counts out.")] = False,
     why: Why = None,

@@ -16,7 +16,7 @@ from extractor.store.rulebook import Rulebook
 from extractor.tables.schema import Schema
 
 Entries = Mapping[str, Sequence[CatalogEntry]]
-"""By folder."""
+"""The catalog's entries, by folder."""
 
 
 class TableChange(Model):

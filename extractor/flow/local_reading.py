@@ -26,13 +26,13 @@ if TYPE_CHECKING:
     from extractor.parse.worker import Worker
 
 JOBS_AT_ONCE = 16
-"""Most are waiting for the network, since a worker parses only a few files at a time."""
+"""How many jobs run at once. Most wait for the network, since a worker parses only a few files at a time."""
 FILES_PER_PROCESS = 200
-"""With fewer, starting a process takes longer than it saves."""
+"""How many files justify a further process. With fewer, starting it takes longer than it saves."""
 MAX_PROCESSES = 8
 
 Progress = Callable[[int, int], None]
-"""Told how many files have been read, and of how many."""
+"""A callback that is told how many files have been read, and of how many."""
 
 
 def process_count(files: int) -> int:

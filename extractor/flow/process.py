@@ -58,11 +58,11 @@ class ProcessOutcome:
     """All that a run has done, for a command to show."""
 
     replies: list[ProcessReply]
-    """About the folders that were asked for, and then about others that this run has changed."""
+    """A reply for each folder that was asked for, and then for others that this run has changed."""
     events: list[Event]
     warehouse_failures: dict[str, Failure]
     reports: dict[str, Report]
-    """Some of those that this run has written, by object name."""
+    """Some of the reports that this run has written, by object name."""
     changed: dict[str, set[str]]
     """For each folder that this run has committed, the stored paths of the files whose reports it changed."""
 

@@ -24,7 +24,7 @@ from extractor.cloud.clients import Cloud
 from extractor.flow.local_reading import JOBS_AT_ONCE, WorkerProcesses, process_count
 from extractor.flow.run import Run, load_parsers, start_publisher
 from extractor.mirror.job import MirrorJob
-from extractor.mirror.tap import Download
+from extractor.mirror.tap import DownloadStream
 from extractor.parse.copies import Spool, SpooledCopy
 from extractor.preprocess.packs import BYTES_PER_JOB, FILES_PER_JOB, Hints
 from extractor.publish.files import file_of
@@ -96,7 +96,7 @@ class ReadAhead:
             if process_count(self._expected_files) > 1 and not self._processes:
                 self._processes = self._pool.submit(self._start_processes)
 
-    def passing(self, folder: str, job: MirrorJob, download: Download) -> Download:
+    def passing(self, folder: str, job: MirrorJob, download: DownloadStream) -> DownloadStream:
         if not (copy := self._spool.new_copy(job.item.size, job.item.md5)):
             return download
         if job.size > BYTES_PER_JOB and job.item.md5:  # A job of its own reads it as it comes.
@@ -132,7 +132,7 @@ class ReadAhead:
 
     @contextmanager
     def _gathering(
-        self, folder: str, job: MirrorJob, download: Download, copy: SpooledCopy
+        self, folder: str, job: MirrorJob, download: DownloadStream, copy: SpooledCopy
     ) -> Iterator[Iterator[bytes]]:
         with self._lock:
             self._waiting[folder].under_way += 1

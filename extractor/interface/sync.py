@@ -19,7 +19,7 @@ from extractor.cloud.clients import Cloud
 from extractor.interface.sync_mirror import Mirror
 from extractor.mirror.job import MirrorJob
 from extractor.mirror.reply import Tally
-from extractor.mirror.tap import Download
+from extractor.mirror.tap import DownloadStream
 from extractor.store.commits import Marker
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class _StartingTap:
     def expect(self, job: MirrorJob) -> None:
         self.starting.result().expect(job)
 
-    def passing(self, folder: str, job: MirrorJob, download: Download) -> Download:
+    def passing(self, folder: str, job: MirrorJob, download: DownloadStream) -> DownloadStream:
         return self.starting.result().passing(folder, job, download)
 
     def committed(self, marker: Marker) -> None:

@@ -19,7 +19,7 @@ from extractor.mirror.inventory import FolderObjects
 from extractor.mirror.job import MirrorJob
 from extractor.mirror.reply import Tally
 from extractor.mirror.tabs import require_one_tab
-from extractor.mirror.tap import Download
+from extractor.mirror.tap import DownloadStream
 from extractor.store import layout
 
 T = TypeVar("T")
@@ -153,7 +153,7 @@ class Fetch:
         )
         self._inventory.note(self._cloud.pipeline.write(name, record, if_generation=generation))
 
-    def _download(self, offset: int = 0) -> Download:
+    def _download(self, offset: int = 0) -> DownloadStream:
         drive, mime_type, tap = self._cloud.drive, self._job.export_mime_type, self._tally.tap
         download = drive.export(self._item, mime_type) if mime_type else drive.download(self._item, offset)
         return tap.passing(self._inventory.folder, self._job, download) if tap and not offset else download

@@ -7,7 +7,7 @@ from typing import Protocol
 from extractor.mirror.job import MirrorJob
 from extractor.store.commits import Marker
 
-Download = AbstractContextManager[Iterator[bytes]]
+DownloadStream = AbstractContextManager[Iterator[bytes]]
 """One request for a file's bytes, which is sent when it is entered."""
 
 
@@ -15,7 +15,7 @@ class Tap(Protocol):
     def expect(self, job: MirrorJob) -> None:
         """Told of each transfer when it is queued."""
 
-    def passing(self, folder: str, job: MirrorJob, download: Download) -> Download:
+    def passing(self, folder: str, job: MirrorJob, download: DownloadStream) -> DownloadStream:
         """Hand a download's chunks on unchanged. They are not verified yet, and may break off."""
 
     def committed(self, marker: Marker) -> None:

@@ -17,13 +17,13 @@ from extractor.mirror.mover import Mover
 LANES = {BUFFERED_BYTES: 128, 2**20: 96, RESUMABLE_BYTES: 24, float("inf"): 8}
 EXPORT_THREADS = 128
 
-FanOut = Callable[[list[MirrorJob]], None]
+ShareOut = Callable[[list[MirrorJob]], None]
 
 
 class Transfers:
     """Thread pools for a run's transfers. A `FileError` fails one file, and any other error the run."""
 
-    def __init__(self, mover: Mover, fan_out: FanOut | None = None) -> None:
+    def __init__(self, mover: Mover, fan_out: ShareOut | None = None) -> None:
         """`fan_out` may do some of the downloads elsewhere; whatever it leaves is done here."""
         self._mover, self._deadline, self._fan_out = mover, mover.cloud.deadline, fan_out
         self._lanes = {size: Pool(threads) for size, threads in LANES.items()}

@@ -13,7 +13,7 @@ from extractor.store import layout
 from extractor.store.manifest import LeftBehind, Manifest, ManifestEntry
 from extractor.tables.datasets.series import original_of
 
-Status = Literal["new", "replaced", "unchanged"]
+FileChange = Literal["new", "replaced", "unchanged"]
 
 _EXTENSIONS = {mime_type: extension for extension, mime_type in formats.MIME_TYPES.items()}
 
@@ -24,7 +24,7 @@ class PlannedFile:
 
     found: ListedItem
     path: str
-    status: Status
+    status: FileChange
     committed: ManifestEntry | None = None
     """What the last batch has at this path."""
 
@@ -151,7 +151,7 @@ def _plan_files(
     files, new_files = [], []
     for found in sorted(listing.files, key=lambda each: each.item.age_order):
         if entry := entries.get(found.item.id):
-            status: Status = "unchanged" if _has_same_content(found.item, entry) else "replaced"
+            status: FileChange = "unchanged" if _has_same_content(found.item, entry) else "replaced"
             files.append(PlannedFile(found, entry.path, status, entry))
         elif entry := removed.corrected_by(found):
             files.append(PlannedFile(found, entry.path, "replaced", entry))

@@ -15,7 +15,7 @@ from extractor.status.expectations import missing_files
 from extractor.status.folder_checks import STUCK_AFTER, FolderChecks
 from extractor.status.logbook import Criteria, Logbook
 from extractor.status.overview import Overview
-from extractor.status.problems import Kind, Problem
+from extractor.status.problems import Problem, ProblemKind
 from extractor.status.states import FolderFacts, facts_of_folders
 from extractor.status.table_objects import is_exposed
 from extractor.status.watches import failing_watches
@@ -48,7 +48,7 @@ class Findings:
     waiting_decisions: int
     """How many decisions the tables do not follow yet."""
 
-    def can_tell(self, kind: Kind, folder: str | None) -> bool:
+    def can_tell(self, kind: ProblemKind, folder: str | None) -> bool:
         """Whether a problem that has not been found is known to be over.
 
         A catalog that has been lost says nothing of a folder's files until they have been read again, and

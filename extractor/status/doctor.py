@@ -29,9 +29,9 @@ RETRY_SECONDS = 3  # Someone is waiting, and a fault that lasts is what they wan
 SAMPLED_FOLDERS = 5
 OBJECT_PERMISSIONS = tuple(f"storage.objects.{verb}" for verb in ("list", "get", "create", "delete"))
 
-Status = Literal["ok", "warning", "failed", "skipped"]
-CheckResult = tuple[Status, str]
-Check = tuple[str, Callable[[], CheckResult]]
+CheckStatus = Literal["ok", "warning", "failed", "skipped"]
+CheckResult = tuple[CheckStatus, str]
+NamedCheck = tuple[str, Callable[[], CheckResult]]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Finding:
     """The outcome of one check of the set-up."""
 
     check: str
-    status: Status
+    status: CheckStatus
     message: str
 
 
@@ -76,7 +76,7 @@ def _skipped(name: str, cause: Finding) -> Finding:
     return Finding(name, "skipped", f'Fix "{cause.check}" first.')
 
 
-def _in_turn(checks: list[Check]) -> Iterator[Finding]:
+def _in_turn(checks: list[NamedCheck]) -> Iterator[Finding]:
     """Run the checks in order, and skip those after a failure, since each needs the ones before it."""
     failure = None
     for name, check in checks:
@@ -97,7 +97,7 @@ class _DriveChecks:
     def __init__(self, cloud: Cloud) -> None:
         self._drive, self._settings = cloud.drive, cloud.settings
 
-    def chain(self) -> list[Check]:
+    def chain(self) -> list[NamedCheck]:
         return [
             ("Drive credentials", partial(_credentials, self._drive.api.identity)),
             ("Drive API", self._api),
@@ -134,7 +134,7 @@ class _DriveChecks:
             yield from (item for item in items if item.is_uploaded and item.can_download)
 
 
-def _cloud_checks(cloud: Cloud) -> Iterator[Check]:
+def _cloud_checks(cloud: Cloud) -> Iterator[NamedCheck]:
     settings = cloud.settings
     yield "Archival bucket", partial(_bucket, cloud.archive, may_probe=False)
     yield "Pipeline bucket", partial(_bucket, cloud.pipeline, may_probe=True)

@@ -12,7 +12,7 @@ from extractor.status.advice import FOR_UPLOADER, advice_on
 from extractor.status.held_files import HeldFiles
 from extractor.status.logbook import Criteria
 from extractor.status.overview import Overview
-from extractor.status.problems import Kind, Problem, file_problem, folder_link
+from extractor.status.problems import Problem, ProblemKind, file_problem, folder_link
 from extractor.status.states import FolderFacts
 from extractor.store import layout
 from extractor.store.manifest import DamagedObjectError
@@ -164,7 +164,7 @@ class FolderChecks:
         include, exclude = self._criteria.include_files, self._criteria.exclude_files
         return not matches(exclude) and (not include or matches(include))
 
-    def _of_folder(self, kind: Kind, code: str, fix: str, **more: Any) -> Problem:
+    def _of_folder(self, kind: ProblemKind, code: str, fix: str, **more: Any) -> Problem:
         link = folder_link(self._shown.folder_id)
         return Problem(
             kind=kind,

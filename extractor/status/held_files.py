@@ -14,7 +14,7 @@ from extractor.base.errors import ExtractorError
 from extractor.cloud.storage import Bucket
 from extractor.status.advice import NOTHING_TO_DO, advice_on, what_is_wrong
 from extractor.status.overview import Overview
-from extractor.status.problems import Cause, Commands, Kind, Problem, file_problem
+from extractor.status.problems import Cause, Commands, Problem, ProblemKind, file_problem
 from extractor.status.states import FolderFacts
 from extractor.store import layout
 from extractor.store.catalog import CatalogEntry
@@ -31,7 +31,7 @@ _IF_IT_REPEATS_ITSELF = (
 )
 
 
-def kind_of(held: Sequence[Hold]) -> Kind:
+def kind_of(held: Sequence[Hold]) -> ProblemKind:
     return "file_held" if all(hold.code in DOUBTS for hold in held) else "file_failed"
 
 
@@ -80,7 +80,7 @@ class HeldFiles:
             if entry.questions:
                 yield self._problem("question", entry, entry.questions)
 
-    def _problem(self, kind: Kind, entry: CatalogEntry, holds: Sequence[Hold]) -> Problem:
+    def _problem(self, kind: ProblemKind, entry: CatalogEntry, holds: Sequence[Hold]) -> Problem:
         holds = sorted(holds, key=lambda hold: hold.code in DOUBTS)  # What does not parse comes first.
         causes, failure = [cause_of(hold, entry) for hold in holds], failure_of(holds)
         assert failure
@@ -133,7 +133,7 @@ class HeldFiles:
         keeping = {position for position, rule in enumerate(rules) if rule.get("on_removed") == "keep"}
         return any(table.rule in keeping for table in entry.reading.tables)
 
-    def _commands(self, kind: Kind, entry: CatalogEntry, holds: Sequence[Hold]) -> Commands:
+    def _commands(self, kind: ProblemKind, entry: CatalogEntry, holds: Sequence[Hold]) -> Commands:
         """The command lines that decide about this file. An ID stands in for a name that would not do."""
         folder, path = self._name, entry.file.drive_path
         if not folder.isprintable():

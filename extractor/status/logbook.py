@@ -17,7 +17,7 @@ from extractor.cloud.clients import Cloud
 from extractor.config.expectations import Expectation, Silence
 from extractor.config.settings import Settings
 from extractor.status.mail_record import MailRecord
-from extractor.status.problems import Kind, Problem, file_key
+from extractor.status.problems import Problem, ProblemKind, file_key
 from extractor.store import layout
 from extractor.store.catalog import Event
 from extractor.store.state import StateObject
@@ -45,7 +45,7 @@ class Criteria(Model):
 class OpenProblem(Model):
     """As much of a problem as it takes to say that it has cleared."""
 
-    kind: Kind
+    kind: ProblemKind
     code: str
     folder: str | None = None
     subject: str

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from extractor.base.models import Failure, Model
 from extractor.config.mail import address_in, is_allowed
-from extractor.status.problems import Kind, Problem
+from extractor.status.problems import Problem, ProblemKind
 
 _HELD = ("file_failed", "file_held")
 
@@ -17,7 +17,7 @@ class Told(Model):
     address: str | None = None
     """Who was told. None for a problem from before mail was set up, of which nobody is told."""
     key: str
-    kind: Kind
+    kind: ProblemKind
     folder: str | None = None
     path: str | None = None
     drive_id: str | None = None

@@ -14,7 +14,7 @@ from extractor.store import layout
 from extractor.store.files import MirroredFile
 from extractor.store.holds import FileName, HoldState
 
-Kind = Literal[
+ProblemKind = Literal[
     "mirror_failed",
     "file_failed",
     "file_held",
@@ -35,7 +35,7 @@ Kind = Literal[
     "mail_failing",
 ]
 
-HEADINGS: dict[Kind, str] = {
+HEADINGS: dict[ProblemKind, str] = {
     "mirror_failed": "Could not be mirrored",
     "file_failed": "Does not parse or fit",
     "file_held": "Is held",
@@ -86,7 +86,7 @@ class Commands(Model):
 class Problem(Model):
     """Something that needs a person. It holds no cell value."""
 
-    kind: Kind
+    kind: ProblemKind
     code: str
     folder: str | None = None
     path: str | None = None
@@ -142,7 +142,7 @@ class Problem(Model):
         return layout.digest(ascii((self.kind, self.code, (self.folder, self.path, self.dataset))))
 
 
-def file_key(kind: Kind, folder: str | None, path: str | None) -> str:
+def file_key(kind: ProblemKind, folder: str | None, path: str | None) -> str:
     """The key of a file's problem. A failure that is corrected and then held is still one problem."""
     kind = "file_failed" if kind == "file_held" else kind
     return layout.digest(ascii((kind, None, (folder, path, None))))
@@ -158,7 +158,9 @@ def by_key(problems: Iterable[Problem]) -> dict[str, Problem]:
     return found
 
 
-def file_problem(kind: Kind, code: str, folder: str, file: MirroredFile, fix: str, **more: Any) -> Problem:
+def file_problem(
+    kind: ProblemKind, code: str, folder: str, file: MirroredFile, fix: str, **more: Any
+) -> Problem:
     """A problem about a mirrored file. `fix` is the advice for the operator."""
     more.setdefault("summary", what_is_wrong(code))
     return Problem(

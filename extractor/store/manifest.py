@@ -65,7 +65,7 @@ class Versioned(Model):
 
 
 class Leaving(Model):
-    """That a child folder has left the parent folder."""
+    """Records that a child folder has left the parent folder."""
 
     reason: LeavingReason
     noticed_at: datetime
@@ -200,9 +200,9 @@ class Manifest(Versioned):
     folder: str
     folder_id: str
     shared_drive_id: str | None = None
-    """None in My Drive."""
+    """The shared drive that the folder is in, or None in My Drive."""
     single_file: bool = False
-    """A run given `file`: no marker follows."""
+    """Whether the run was asked for one `file`. No marker follows such a run."""
     status: RunStatus
     started_at: datetime
     finished_at: datetime

@@ -14,13 +14,13 @@ from extractor.store.readings import Reading
 from extractor.tables.bad_cells import BadCell, BadCells
 from extractor.tables.results import FailedCheck
 
-Status = Literal["success", "passed_through", "failed", "ignored", "queued", "publishing"]
-"""The last two are found only in reports of format version 1."""
+ReportStatus = Literal["success", "passed_through", "failed", "ignored", "queued", "publishing"]
+"""What has become of a file. The last two values are found only in reports of format version 1."""
 _OF_ANOTHER_KIND = "It does not fit the type that the column has in the table."
 
 
 class TableReport(Model):
-    """Also holds the dialect, the schema, the columns' original names and the notes."""
+    """One table of a file. Further fields hold its dialect, schema, original column names and notes."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -34,7 +34,7 @@ class TableReport(Model):
     """The rows and values that an error quotes, should the table lose a vote on types."""
     failed_checks: list[FailedCheck] = Field(default_factory=list)
     bad_cells: BadCells = Field(default_factory=BadCells)
-    """Those of its rejected rows, and of the rows that fail a check."""
+    """The bad cells of its rejected rows, and of the rows that fail a check."""
     misfits: dict[str, BadCells] = Field(default_factory=dict)
     """For each column that only some of its values make text, those values."""
 
@@ -78,7 +78,7 @@ class HoldReport(Model):
     others: list[str] = Field(default_factory=list)
     """The files that it repeats or would replace, as `<folder>/<path>`."""
     columns: list[str] = Field(default_factory=list)
-    """Those that do not fit the dataset's types."""
+    """The columns that do not fit the dataset's types."""
 
     @classmethod
     def of(cls, hold: Hold, reading: Reading) -> Self:
@@ -104,7 +104,7 @@ class Report(Versioned):
     source_generation: int | None
     rule_set: str
     key: str
-    status: Status
+    status: ReportStatus
     error: Failure | None = None
     holds: list[HoldReport] = Field(default_factory=list)
     is_stale: bool = False
@@ -127,7 +127,7 @@ class DatasetProblem(Failure):
 
 
 class BatchReport(Versioned):
-    """Exists only while every file has parsed, and the batch as a whole is still wrong."""
+    """The report on a batch that is wrong as a whole. It exists only while all its files have parsed."""
 
     execution_id: str
     problems: list[DatasetProblem]
@@ -156,7 +156,7 @@ def bad_cells_of(report: Report, dataset: str | None = None) -> BadCells:
 
 
 def _misfits(report: Report, member: str, table: TableReport) -> Iterator[BadCells]:
-    """Mixed values are at fault only in a column that a hold names. Elsewhere they are just text."""
+    """Yield the cells that do not fit, of the columns that a hold names. Elsewhere mixed values are text."""
     holds = (hold for hold in report.holds if (hold.member, hold.tab) == (member, table.tab))
     for column in dict.fromkeys(column for hold in holds for column in hold.columns):
         if column in table.misfits:

@@ -17,7 +17,7 @@ class StateObject(Versioned):
     """What follows from starting afresh, as the end of a sentence."""
 
     generation: int = Field(0, exclude=True)
-    """Of the object as it was read, so that a write can tell that another run has written since."""
+    """The object's generation when it was read, so that a write can tell if another has come since."""
 
     @classmethod
     def read(cls, pipeline: Bucket) -> Self:
@@ -33,7 +33,7 @@ class StateObject(Versioned):
         return state
 
     def write(self, pipeline: Bucket) -> None:
-        """Raises `PreconditionError` if another run has written it since it was read."""
+        """Store the state. Raises `PreconditionError` if another run has written it since it was read."""
         data = self.model_dump_json(exclude_none=True).encode()
         stored = pipeline.write(self.object_name, data, if_generation=self.generation, content_type=JSON)
         self.generation = stored.generation

@@ -57,7 +57,7 @@ class CommitRecord(Versioned):
     fingerprint: str = ""
     has_rules: bool = False
     decisions: tuple[str, ...] = ()
-    """The IDs of those that this commit was the first to follow."""
+    """The IDs of the decisions that this commit was the first to follow."""
 
     def write(self, archive: Bucket, verdicts: Iterable[FileVerdict]) -> None:
         """Add the record to the archive, unless another process that exposes this commit has done so."""

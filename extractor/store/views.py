@@ -89,11 +89,11 @@ class View(Versioned):
     history_of: str | None = None
     """For `<dataset>_history`: that dataset."""
     sources: list[ViewSource] = Field(default_factory=list)
-    """Those without rows too."""
+    """All its sources, including those without rows."""
     objects: list[ViewObject] = Field(default_factory=list)
 
     def to_bytes(self) -> bytes:
-        """Without indentation, which would be a third of a big view."""
+        """Encode the view without indentation, which would be a third of a big one."""
         return self.model_dump_json().encode()
 
 

@@ -260,7 +260,8 @@ class _Update:
     def _clear(self, *, this_turn_too: bool = False) -> None:
         if ledger := self._ledger:
             in_use = self._names.all_rows(ledger.all_rows_turn) if ledger.is_merged else None
-            self._destination.clear(self._names, ledger.turn + this_turn_too, but=in_use)
+            before_turn = ledger.turn + 1 if this_turn_too else ledger.turn
+            self._destination.clear(self._names, before_turn, but=in_use)
 
     def _withdraw(self) -> TableProgress | None:
         """Remove what was kept for a table that someone has dropped, and that is not to be made again."""

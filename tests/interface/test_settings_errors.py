@@ -25,6 +25,10 @@ def error_for(tmp_path, monkeypatch):
     ("text", "line", "advice"),
     [
         ('SETTLE_SECONDS = "soon"', 4, "SETTLE_SECONDS: give a number."),
+        ("settle_seconds = -1", 4, "SETTLE_SECONDS: give 0 or more."),
+        ("sandbox_mailbox = true", 4, "SANDBOX_MAILBOX: give a path in quotes."),
+        ('config_object = "rules.toml"', 4, "CONFIG_OBJECT: give an object's address, like gs://"),
+        (f"{FIRST_RULE}widths = []", 9, "DATASET #1 widths: give a list that is not empty."),
         ("\nsetle_seconds = 1", 5, "there is no setting setle_seconds. Did you mean settle_seconds?"),
         ('timezone = "Berlin"', 4, "TIMEZONE: give the name of a time zone, like Europe/Berlin."),
         ('modified_range = "today"\nmodified_end = "2026-01-01"', 4, "set MODIFIED_RANGE, or"),
