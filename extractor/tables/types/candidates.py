@@ -185,13 +185,20 @@ def _fitting(forms: Sequence[Form], cells: Cells) -> list[Form]:
     for form in forms:
         is_implied = not fitting.keys().isdisjoint(form.includes)
         is_sure = is_implied and (form.type != "FLOAT" or not cells.are_long)
-        if is_sure or (form.might_read(cells.first) and cells.fits(form)):
+        if is_sure or _reads_all(form, cells):
             fitting[form] = None
     return list(fitting)
 
 
+def _reads_all(form: Form, cells: Cells) -> bool:
+    return form.might_read(cells.first) and cells.fits(form)
+
+
 def _last_misfit(forms: Sequence[Form], cells: Cells) -> int:
     """The index of the value at which the last of the forms gave out."""
+    head = cells.head
+    if head and head.first_index is not None and not any(_reads_all(form, head) for form in forms):
+        cells = head
     typed = (form.read_each(cells.values) for form in forms if form.might_read(cells.first))
     misfits = (pc.and_(values.is_null(), cells.values.is_valid()) for values in typed)
     return max([cells.first_index or 0, *(pc.index(misfit, True).as_py() for misfit in misfits)])

@@ -12,6 +12,7 @@ from extractor.tables.types.numbers import FLOAT_DIGITS, PLAIN_DECIMAL
 from extractor.tables.types.shapes import Shapes
 from extractor.tables.types.values import Text
 
+_HEAD = 500
 _ONLY_A_FLOAT = r"-?\d{1,6}\.\d{10,}(?:[eE]-\d\d?)?"
 _OVER_17_DIGITS = r"-?[0.]*[1-9](?:\.?\d){17}.*"
 
@@ -36,6 +37,11 @@ class Cells:
         return cells
 
     @cached_property
+    def head(self) -> "Cells | None":
+        """The first values, if the batch is large. Most forms fail on them, at little cost."""
+        return Cells(self.values[:_HEAD]) if len(self.values) > LARGE_BATCH else None
+
+    @cached_property
     def shapes(self) -> Shapes:
         return Shapes(self.values)
 
@@ -57,6 +63,9 @@ class Cells:
         return is_marked and len(self.values) >= LARGE_BATCH
 
     def fits(self, form: Form) -> bool:
+        """Whether the form reads every value."""
+        if form not in self._read and self.head and not self.head.fits(form):
+            return False
         return self.read(form) is not None
 
     def read_each(self, form: Form) -> pa.Array:
