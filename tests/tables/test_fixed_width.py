@@ -15,6 +15,7 @@ VALUES = {"code": ["007", "008", "010"], "name": ["Zoë Li", None, "Bo, Jr"], "a
         "\ufeff" + TABLE.replace("\n", "    \r\n") + "\x1a",
         TABLE.replace("amount\n", "amount\n---- ------- ------\n"),
         f"Balances of all accounts at the end of the month\n\n{TABLE}",
+        f"Balances of all accounts at the end of the month\n{TABLE}",
     ],
 )
 def test_everyday_forms(text):
@@ -35,11 +36,24 @@ def test_a_long_file_keeps_every_line_and_its_number():
 
 
 @pytest.mark.parametrize(
-    ("text", "line"), [(TABLE + "011  Someone Long  4.00\n", 5), (TABLE.replace("008", "x").upper() * 2, 4)]
+    ("text", "line"), [(TABLE + "011  Someone Long  4.00\n", 5), (TABLE.replace("008", "x").upper() * 2, 1)]
 )
 def test_text_beyond_the_last_column_is_not_cut_off(text, line):
     error = refusal(text, "t.txt", widths=[5, 8, 6 if line == 5 else 4])
     assert (error.code, f"Line {line} has" in error.message) == ("wrong_widths", True)
+
+
+@pytest.mark.parametrize("options", [{}, {"header": True}, {"header": False}])
+@pytest.mark.parametrize("first", ["code name    amount due", "00006Alexandr1234567.50"])
+def test_a_first_line_that_is_too_long_is_not_read_as_one_cell(first, options):
+    text = f"{first}\n007  Zoë Li   12.50\n010  Bo, Jr    3.00\n"
+    error = refusal(text, "t.txt", widths=[5, 8, 6], **options)
+    assert (error.code, "Line 1 has 23 characters" in error.message) == ("wrong_widths", True)
+
+
+def test_names_that_are_too_long_are_no_title_that_makes_the_first_row_a_header():
+    text = "code name    town of birth\nab   Zoë     Bonn\ncd   Al      Rome\n"
+    assert refusal(text, "t.txt", widths=[5, 8, 6]).code == "wrong_widths"
 
 
 @pytest.mark.parametrize(("town", "encoding"), [("Zürich", "utf-8"), ("北京", "gbk")])

@@ -8,6 +8,7 @@ from itertools import accumulate, islice, pairwise
 
 from extractor.config.rules import DatasetRule
 from extractor.tables.failures import ParseError
+from extractor.tables.finder.header import Header
 from extractor.tables.formats.decoding import Block, content, line_blocks
 from extractor.tables.formats.grid import GridRow, GridTable
 from extractor.tables.source import Source
@@ -40,26 +41,36 @@ class FixedWidthTable(GridTable):
             with self.source.open() as stream:
                 yield from islice(line_blocks(content(stream, self.rule.encoding)), _BLOCKS_KEPT, None)
 
+    def _header(self) -> Header | None:
+        """Refuse a line that is too long unless it has proved to be a title, above the names and the data."""
+        if header := super()._header():
+            first_row = header.rows[0].number if header.rows else header.last_row + 1
+            for number, line in self._long_lines.items():
+                if number >= first_row:
+                    raise _too_long(number, line, sum(self.rule.widths or ()))
+        return header
+
     def rows(self) -> Iterator[GridRow]:
         ends = list(accumulate(self.rule.widths or (), initial=0))
         places = [slice(start, end) for start, end in pairwise(ends)]
-        titles: list[tuple[int, str]] | None = []
+        self._long_lines: dict[int, str] = {}
+        is_at_the_top = True
         for number, (line, counts_bytes) in enumerate(self._lines(ends[-1]), 1):
             if not line or _is_ruled(line) or number <= (self.rule.skip_lines or 0):
                 yield [None] * len(places)
             elif len(line) <= ends[-1]:
-                titles = None
+                is_at_the_top = False
                 cells = (
                     self._cut_in_bytes(line, number, places) if counts_bytes else [line[at] for at in places]
                 )
                 yield [cell.strip() or None for cell in cells]
-            elif titles is not None and len(titles) < _WIDE_TITLES:
-                titles.append((number, line))
+            elif is_at_the_top and len(self._long_lines) < _WIDE_TITLES and not _lines_up(line, ends):
+                self._long_lines[number] = line
                 yield [line.strip(), *[None] * (len(places) - 1)]
             else:
                 raise _too_long(number, line, ends[-1])
-        if titles:
-            raise _too_long(*titles[-1], ends[-1])
+        if is_at_the_top and self._long_lines:
+            raise _too_long(*self._long_lines.popitem(), ends[-1])
 
     def _lines(self, width: int) -> Iterator[tuple[str, bool]]:
         """Each line, with whether the file has shown by then that its widths count bytes."""
@@ -103,10 +114,15 @@ def _is_ruled(line: str) -> bool:
     return not line.strip("-=+| ") and ("---" in line or "===" in line)
 
 
+def _lines_up(line: str, ends: Sequence[int]) -> bool:
+    """Whether it is padded into the columns, as a row is and a title is not: no word spans two of them."""
+    return "  " in line.strip() and all(" " in line[end - 1 : end + 1] for end in ends[1:-1])
+
+
 def _too_long(number: int, line: str, width: int) -> ParseError:
     return ParseError(
         "wrong_widths",
         f"Line {number:,} has {len(line):,} characters, and `widths` add up to {width:,}. It ends in {{}}. "
-        "Correct the line, or `widths`.",
+        "Correct the line or `widths`, or pass a title with `skip_lines`.",
         line[width:],
     )
