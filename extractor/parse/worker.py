@@ -32,6 +32,8 @@ from extractor.store.leases import is_live, lease_metadata
 from extractor.store.rulebook import Rulebook
 
 MAX_TRIES = 3
+LONGEST_TRY_SECONDS = 600
+"""The functions' timeout. A killed command with a longer deadline must not block the next for longer."""
 FILES_AT_ONCE = 3
 """How many files one process parses at once. It bounds memory, and two cores gain nothing from more."""
 
@@ -128,7 +130,7 @@ class Worker:
         token = {"try": layout.fresh_stem("")}  # So that only our own write is taken for ours after a retry.
         metadata, seconds_left = token, self.cloud.deadline.remaining
         if math.isfinite(seconds_left):  # A command has no deadline, and is not delivered twice.
-            metadata = lease_metadata(token, seconds_left + CLOSING_SECONDS)
+            metadata = lease_metadata(token, min(seconds_left + CLOSING_SECONDS, LONGEST_TRY_SECONDS))
         with suppress(PreconditionError):
             return self.cloud.pipeline.write(layout.attempt(name, number), if_generation=0, metadata=metadata)
         return None

@@ -237,14 +237,15 @@ def test_a_file_that_kills_its_process_is_tried_alone_then_failed_by_name(world,
     flow = Flow(world, rules, PYTHONPATH=world.directory)
     flow.commit("day", {"a.num": b"1", "m.num": b"poison", "z.num": b"2"})
     (job,) = flow.queue("day")
-    with serve_function("parse", world.env(**flow.settings), MAIN) as function:  # Its worker is restarted.
+    env = world.env(**flow.settings, DEADLINE_SECONDS=86400)
+    with serve_function("parse", env, MAIN) as function:  # Its worker is restarted.
         statuses = [post(function, job.envelope())]
         flow.run("other", {"stock.csv": csv(1)})
         assert flow.is_parsed("other")
         while statuses[-1] is None and len(statuses) < 10:
             statuses.append(post(function, job.envelope()))
     assert statuses == [None] * 4 + [409]
-    world.storage.clock_offset = 600  # By now none of those tries can still be running.
+    world.storage.clock_offset = 600  # No try is waited for longer, whatever its deadline.
     flow.deliver(job)
     assert flow.report("day", "m.num")["error"]["code"] == "killed_its_process"
     assert flow.column("orders") == [1, 2] and not flow.is_parsed("day") and flow.sweep() == []
