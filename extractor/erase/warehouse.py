@@ -44,7 +44,7 @@ def update_bigquery(
 
     def clear(dataset: str) -> None:
         ledger = read_ledger(destination, destination.names(dataset))
-        view = view_of(cloud.pipeline, dataset)
+        view = view_of(cloud, dataset)
         if not (dataset in datasets or _has_outdated_rows(ledger, view, folders)):
             return
         if not (view and view.columns):
@@ -89,9 +89,7 @@ def _catch_up(destination: Destination, view: View, folders: Collection[str]) ->
     failure = catch_up(cloud, {view.dataset: view.version}).get(view.dataset)
     if failure and failure.code == FILE_NOT_LOADED:  # The rows that leave have left all the same.
         failure = None
-    if failure or _has_outdated_rows(
-        read_ledger(destination, names), view_of(cloud.pipeline, view.dataset), folders
-    ):
+    if failure or _has_outdated_rows(read_ledger(destination, names), view_of(cloud, view.dataset), folders):
         raise ServiceError(
             failure.code if failure else "bigquery_behind",
             f"The buckets are clear, but {names.table} may still hold the rows. "

@@ -14,7 +14,8 @@ from extractor.cloud.bigquery import BigQueryClient, Json, MissingError, TableMe
 from extractor.cloud.bigquery_jobs import Jobs
 from extractor.cloud.clients import Cloud
 from extractor.store import layout
-from extractor.warehouse.progress import TABLE_FORMAT, TableProgress
+from extractor.store.views import FILES_TABLE
+from extractor.warehouse.progress import TABLE_FORMAT, TableProgress, digest_of_refusals, refused_files
 
 WORKING_SUFFIX = "_extractor"
 OWNER_LABEL = "drive_extractor"
@@ -101,6 +102,8 @@ class Destination:
             if not (noted and noted.table == names.table and noted.has(versions[dataset])):
                 return True
             if noted.table_format < TABLE_FORMAT:
+                return True
+            if dataset == FILES_TABLE and noted.refusals_shown != digest_of_refusals(refused_files(progress)):
                 return True
             is_missing = noted.needs_table and not (dataset in tables and names.ledger in working)
             return is_missing or dataset in with_scratch or names.has_leftovers(working)

@@ -2,7 +2,7 @@
 
 Nothing is stored for it: both engines work it out from the catalog, so it follows every commit, also one that
 only holds a file. To BigQuery it looks like a dataset in which each folder is one source, so a commit loads
-only the folders whose rows have changed.
+only the folders whose rows have changed. There it also tells which files BigQuery has refused.
 """
 
 import json
@@ -12,14 +12,15 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from extractor.cloud.clients import Cloud
 from extractor.cloud.drive_items import file_link
-from extractor.cloud.storage import Bucket
 from extractor.store import layout
 from extractor.store.catalog import Catalog, CatalogEntry, Folder
 from extractor.store.views import FILES_TABLE, View, ViewSource, read_view
 from extractor.tables.schema import Column, Schema, to_bigquery
 from extractor.tables.types.arrays import arrow_schema
 from extractor.warehouse.modes import BATCH
+from extractor.warehouse.progress import FILE_NOT_LOADED, file_key, read_progress, refused_files
 
 FILE_COLUMNS: Schema = (
     *(Column(name, "STRING") for name in ("dataset", "path", "tab", "state", "code")),
@@ -49,19 +50,22 @@ class FilesView(View):
     """A view whose rows come from the catalog, and not from objects."""
 
     catalog: Catalog
+    refused: frozenset[str]
+    """The `file_key` of each file whose rows BigQuery has refused."""
 
     def rows_of(self, source: ViewSource) -> pa.RecordBatch:
-        return _as_arrow(_file_rows(self.catalog.folders[source.folder]))
+        return _as_arrow(_rows_in_bigquery(source.folder, self.catalog.folders[source.folder], self.refused))
 
 
-def view_of(pipeline: Bucket, name: str, catalog: Catalog | None = None) -> View | None:
+def view_of(cloud: Cloud, name: str, catalog: Catalog | None = None) -> View | None:
     """A dataset's view or that of `_files`, for which the catalog is read unless it is given."""
     if name != FILES_TABLE:
-        return read_view(pipeline, name)
-    catalog = catalog or Catalog.read(pipeline)
+        return read_view(cloud.pipeline, name)
+    catalog = catalog or Catalog.read(cloud.pipeline)
     if not catalog.folders:
         return None
-    sources = [_source(folder, catalog.folders[folder]) for folder in catalog.folders]
+    refused = refused_files(read_progress(cloud))
+    sources = [_source(folder, catalog.folders[folder], refused) for folder in catalog.folders]
     return FilesView(
         dataset=FILES_TABLE,
         version=catalog.version,
@@ -69,6 +73,7 @@ def view_of(pipeline: Bucket, name: str, catalog: Catalog | None = None) -> View
         columns=to_bigquery(FILE_COLUMNS),
         sources=sources,
         catalog=catalog,
+        refused=refused,
     )
 
 
@@ -81,8 +86,17 @@ def files_table(catalog: Catalog) -> pa.Table:
     return pa.Table.from_batches(batches)
 
 
-def _source(name: str, folder: Folder) -> ViewSource:
-    rows = list(_file_rows(folder))
+def _rows_in_bigquery(name: str, folder: Folder, refused: frozenset[str]) -> Iterator[FileRow]:
+    """A folder's rows, in which a file that counts is held if BigQuery has refused its rows."""
+    for row in _file_rows(folder):
+        if refused and row.state == "counted" and file_key(row.dataset, name, row.path, row.tab) in refused:
+            yield row._replace(state="held", code=FILE_NOT_LOADED, loaded_at=None)
+        else:
+            yield row
+
+
+def _source(name: str, folder: Folder, refused: frozenset[str]) -> ViewSource:
+    rows = list(_rows_in_bigquery(name, folder, refused))
     return ViewSource(
         id=layout.digest(f"{name!a} {_spelled(rows)}"),
         folder=name,

@@ -3,14 +3,14 @@
 It is a note for people and for the sweep. What a table really holds is in its ledger.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
 from pydantic import Field
 
-from extractor.base.errors import PreconditionError
+from extractor.base.errors import DataError, PreconditionError
 from extractor.base.models import Failure, Model
 from extractor.cloud.clients import Cloud
 from extractor.cloud.objects import StoredObject, generation_of
@@ -22,6 +22,18 @@ TABLE_FORMAT = 2
 FILE_NOT_LOADED = "file_not_loaded"
 """The code of a table that has caught up but for the files that BigQuery refuses."""
 LONGEST_PAUSE = timedelta(days=1)
+
+
+class FilesRefusedError(DataError):
+    """A table has caught up but for the files that BigQuery refuses."""
+
+    files: list[str]
+    """The `file_key` of each."""
+
+
+def file_key(dataset: str | None, folder: str, path: str, tab: str | None) -> str:
+    """Name one file, member or tab of a dataset by a hash, which is short enough for an object's metadata."""
+    return layout.digest(ascii((dataset, folder, path, tab)))
 
 
 class TableProgress(Model):
@@ -42,6 +54,10 @@ class TableProgress(Model):
     """If trying again would cost money or a load: a hash of all that the failed try depended on."""
     tried_at: datetime | None = None
     """When that try was."""
+    refused: list[str] = Field(default_factory=list)
+    """The `file_key` of each file whose rows the table lacks, because BigQuery has refused them."""
+    refusals_shown: str | None = None
+    """For `_files`: the `digest_of_refusals` that it lists."""
 
     def has(self, version: int) -> bool:
         """Whether the table has reached this version, and its last update did not fail."""
@@ -64,6 +80,15 @@ def read_progress(cloud: Cloud) -> dict[str, TableProgress]:
     return {each.name.removeprefix(layout.warehouse_progress()): TableProgress.of(each) for each in listed}
 
 
+def refused_files(progress: Mapping[str, TableProgress]) -> frozenset[str]:
+    """The `file_key` of each file that BigQuery has refused, for any table."""
+    return frozenset(key for noted in progress.values() for key in noted.refused)
+
+
+def digest_of_refusals(refused: Collection[str]) -> str | None:
+    return layout.digest(" ".join(sorted(refused))) if refused else None
+
+
 def worth_telling(failures: Mapping[str, Failure]) -> dict[str, Failure]:
     """These failures by table, without that of `_files` if a dataset's has the same cause."""
     codes = {failure.code for name, failure in failures.items() if name != FILES_TABLE}
@@ -81,6 +106,8 @@ def record_progress(cloud: Cloud, dataset: str, tried: TableProgress) -> None:
         news = tried.model_copy(update={"version": reached}) if tried.failure else tried
         if noted and noted.failure and news.failure and noted.failure.code == news.failure.code:
             news.changed_at = noted.changed_at
+        if noted and news.failure and not news.refused:  # The table is as it was, and still lacks those.
+            news.refused = noted.refused
         is_noted_already = noted and noted.model_copy(update={"changed_at": news.changed_at}) == news
         if reached > tried.version or is_noted_already:
             return

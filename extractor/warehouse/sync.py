@@ -15,6 +15,7 @@ from extractor.store.catalog import Catalog
 from extractor.store.views import FILES_TABLE
 from extractor.warehouse.progress import (
     FILE_NOT_LOADED,
+    FilesRefusedError,
     TableProgress,
     forget_progress,
     read_progress,
@@ -88,7 +89,13 @@ def catch_up(
         return None
 
     outcomes = in_parallel(bring, behind, TABLES_AT_ONCE)
-    return worth_telling({name: failure for name, failure in zip(behind, outcomes, strict=True) if failure})
+    failures = {name: failure for name, failure in zip(behind, outcomes, strict=True) if failure}
+    with_refusals = {name for name, failure in failures.items() if failure.code == FILE_NOT_LOADED}
+    with_refusals |= {name for name in behind if name in progress and progress[name].refused}
+    if with_refusals - {FILES_TABLE} and FILES_TABLE in versions.keys() - failures.keys():
+        # `_files` lists the refusals, which may have changed while it was being updated.
+        failures |= catch_up(cloud, {FILES_TABLE: versions[FILES_TABLE]}, catalog=catalog)
+    return worth_telling(failures)
 
 
 def _describe_try(cloud: Cloud, dataset: str, version: int) -> str:
@@ -117,6 +124,8 @@ def _failed(cloud: Cloud, dataset: str, version: int, error: Exception) -> Failu
     else:  # Without a `code`, so that a command shows the trace too.
         log.error("The update of %s stopped here:", table, exc_info=error)
     note = TableProgress(table=table, version=version, failure=failure)
+    if isinstance(error, FilesRefusedError):
+        note.refused = error.files
     if failure.code in _COSTLY_FAILURES:
         note.costly_try, note.tried_at = _describe_try(cloud, dataset, version), note.changed_at
     with suppress(ExtractorError):

@@ -11,7 +11,6 @@ from itertools import islice
 
 from extractor.base.errors import (
     ConflictError,
-    DataError,
     DeadlineError,
     ExtractorError,
     PreconditionError,
@@ -26,10 +25,17 @@ from extractor.store.catalog import Catalog
 from extractor.store.views import View
 from extractor.warehouse.columns import has_column_policies
 from extractor.warehouse.destination import Destination, not_ours
-from extractor.warehouse.files import view_of
+from extractor.warehouse.files import FilesView, view_of
 from extractor.warehouse.ledger import Ledger, create_ledger, read_ledger, upgrade_ledger
 from extractor.warehouse.plan import Refused, TurnPlan
-from extractor.warehouse.progress import FILE_NOT_LOADED, TABLE_FORMAT, TableProgress
+from extractor.warehouse.progress import (
+    FILE_NOT_LOADED,
+    TABLE_FORMAT,
+    FilesRefusedError,
+    TableProgress,
+    digest_of_refusals,
+    file_key,
+)
 from extractor.warehouse.script import OVERTAKEN, Script, script_for_columns, script_for_rows
 from extractor.warehouse.staging import Staging
 
@@ -118,7 +124,7 @@ class _Update:
         if self._view is None or ledger is None or ledger.version != self._view.version:
             if ledger and self._catalog and self._catalog.version < ledger.version:
                 self._catalog = None  # Another run has brought a later one.
-            self._view = view_of(self._cloud.pipeline, names.dataset, self._catalog)
+            self._view = view_of(self._cloud, names.dataset, self._catalog)
         if self._view is None or not (is_ours or self._view.columns):
             return None
         if table and not is_ours:
@@ -194,13 +200,15 @@ class _Update:
         self._set_clustering(plan)
         if refused := [source for source in plan.view.sources if source.id in self._failed_loads]:
             files = ", ".join(sorted({f"{source.folder}/{source.path}" for source in refused}))
-            raise DataError(
+            error = FilesRefusedError(
                 FILE_NOT_LOADED,
                 f"BigQuery refuses the rows of {files[:LONGEST_FILE_LIST]}. The table has those of all other "
                 "files, and keeps those of an earlier version where it can. The job "
                 f"{self._failed_loads[refused[0].id]} in BigQuery's history says why. Correct the file, or "
                 "declare the column a string with `types` in its [[dataset]] rule.",
             )
+            error.files = sorted({file_key(plan.view.dataset, it.folder, it.path, it.tab) for it in refused})
+            raise error
         self._clear()
         return self._progress(plan.view)
 
@@ -213,7 +221,11 @@ class _Update:
 
     def _progress(self, view: View, *, needs_table: bool = True) -> TableProgress:
         return TableProgress(
-            table=self._names.table, version=view.version, needs_table=needs_table, table_format=TABLE_FORMAT
+            table=self._names.table,
+            version=view.version,
+            needs_table=needs_table,
+            table_format=TABLE_FORMAT,
+            refusals_shown=digest_of_refusals(view.refused) if isinstance(view, FilesView) else None,
         )
 
     def _set_fields(self, plan: TurnPlan) -> bool:

@@ -5,8 +5,10 @@ import io
 import json
 import zipfile
 
+import pyarrow.parquet as pq
 import pytest
 
+from extractor.sandbox.calls import ApiError
 from extractor.warehouse.query import run_query
 from tests.erase.rig import Site
 from tests.flow.rig import Flow, csv, sheet
@@ -102,6 +104,31 @@ def test_a_hold_is_listed_though_the_new_version_has_no_table_for_its_dataset(wo
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_a_file_that_bigquery_refuses_is_listed_there_as_held_until_it_loads(world):
+    flow, bigquery = Flow(world, **WITH_BIGQUERY), world.box.bigquery
+
+    def refuse_13(objects):
+        if any(row.get("n") == 13 for each in objects for row in pq.read_table(io.BytesIO(each)).to_pylist()):
+            raise ApiError(400, "invalid", "Row is too large")
+
+    def listed():
+        return {row["batch"]: (row["state"], row["code"]) for row in bigquery.rows("_files")}
+
+    bigquery.before_load = refuse_13
+    flow.run("march", {"orders.csv": csv(1)})
+    flow.run("april", {"orders.csv": csv(13)})
+    assert [row["n"] for row in bigquery.rows("orders")] == [1]
+    assert listed() == {"march": ("counted", None), "april": ("held", "file_not_loaded")}
+
+    flow.run("may", {"stock.csv": csv(1)})
+    flow.sweep()
+    assert listed()["april"] == ("held", "file_not_loaded")
+
+    flow.run("april", {"orders.csv": csv(2)})
+    assert files(flow, "state") == [("counted",)] * 3
+
+
 def test_a_commit_loads_into_files_only_the_folder_that_has_changed(world):
     flow, bigquery, staged = Flow(world, **WITH_BIGQUERY), world.box.bigquery, []
     flow.run("march", {f"{name}/orders.csv": csv(n) for n, name in enumerate("abc")})

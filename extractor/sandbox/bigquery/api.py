@@ -188,6 +188,7 @@ class BigQueryApi:
             if not (stored := self._storage.get(bucket, name)):
                 raise ApiError(404, "notFound", f"Not found: URI {uri}")
             contents.append(stored.content.read())
+        self._state.before_load(contents)
         table = asked["destinationTable"]
         self._state.engine.load(f"{table['projectId']}.{table['datasetId']}.{table['tableId']}", contents)
         job.bytes_loaded = sum(map(len, contents))

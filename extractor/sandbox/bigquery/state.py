@@ -37,6 +37,8 @@ class BigQuery(TableDirectory):
         self.jobs: dict[str, JobRecord] = {}
         self.before_statement: Callable[[str], object] = lambda _sql: None
         """Called on the job's thread. It may look at the tables, wait, or raise an `ApiError` to fail it."""
+        self.before_load: Callable[[list[bytes]], object] = lambda _objects: None
+        """The same for a load, with its Parquet objects."""
         self.answers_at_once = False
         """If true, a new job is reported as running, and has to be asked after."""
         self.denied: set[str] = set()
