@@ -1,7 +1,6 @@
 """`sync`: what it takes, and how it ends."""
 
 import gzip
-import itertools
 import json
 import signal
 import subprocess
@@ -193,13 +192,17 @@ def test_an_interrupt_in_a_program_stops_the_runs_of_all_folders(world, pipeline
     world.folder("north", {"orders 2026-01-01.csv": orders(0)})
     world.folder("south", {"orders 2026-01-02.csv": orders(2)})
     world.faults.inject("503", on("download"), times=None)
-    both = itertools.count(1)
+    downloading = set()
+
+    def both_are_downloading(call):
+        if on("download")(call):
+            downloading.add(call.path)
+        return len(downloading) == 2
 
     def interrupt(_):
-        if next(both) == 2:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
-    world.faults.after(on("upload", "folders/"), interrupt, times=2)
+    world.faults.before(both_are_downloading, interrupt)
 
     with pytest.raises(KeyboardInterrupt):
         Pipeline(retry_seconds=10).sync()
