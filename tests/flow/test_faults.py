@@ -245,7 +245,7 @@ def test_a_file_that_kills_its_process_is_tried_alone_then_failed_by_name(world,
         while statuses[-1] is None and len(statuses) < 10:
             statuses.append(post(function, job.envelope()))
     assert statuses == [None] * 4 + [409]
-    world.storage.clock_offset = 600  # No try is waited for longer, whatever its deadline.
+    world.storage.clock_offset = 610  # No try is waited for over ten minutes, whatever its deadline.
     flow.deliver(job)
     assert flow.report("day", "m.num")["error"]["code"] == "killed_its_process"
     assert flow.column("orders") == [1, 2] and not flow.is_parsed("day") and flow.sweep() == []

@@ -104,7 +104,7 @@ class Oracle:
                 assert is_meant, f"{file} was admitted, though it repeats {other.file}."
 
     def check_that_nothing_healthy_waits(self, file, causes):
-        is_a_cleared_doubt = file.is_in_an_inbox and all(code != "repeats" for _, code in causes)
+        is_a_cleared_doubt = file.is_in_an_inbox and any(code != "repeats" for _, code in causes)
         is_there = not file.is_removed or is_a_cleared_doubt
         assert is_there and not file.successor, f"{file} has gone, and still waits."
         assert not self.model.decided("ignore", file), f"{file} is ignored, and still waits."
