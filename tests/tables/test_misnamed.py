@@ -32,7 +32,8 @@ def test_a_report_with_titles_and_notes_and_a_day_without_rows(name):
 @pytest.mark.parametrize("name", ["t.xls", "t.txt", "t.dat"])
 def test_a_table_in_another_encoding_names_the_setting(name):
     data = "日期\t名称\t金额\n20250311\t茶叶\t12\n20250312\t茶叶\t22\n".encode("gbk")
-    assert refusal(data, name).code == "wrong_encoding"
+    error = refusal(data, name)
+    assert (error.code, '"gbk" for Chinese' in error.message) == ("wrong_encoding", True)
     assert run(data, name, encoding="gbk").table.rows_written == 2
     assert run(TABBED.encode("utf-16"), name).rows == ROWS
 
