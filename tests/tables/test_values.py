@@ -59,6 +59,11 @@ from tests.tables.files import MemorySink, column, refusal, run
         (["09:30", "17:05:01", "3:45 pm"], "TIME", [time(9, 30), time(17, 5, 1), time(15, 45)]),
         (["05/05/2026"], "DATE", [date(2026, 5, 5)]),
         (["0.0", "0.00", "5", "5.00", "2.5"], "NUMERIC", [0, 0, 5, 5, D("2.5")]),
+        (["1.0000000000", "1.000000"], "NUMERIC", [1, 1]),
+        (["1.75685000", "1.0", "1.00000000"], "NUMERIC", [D("1.75685"), 1, 1]),
+        (["-6.65", "-0.", "-12."], "NUMERIC", [D("-6.65"), 0, -12]),
+        (["-6,65", "-12,"], "NUMERIC", [D("-6.65"), -12]),
+        (["1e-20", "-12."], "FLOAT", [1e-20, -12.0]),
     ],
 )
 def test_typed(cells, kind, values):
@@ -94,6 +99,9 @@ def test_typed(cells, kind, values):
         ["09:30", "25:30"],
         ["4010.1", "4010.2", "4010.10"],
         ["4010,1", "4010,10"],
+        ["4010.1", "4010.100000", "4010.000000"],
+        ["1.1", "1.1000"],
+        ["1.", "1.1", "1.2", "2."],
         ["1.1", "1.9", "1.10", "12.3"],
         ["1.2", "1.19", "1.20", "10.3"],
         ["250.5", "250.50", "250.01", "401.9"],
@@ -140,6 +148,32 @@ def test_serial_dates_are_pointed_out_and_can_be_declared():
     assert 'date_format = "excel"' in column("46037", "46056").notes
     declared = column("46037", types={"v": {"type": "date", "date_format": "excel"}})
     assert declared.values["v"] == [date(2026, 1, 15)]
+
+
+@pytest.mark.parametrize("cells", [["46037.5", "46056"], ["46037,5"], ["46037.5", "46056.333333333336"]])
+def test_serial_dates_with_a_time_are_pointed_out_too(cells):
+    assert 'type = "datetime", date_format = "excel"' in column(*cells).notes
+    declared = column(*cells, types={"v": {"type": "datetime", "date_format": "excel"}})
+    assert declared.values["v"][0] == datetime(2026, 1, 15, 12)
+
+
+@pytest.mark.parametrize("cells", [["46,037.5"], ["46037.5", "12.5"], ["$46037.5"]])
+def test_amounts_are_not_pointed_out_as_serial_dates(cells):
+    assert "excel" not in column(*cells).notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "rounded"),
+    [
+        (["-0.010713949999999999", "0.25"], [-0.01071395, 0.25]),
+        (["€3343.11", "€3102.3217898325970226955"], [3343.11, 3102.321789832597]),
+    ],
+)
+def test_a_number_with_too_many_digits_is_rounded_only_on_request(cells, rounded):
+    parsed = column(*cells)
+    assert parsed.values["v"] == cells
+    assert 'To round it, set types = { "v" = "float" }' in parsed.notes
+    assert column(*cells, types={"v": "float"}).values["v"] == rounded
 
 
 def test_null_spellings_are_counted_in_typed_columns_only():
@@ -295,6 +329,11 @@ def test_a_declared_type_does_not_guess_either():
     assert (error.code, "date_format" in error.message) == ("ambiguous_format", True)
     late = run(long_file("03/04/2026", "04/30/2026"), types={"v": "date"})
     assert late.arrow()["v"][0].as_py() == date(2026, 3, 4)
+
+
+def test_a_number_that_ends_in_its_mark_is_read_in_a_large_batch():
+    values = run(long_file("1.50", "-12.")).arrow()["v"]
+    assert (values[0].as_py(), values[-1].as_py()) == (D("1.5"), -12)
 
 
 def test_a_last_zero_is_kept_where_the_file_or_the_rule_shows_that_it_counts():

@@ -17,6 +17,8 @@ _NOTHING = pa.nulls(0, pa.string())
 _CENTS = re.compile(r"\d{0,2}")
 _FRACTION = re.compile(r"(?=[^1-9]*[1-9]).*[.,]\d+")
 _ACCOUNT_DIGITS = 4
+_PADDING = "000000"
+"""A fraction that ends so was filled up by a program, as the rate `1.00000000` is. No code does."""
 
 
 class Pair(NamedTuple):
@@ -99,7 +101,7 @@ class LookAlikes:
                     self.pair = Pair(row_of(max(0, pc.index(values, value).as_py())), value, earlier)
 
     def are_codes(self) -> bool:
-        """Whether there are look-alikes, in a column that does not show itself to hold amounts typed by hand.
+        """Whether there are look-alikes, in a column that does not show itself to hold amounts.
 
         Accounts and tariff codes have one length before the mark. Sections and versions count after it, so
         that `2.10` or `2.50` follows `2.9` or `2.49`, and none is `2.05`. Amounts do neither.
@@ -108,7 +110,7 @@ class LookAlikes:
             return False
         values = {value.strip() for value in self._seen.drop_null().to_pylist()}
         parts = {(whole, decimals) for whole, _, decimals in (each.partition(self._mark) for each in values)}
-        if any(whole.startswith("-") for whole, _ in parts):
+        if any(whole.startswith("-") or decimals.endswith(_PADDING) for whole, decimals in parts):
             return False
         have_one_length = len({len(whole) for whole, _ in parts}) == 1
         could_be_cents = all(_CENTS.fullmatch(decimals) for _, decimals in parts)

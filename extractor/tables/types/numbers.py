@@ -160,11 +160,14 @@ _SPACED = rf"{_PLAIN}|[1-9]\d{{0,2}}(?:(?:{_GAP}\d{{3}})+| \d{{3}})"
 
 
 def fractional(mark: str) -> str:
-    """The pattern of a number that may have a fraction or an exponent, under this decimal mark."""
+    """The pattern of a number that may have a fraction or an exponent, under this decimal mark.
+
+    It may end in the mark only after a minus, since `5.` is also how a rank or a section is written.
+    """
     whole = rf"(?:{_grouped(mark)}|[1-9]\d{{0,2}}(?: \d{{3}})+)"
     exponent = rf"[-+]?\d[{mark}]\d+[eE][-+]?\d{{1,3}}"
     bare_exponent = r"|-?[1-9]\d?[eE][-+]\d{1,3}" if mark == "." else ""
-    return rf"-?{_grouped(mark)}|[-+]?{whole}?[{mark}]\d+|{exponent}{bare_exponent}"
+    return rf"-?{_grouped(mark)}|-{_PLAIN}[{mark}]|[-+]?{whole}?[{mark}]\d+|{exponent}{bare_exponent}"
 
 
 _INTEGER = Form("INTEGER", None, f"-?{_PLAIN}", to_integer, (), _START, surely_matches=_is_plain_digits)

@@ -20,7 +20,8 @@ from extractor.tables.types.look_alikes import LookAlikes, Pair
 from extractor.tables.types.units import Units
 
 _NEARLY_TYPED = re.compile(r"[^\w\s]{0,2} ?\d[\d\s.,:/'’TZE+-]*[^\w\s]?|(?i:true|false)")
-_SERIALS_OF_2010_TO_2040 = range(40179, 51136)
+_SERIAL = re.compile(r"\d{5}(?:[.,]\d+)?")
+_SERIAL_OF_2010, _SERIAL_OF_2040 = 40179, 51136
 _SAMPLE = 15
 
 
@@ -66,9 +67,9 @@ class Remarks:
         """Check whether the numbers could all be a spreadsheet's dates."""
         if self._could_be_serials:
             self._could_be_serials = (
-                values.type == pa.int64()
-                and self._first[:1] in "45"
-                and all(end in _SERIALS_OF_2010_TO_2040 for end in extremes(values))
+                bool(_SERIAL.fullmatch(self._first))
+                and not pa.types.is_temporal(values.type)
+                and all(_SERIAL_OF_2010 <= end < _SERIAL_OF_2040 for end in extremes(values))
             )
 
     def see_text(self, text: pa.Array) -> None:
@@ -78,7 +79,7 @@ class Remarks:
 
     def notes(self, column: Column, evidence: ColumnEvidence, units: Units) -> list[str]:
         if column.type != "STRING":
-            return self._how_read(column, evidence)
+            return self._how_read(column, evidence) + self._on_serials(evidence)
         notes = self._why_text(evidence, units)
         if self._is_padded:
             notes.append(
@@ -91,11 +92,6 @@ class Remarks:
         path, interpretations = self._path, evidence.interpretations
         if not interpretations:
             return []
-        if self._could_be_serials:
-            return [
-                f"{path} is read as integers. If they are spreadsheet dates, set "
-                f'types = {{ "{path}" = {{ type = "date", date_format = "excel" }} }}.'
-            ]
         if value := self._look_alikes.needless_zero():
             return [
                 f"{path} is read as numbers, so {quoted(value)} loses its last zero. If they are codes or "
@@ -112,6 +108,15 @@ class Remarks:
         elif column.format not in (None, ".", dates.ISO):
             notes.append(f"{read}.")
         return notes
+
+    def _on_serials(self, evidence: ColumnEvidence) -> list[str]:
+        if not (evidence.interpretations and self._could_be_serials):
+            return []
+        kind = "date" if evidence.interpretations[0].type == "INTEGER" else "datetime"
+        return [
+            f"{self._path} is read as numbers. If they are spreadsheet dates, set "
+            f'types = {{ "{self._path}" = {{ type = "{kind}", date_format = "excel" }} }}.'
+        ]
 
     def _why_text(self, evidence: ColumnEvidence, units: Units) -> list[str]:
         start, value = f"{self._path} stays text", self._obstacle or self._first
@@ -138,11 +143,16 @@ class Remarks:
         """The end of the sentence that names the value in the way."""
         if re.fullmatch(numbers.SHORTENED_ID, value):
             return ", which looks like an ID that a spreadsheet has rounded."
+        if _is_long_fraction(value):
+            return (
+                ", which has more digits than a column of numbers keeps. To round it, set "
+                f'types = {{ "{self._path}" = "float" }}.'
+            )
         if CODE.fullmatch(value) or value == self._first:
             return "."
         if ("%" in value) != ("%" in self._first):
             return ". Either all its numbers must have a % or none."
-        if kinds.is_number(value) and re.search(r"[.,]\d", value):
+        if kinds.is_number(value) and re.search("[.,]", value):
             return ". Write all its numbers in one way, with the same decimal mark."
         return ". If that means no value, list it in `null_values`."
 
@@ -150,3 +160,8 @@ class Remarks:
         values = self._sample.to_pylist() if self._sample else ()
         sample = [value[:60] for value in values if value] or [self._first]
         return 2 * sum(bool(_NEARLY_TYPED.fullmatch(value)) for value in sample) >= len(sample)
+
+
+def _is_long_fraction(value: str) -> bool:
+    digits = re.sub(r"\D", "", value).strip("0")
+    return len(digits) > numbers.FLOAT_DIGITS and kinds.is_number(value) and bool(re.search("[.,]", value))
