@@ -165,6 +165,15 @@ def test_each_column_of_a_wide_table_keeps_its_own_amounts(odd):
         assert read[name] == right, name
 
 
+def test_a_long_amount_in_a_wide_table_is_not_rounded_to_a_float():
+    header, row = ",".join(f"c{number}" for number in range(40)), "1.25," * 39
+    rows = [f"{row}1.25"] * 2600 + [f"{row}999999999999999.99"]
+
+    columns = run("\n".join([header, *rows, *rows])).table.evidence.columns
+
+    assert [column.interpretations[0].long for column in columns] == [False] * 39 + [True]
+
+
 @pytest.mark.parametrize("times", [1, 1000])
 @pytest.mark.parametrize(
     ("locale", "cells", "values"),

@@ -34,6 +34,7 @@ class Cells:
         cells = cls(text.array)
         if text.amounts is not None:
             cells._read[PLAIN_DECIMAL] = text.amounts
+            cells.are_long = False
         return cells
 
     @cached_property

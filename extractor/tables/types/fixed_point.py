@@ -14,10 +14,12 @@ from extractor.tables.types.forms import extremes
 _DIGITS_OF_64_BITS = 18
 
 
-def read_fixed_point(text: pa.Array, kind: pa.Decimal128Type) -> pa.Array | None:
+def read_fixed_point(
+    text: pa.Array, kind: pa.Decimal128Type, most_digits: int = _DIGITS_OF_64_BITS - 1
+) -> pa.Array | None:
     """The values as decimals. None unless each is written like `-12.50`, with the first one's decimals."""
     decimals = decimals_of(text)
-    if not 0 < decimals <= kind.scale or not _has_the_form(text, decimals):
+    if not 0 < decimals <= kind.scale or not _has_the_form(text, decimals, most_digits):
         return None
     try:
         counts = pc.binary_replace_slice(text, -decimals - 1, -decimals, "").cast(pa.int64())
@@ -34,7 +36,7 @@ def decimals_of(text: pa.Array) -> int:
     return len(first.partition(".")[2])
 
 
-def _has_the_form(text: pa.Array, decimals: int) -> bool:
+def _has_the_form(text: pa.Array, decimals: int, most_digits: int) -> bool:
     """Check all that the cast to integers does not: the point, and that the digits before it are a number."""
     data, starts, ends = _layout(text)
     lowest, highest = extremes(data)
@@ -43,7 +45,7 @@ def _has_the_form(text: pa.Array, decimals: int) -> bool:
     points = pc.subtract(ends, _index(decimals + 1))
     widths = pc.subtract(points, starts)
     fewest, most = extremes(widths)
-    if fewest < 1 or most + decimals >= _DIGITS_OF_64_BITS or extremes(data.take(points)) != (ord("."),) * 2:
+    if fewest < 1 or most + decimals > most_digits or extremes(data.take(points)) != (ord("."),) * 2:
         return False
     leading = data.take(starts)
     if lowest == ord("-"):

@@ -29,7 +29,7 @@ class Text:
     has_literals: bool = False
     """Some values were stored as numbers or booleans."""
     amounts: pa.Array | None = None
-    """The values as decimals, if they have been read already and are all written like `-12.50`."""
+    """The values as decimals, if they have been read already, are all like `-12.50`, and fit a float."""
 
     def __len__(self) -> int:
         return len(self.array)

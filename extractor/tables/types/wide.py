@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from extractor.tables.types.fixed_point import decimals_of, read_fixed_point
-from extractor.tables.types.numbers import DECIMAL
+from extractor.tables.types.numbers import DECIMAL, FLOAT_DIGITS
 from extractor.tables.types.values import Text, Values
 
 _VALUES_AT_ONCE = 100_000
@@ -24,7 +24,8 @@ def with_amounts_read(columns: Sequence[Values], rows: int) -> Sequence[Values]:
         return columns
     result = list(columns)
     for group in _groups(columns, size=_VALUES_AT_ONCE // rows):
-        amounts = read_fixed_point(pa.concat_arrays([columns[index] for index in group]), DECIMAL)
+        joined = pa.concat_arrays([columns[index] for index in group])
+        amounts = read_fixed_point(joined, DECIMAL, most_digits=FLOAT_DIGITS)
         if amounts is not None:
             for position, index in enumerate(group):
                 result[index] = Text(columns[index], amounts=amounts.slice(position * rows, rows))
