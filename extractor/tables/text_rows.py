@@ -106,10 +106,16 @@ class DataProfile:
         return [column for column in self.typed if row.kinds.get(column) == "words"]
 
     def has_valid_figure(self, row: TextRow) -> bool:
-        """Whether the row has a figure that a sum over one of the table's columns would count."""
+        """Whether the row has a figure that a sum over one of the table's columns would count.
+
+        In a ragged row a figure may have slipped into another column. There `99.00` counts wherever it
+        stands, and a whole number does not, as in `Page,2`.
+        """
         amounts = self.figures - self.identifying
-        figures = [*row.columns_of("number", "percent"), *self.values_in_place(row)]
-        return not row.is_ragged and not amounts.isdisjoint(figures)
+        numbers = row.columns_of("number", "percent")
+        if row.is_ragged:
+            return bool(amounts) and not all(row.cell(column).isdigit() for column in numbers)
+        return not amounts.isdisjoint([*numbers, *self.values_in_place(row)])
 
     def holds_above(self, row: TextRow, column: int) -> bool:
         """Whether an earlier row has the same cell in this column."""

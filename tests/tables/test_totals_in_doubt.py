@@ -50,6 +50,10 @@ UNCLEAR = {
         "day,shop,n\n2026-03-01,a,10.10\n2026-03-02,b,11.50\nto be confirmed,,99\n",
         "to be confirmed",
     ),
+    "a figure with a caption": (
+        "day,shop,n\n2026-03-01,a,10\n2026-03-02,b,17\nLate fee:,,5\n",
+        "Late fee:",
+    ),
     "a figure with a phrase": (
         "day,shop,n\n2026-03-01,a,10\n2026-03-02,b,17\nSpread of all,,4\n",
         "Spread of all",
@@ -90,6 +94,13 @@ UNCLEAR = {
 @pytest.mark.parametrize("name", DATA)
 def test_data_that_resembles_a_total_is_kept(name):
     assert run(DATA[name]).table.rows_written == DATA[name].count("\n") - 1
+
+
+def test_a_last_row_that_lacks_a_field_is_no_note_if_it_has_an_amount():
+    table = "day,shop,n\n2026-03-01,a,10.10\n2026-03-02,b,11.50\n"
+    assert refusal(f"{table}Refund pending,99.00\n").code == "unclear_footer"
+    assert run(f"{table}Refund pending,99.00\n", drop_rows="Refund*").table.rows_written == 2
+    assert run(f"{table}Page number,2\n").table.left_out.counts == {"note": 1}
 
 
 @pytest.mark.parametrize("name", UNCLEAR)

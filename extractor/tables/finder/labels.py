@@ -70,7 +70,10 @@ BALANCE = Label(rf"(?:{_BALANCE})\W*")
 """What an account holds at some moment, as in `Opening balance` and `Balance at start of period`."""
 SUMMARY = Label(rf"(?:{_STATISTIC}|balance|{_BALANCE})\W*")
 """A figure that describes the rows and is not their sum. `Max` may also be a person."""
+ROW_COUNT = Label(r"(?:[\w.]+ ){0,2}(?:rows|records|lines|entries|(?:row|record|line) count)(?: \w+)?:")
+"""An export's count of its own rows, as in `Rows exported:` and `Number of records:`."""
 FIRST_NAME = Label("max|min")
+"""The statistics that are also people's names."""
 
 
 def is_plain_total(label: str) -> bool:

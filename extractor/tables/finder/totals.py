@@ -14,6 +14,7 @@ from extractor.tables.finder.closing import ClosingRows
 from extractor.tables.finder.marks import Mark, RowVerdict, RowVerdicts, TotalCandidate
 from extractor.tables.finder.restating import Restatements, Segment, SumMatch, follows_a_gap, sums_of
 from extractor.tables.finder.sums import Adder, Sums
+from extractor.tables.text_rows import TextRow
 
 # fmt: off
 _FIRST_VERDICTS: dict[Mark, tuple[RowVerdict, ...]] = {
@@ -168,13 +169,21 @@ class _Judge:
         return _is_as_large(segment.sums, others, least)
 
     def _among_the_notes(self) -> RowVerdicts:
-        """A row with a figure is never a note. Unless its label or a total says what it is, it is unclear."""
+        """Judge the rows that read like notes but have a figure. They are totals or unclear, never notes.
+
+        A caption such as `Late fee:` may be data, unless it adds up or a total has ended the table above it.
+        """
         verdicts: RowVerdicts = {}
-        for candidate, verdict in self._verdicts.items():
-            if candidate.is_among_notes and verdict != "total" and not self._is_part_of_a_total(candidate):
-                row = candidate.row
-                is_summary = labels.SUMMARY.matches(row.first) and not labels.may_be_a_name(row.first)
-                verdicts[candidate] = "total" if row.is_caption or is_summary else "unclear"
+        is_below_a_total = False
+        for segment in self._segments:
+            candidate = segment.candidate
+            if candidate and self._verdicts[candidate] == "total":
+                is_below_a_total = True
+            elif candidate and candidate.is_among_notes and not self._is_part_of_a_total(candidate):
+                sums_up = candidate.row.is_caption and (is_below_a_total or self._found.adds_up(candidate))
+                verdicts[candidate] = "total" if sums_up or _names_a_summary(candidate.row) else "unclear"
+            elif segment.has_figures:
+                is_below_a_total = False
         return verdicts
 
     def _below_the_grand_total(self) -> list[TotalCandidate]:
@@ -204,6 +213,13 @@ class _Judge:
         if is_data and is_below_a_total and follows_a_gap(last, self._segments):
             return [last.candidate]
         return []
+
+
+def _names_a_summary(row: TextRow) -> bool:
+    """Whether the row starts with a label such as `Average`, `Closing balance` or `Rows exported:`."""
+    if labels.SUMMARY.matches(row.first):
+        return not labels.may_be_a_name(row.first)
+    return labels.ROW_COUNT.matches(row.first)
 
 
 def _shared_by_label(verdicts: RowVerdicts, data_labels: Collection[str]) -> RowVerdicts:
