@@ -4,10 +4,10 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from extractor.config.rules import DatasetRule
 from extractor.tables import limits
@@ -44,27 +44,19 @@ class Dialect:
     """The escape character was detected. Before anything but a mark it is text, as in `C:\\temp`."""
 
     def records(self, lines: Sequence[str], *, is_last: bool) -> Iterator[SplitRow]:
-        """A bad quote costs only its own line. Stops before a record that may go on in later lines."""
+        """The records of these lines. A bad quote costs only its own line.
+
+        Unless these are the file's last lines, it stops before a record that may go on in later ones.
+        """
         start = 0
         while start < len(lines):
-            base, fault = start, _BAD_QUOTE
-            reader = csv.reader(
-                (lines[index] for index in range(base, len(lines))),
-                delimiter=self.delimiter,
-                quotechar=self.quote,
-                quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
-                escapechar=self.escape,
-                skipinitialspace=self.is_padded,
-                strict=True,
-            )
+            first, fault = start, _BAD_QUOTE
+            reader = self._reader(lines[index] for index in range(first, len(lines)))
             try:
                 for cells in reader:
-                    end = base + reader.line_num
-                    if (
-                        end > start + 1
-                        and self.doubts_quotes
-                        and self._are_rows(lines[start:end], cells, lines)
-                    ):
+                    end = first + reader.line_num
+                    may_swallow_rows = self.doubts_quotes and end > start + 1
+                    if may_swallow_rows and self._are_rows(lines[start:end], cells, lines):
                         fault = _SWALLOWING_QUOTE
                         break
                     yield SplitRow(start, end, cells)
@@ -75,7 +67,30 @@ class Dialect:
                 if "end of data" in str(error) and not is_last:
                     return
             yield self._faulty(lines[start], start, fault)
-            start += 1
+            # A quote that opens within the bad record would run on to the same end. Following each of them
+            # there would take quadratic time, so these lines are read one by one.
+            last_line_read = first + reader.line_num - 1
+            for index in range(start + 1, last_line_read):
+                yield self._single_line(lines[index], index, fault)
+            start = max(start + 1, last_line_read)
+
+    def _reader(self, lines: Iterable[str]) -> Any:
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            quoting=csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE,
+            escapechar=self.escape,
+            skipinitialspace=self.is_padded,
+            strict=True,
+        )
+
+    def _single_line(self, line: str, index: int, fault: str) -> SplitRow:
+        """The line as a record by itself, with this fault if it is none."""
+        try:
+            return SplitRow(index, index + 1, next(self._reader([line])))
+        except csv.Error:
+            return self._faulty(line, index, fault)
 
     def _faulty(self, line: str, start: int, fault: str) -> SplitRow:
         """A line that the strict reader refuses. It is sound if only spaces follow a closing quote."""
