@@ -43,6 +43,7 @@ class TextBlock:
 
     @property
     def width(self) -> int:
+        """How many columns hold anything."""
         return len(self.used_columns)
 
     def position(self, number: int) -> int:
@@ -90,10 +91,12 @@ class TextBlock:
         )
 
     def _positions(self, numbers: Iterable[int]) -> list[int]:
+        """Where in the columns the rows of these numbers are, for those that the block has."""
         found = ((self.position(number), number) for number in sorted(numbers))
         return [at for at, number in found if at < self.size and self.numbers[at] == number]
 
     def without(self, numbers: Collection[int]) -> "TextBlock":
+        """The block without the rows of these numbers, ragged ones included."""
         if not numbers:
             return self
         unwanted = set(numbers)
@@ -108,7 +111,7 @@ class TextBlock:
         return TextBlock(replace(block, rejected=rejected, line_of=int))
 
     def filtered(self, wanted: pa.BooleanArray) -> "TextBlock":
-        """Rejected rows all stay."""
+        """The block with only the rows for which the mask is true. Its rejected rows all stay."""
         indices, lines = pc.indices_nonzero(wanted), _lines(self.source).filter(wanted)
         columns = [values.take(indices) for values in self.source.columns if not isinstance(values, list)]
         return TextBlock(replace(self.source, columns=columns, size=len(lines), lines=lambda: lines))
@@ -159,5 +162,6 @@ def _joined_column(pieces: Sequence[pa.Array | Text]) -> pa.Array | Text:
 
 
 def _lines(block: RowBlock) -> pa.Array:
+    """The numbers of the block's rows, as an array."""
     lines = block.lines()
     return pa.arange(lines.start, lines.stop) if isinstance(lines, range) else pa.array(lines, pa.int64())

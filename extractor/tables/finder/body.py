@@ -26,9 +26,13 @@ from extractor.tables.table import RowBlock, Table
 from extractor.tables.text_rows import MOST, DataProfile, TextRow
 
 _MOST_NOTES = 100
+"""How many of a table's last rows are looked at as notes."""
 _PROFILED_ROWS = 50
 _PANEL_ROWS = 6
+"""How many rows below a blank one are looked at, to tell whether a dashboard's next panel starts there."""
 _MOST_BYTES_HELD = 16 * limits.MIB
+_ROWS_BELOW_A_HEADER = 2
+"""How many rows are looked at, to tell whether the row above them names their columns."""
 
 
 def data_rows(
@@ -41,10 +45,11 @@ def data_rows(
     if header.note:
         table.notes.append(header.note)
     body = _Body(table, header, workbook_totals or WorkbookTotals())
+    footer_rows = table.rule.footer_rows or 0
     held: deque[TextBlock] = deque()
     for block in blocks:
         held.append(body.without_unwanted(TextBlock(block)))
-        while not body.has_ended and _hold_any_footer(list(held)[1:], table.rule.footer_rows or 0):
+        while not body.has_ended and _have_room_for_the_footer(list(held)[1:], footer_rows):
             yield from body.data_of(held.popleft(), following=held[0])
         if body.has_ended:
             break
@@ -54,8 +59,8 @@ def data_rows(
     table.notes += notes_on(table.left_out)
 
 
-def _hold_any_footer(blocks: Sequence[TextBlock], footer_rows: int) -> bool:
-    """Whether these blocks are long enough for the whole footer, so that the one before them can go."""
+def _have_room_for_the_footer(blocks: Sequence[TextBlock], footer_rows: int) -> bool:
+    """Whether these blocks are long enough for the whole footer, so that none of it lies above them."""
     rows = sum(block.size + len(block.source.rejected) for block in blocks)
     size = sum(column.nbytes for block in blocks for column in block.columns)
     if rows <= footer_rows:
@@ -121,7 +126,7 @@ class _Body:
         return self._leave_out(block, searches.matching(block, self._rule.drop_rows), "drop_rows")
 
     def _without_blank(self, block: TextBlock) -> tuple[TextBlock, list[int]]:
-        """Also gives the last row of each run of blank ones that has data above it."""
+        """The block without its blank rows, and the number of the last row of each gap that follows data."""
         if (blank := block.blank()) is None:
             return block, []
         record(self._table.left_out, "blank", [], blank.true_count)
@@ -131,7 +136,7 @@ class _Body:
         return block, [number for number in ends if self._has_rows or block.position(number)]
 
     def data_of(self, block: TextBlock, following: TextBlock | None) -> Iterator[RowBlock]:
-        """The block's data. If no block is `following`, it holds the whole footer."""
+        """The block's rows of data. `following` is the next block, or None if this one ends the table."""
         footer_rows, is_last = self._rule.footer_rows, following is None
         if is_last and footer_rows:
             block = self._leave_out(block, block.last(footer_rows), "footer_rows")
@@ -176,7 +181,11 @@ class _Body:
     def _without_headers(
         self, block: TextBlock, after_blank: set[int], lone: list[int], labelled: list[int]
     ) -> TextBlock:
-        """Leave out repeats of the header. Any other header ends the table."""
+        """Leave out repeats of the header. Any other header ends the table.
+
+        `lone` are the rows of one cell, and `labelled` those with a word for a total.
+        """
+        # A row stands apart if it follows a blank row or a total, perhaps with titles in between.
         apart = after_blank | {number + 1 for number in labelled}
         for title in sorted(lone):
             if title in apart:
@@ -193,13 +202,14 @@ class _Body:
         for row in rows:
             if row.has_values and row.number not in repeats:
                 continue
-            below, is_apart = block.rows(block.after(row.number, 2)), row.number in apart
+            below = block.rows(block.after(row.number, _ROWS_BELOW_A_HEADER))
+            is_apart = row.number in apart
             if second_tables.starts_a_table(row, below, self._header, self._profile, is_apart=is_apart):
                 return self._ended_at(row, block.without(repeats), after_blank)
         return self._leave_out(block, sorted(repeats), "header")
 
     def _without_notes(self, block: TextBlock, after_blank: set[int]) -> tuple[TextBlock, set[int]]:
-        """Leave out the notes at the table's end, but for rows with a figure, whose numbers are given."""
+        """Leave out the notes at the table's end. Those with a figure stay; their numbers are returned."""
         last = block.rows(block.last(1))
         if not any(notes.is_thin(row, block.width) or row.number in after_blank for row in last):
             return block, set()
@@ -231,14 +241,21 @@ class _Body:
         return block.above(row.number, line)
 
     def _without_guessed_totals(self, block: TextBlock, guessed: set[int]) -> RowBlock:
-        """A block that cannot wait for the verdicts. A second pass has those of the first."""
+        """An early block of a large table, without the rows that are probably totals.
+
+        On the first reading they are guessed. If the table is read again, the first has found them for sure.
+        """
         totals = guessed if self._table.totals is None else self._table.totals
         if totals:
             self._withheld.append(block.only(totals))
         return block.without(totals).source
 
     def _without_totals(self, block: TextBlock, verdicts: RowVerdicts) -> Iterator[RowBlock]:
-        """The last block without its totals, and then whatever shows that an earlier guess was wrong."""
+        """The last block without its totals.
+
+        If a guess about an earlier block was wrong, a block marked `is_late` follows, which has the table
+        read again.
+        """
         if doubtful := [candidate for candidate, verdict in verdicts.items() if verdict == "unclear"]:
             self._table.problems.append(unclear.totals(self._table, doubtful))
         if note := unclear.kept_as_data([each for each in verdicts if verdicts[each] == "data"]):
@@ -261,6 +278,7 @@ class _Body:
                 yield replace(data.only([]).source, is_late=True)
 
     def _leave_out(self, block: TextBlock, numbers: Sequence[int], reason: Reason) -> TextBlock:
+        """The block without these rows, which are recorded for the report."""
         if numbers:
             listed = block.rows(numbers[:MOST_LISTED])
             record(self._table.left_out, reason, listed, len(numbers) - len(listed))

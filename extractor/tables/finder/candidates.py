@@ -1,6 +1,7 @@
 """Finds the rows of a block that are worth examining as totals: by their words, their gaps or their place."""
 
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -23,11 +24,18 @@ _STEM_AT_AN_END = rf"^\W*(?:(?i:sub|grand|zwischen).?)?{_STEM}|{_STEM}\pL{{0,8}}
 _NEVER_A_NAME = rf"^\W*(?i:sub|grand|zwischen).?{_STEM}|{_STEM}\pL{{0,8}} ?:"
 _WORDS_FOR_NO_GROUP = ("NULL", "All", "ALL", "(All)")
 _FEW_MARKS = 20
+"""Up to this many rows with one sign of a total are all examined. With more, the sign may be normal."""
 _TRIED_MARKS = 50
+"""How many of those rows are added up, to tell whether it is."""
 _FEW_COLUMNS = 8
+"""How many columns of a wide table are looked at."""
 _LABEL_COLUMNS = 2
+"""In this many columns on the left, even long texts are searched for a label."""
 _ROWS_AT_AN_END = 4
 _MOST_SUMMARIES = 12
+_LEAST_SHARE_FILLED = Fraction(1, 3)
+"""In a column that is emptier than this, an empty cell means nothing."""
+_LEAST_SHARE_OF_LARGE_NUMBERS = Fraction(1, 3)
 _SMALL_COLUMN_BYTES = 2**16
 # A column whose cells are longer than this on average holds prose.
 _LABEL_BYTES = 32
@@ -42,6 +50,7 @@ class Labelled(NamedTuple):
 
 
 def labelled(block: TextBlock, figures: ReadFigures) -> Labelled:
+    """Find the rows with a word for a total. If the word is normal for the data, they need another sign."""
     result = Labelled([row.number for row in block.ragged_rows if labels.has_total_word(row)], set())
     columns = [*block.columns[:_LABEL_COLUMNS], *map(_without_prose, block.columns[_LABEL_COLUMNS:])]
     if not _has_a_stem(columns):
@@ -52,18 +61,22 @@ def labelled(block: TextBlock, figures: ReadFigures) -> Labelled:
         found = pc.match_substring_regex(column, _STEM).fill_null(False)
         if found.true_count > _FEW_MARKS:
             found = pc.match_substring_regex(column, _STEM_AT_AN_END).fill_null(False)
-        if _is_normal(found, figures):
+        if _is_normal_for_the_data(found, figures):
             stands_out = pc.and_(found, _has_another_mark(block, column, found.true_count))
             passed_over = column.filter(pc.and_not(found, stands_out))
-            found, own = stands_out, column.filter(stands_out)
-            result.data_labels.update(own.filter(pc.is_in(own, passed_over)).to_pylist())
+            examined = column.filter(stands_out)
+            result.data_labels.update(examined.filter(pc.is_in(examined, passed_over)).to_pylist())
+            found = stands_out
         rows = block.rows(block.where(found))
         result.numbers.extend(row.number for row in rows if labels.has_total_word(row))
     return result
 
 
 def _has_another_mark(block: TextBlock, column: pa.Array, count: int) -> pa.BooleanArray:
-    """Which rows stand at an end, have a label that is never a name, or lack a cell that few rows lack."""
+    """Which rows stand at an end, have a label that is never a name, or lack a cell that few rows lack.
+
+    `count` is how many cells of the column have a word for a total.
+    """
     marks = [_first_and_last(block.size), pc.match_substring_regex(column, _NEVER_A_NAME).fill_null(False)]
     marks += [each.is_null() for each in block.columns if each.null_count < 2 * count < block.size]
     return reduce(pc.or_, marks)
@@ -74,7 +87,7 @@ def without_a_label(block: TextBlock, figures: ReadFigures) -> Iterator[int]:
 
     A row with a date or an ID of its own is not among them.
     """
-    often_filled = [each for each in block.columns[:_FEW_COLUMNS] if 3 * each.null_count <= 2 * len(each)]
+    often_filled = list(filter(_is_often_filled, block.columns[:_FEW_COLUMNS]))
     for index, column in enumerate(often_filled):
         words = _words_for_no_group(column)
         if not (words or column.null_count) or (index > 0 and _kind(column) in FIGURES):
@@ -83,9 +96,13 @@ def without_a_label(block: TextBlock, figures: ReadFigures) -> Iterator[int]:
         for other_index, other in enumerate(often_filled):
             if other_index != index and found.true_count and _holds_dates_or_ids(other, other_index):
                 found = pc.and_not(found, _is_unlike_neighbours(other))
-        if _is_normal(found, figures):
+        if _is_normal_for_the_data(found, figures):
             found = pc.and_(found, _first_and_last(len(found)))
         yield from block.where(found)
+
+
+def _is_often_filled(column: pa.Array) -> bool:
+    return bool(len(column) - column.null_count >= _LEAST_SHARE_FILLED * len(column))
 
 
 def at_the_ends(block: TextBlock) -> Iterator[int]:
@@ -98,7 +115,8 @@ def at_the_ends(block: TextBlock) -> Iterator[int]:
         texts = [kind for kind in end.kinds.values() if kind not in FIGURES]
         if not set(texts) <= {"words"}:  # Where rows have dates, a total shows by lacking one.
             return
-        if len(texts) == 1 < len(end.kinds) and block.size <= SAMPLE_ROWS:
+        is_a_name_and_figures = len(texts) == 1 and len(end.kinds) > 1
+        if is_a_name_and_figures and block.size <= SAMPLE_ROWS:
             yield from block.numbers
             return
         if others := block.rows(numbers[1:]):
@@ -126,7 +144,7 @@ def _outweighs(row: TextRow, others: Sequence[TextRow]) -> bool:
         for column in columns
         if _size(row.cell(column)) >= sum(_size(other.cell(column)) for other in others) > 0
     ]
-    return bool(large) and 3 * len(large) >= len(columns)
+    return bool(large) and len(large) >= _LEAST_SHARE_OF_LARGE_NUMBERS * len(columns)
 
 
 def _size(cell: str) -> int:
@@ -134,7 +152,7 @@ def _size(cell: str) -> int:
     return int(whole_digits(cell) or 0)
 
 
-def _is_normal(marked: pa.BooleanArray, figures: ReadFigures) -> bool:
+def _is_normal_for_the_data(marked: pa.BooleanArray, figures: ReadFigures) -> bool:
     """Whether a mark is normal for the data: many rows have it, and the rows between seldom add up."""
     if marked.true_count <= _FEW_MARKS:
         return False
@@ -142,7 +160,7 @@ def _is_normal(marked: pa.BooleanArray, figures: ReadFigures) -> bool:
     edges = [edge for position in positions for edge in (position, position + 1)]
     above = sums_above([column[: edges[-1]] for column in figures()], edges)
     parts = [lower.minus(upper) for upper, lower in pairwise(above)]
-    marked_rows, runs = parts[::2], parts[1::2]
+    marked_rows, runs = parts[::2], parts[1::2]  # A marked row and the rows up to the next one alternate.
     outcomes = [
         _adds_up_to(run, upper) or _adds_up_to(run, lower)
         for run, (upper, lower) in zip(runs, pairwise(marked_rows), strict=True)
@@ -152,12 +170,13 @@ def _is_normal(marked: pa.BooleanArray, figures: ReadFigures) -> bool:
 
 
 def _adds_up_to(run: Sums, row: Sums) -> bool:
+    """Whether a run of rows adds up to the row's figure, in any column."""
     pairs = zip(run.figures, row.figures, strict=True)
     return any(total and abs(total - figure) <= abs(total) * NEAR for total, figure in pairs)
 
 
 def _words_for_no_group(column: pa.Array) -> list[str]:
-    """Those that the column may hold: by its bytes if they are few, and else by the lengths of its cells."""
+    """Which of `NULL`, `All` and the like the column may hold. A quick test, which errs towards more."""
     text = column.buffers()[2]
     if text.size <= _SMALL_COLUMN_BYTES:
         data = text.to_pybytes()
@@ -169,6 +188,7 @@ def _words_for_no_group(column: pa.Array) -> list[str]:
 
 
 def _holds_dates_or_ids(column: pa.Array, index: int) -> bool:
+    """Whether its values tell rows apart. Numbers do so only in the first column."""
     kind = _kind(column)
     return kind != "words" and (index == 0 or kind not in FIGURES)
 

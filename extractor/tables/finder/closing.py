@@ -14,14 +14,14 @@ from extractor.tables.finder.restating import Restatements, Segment, follows_a_g
 from extractor.tables.finder.sums import NEAR, Sums
 
 _MOST_LEVELS = 5
-"""Of subtotals within subtotals, with the data itself."""
+"""How many times a table may hold each amount: once as data, and once for each level of subtotals."""
 
 
 class ClosingRows:
     """The rows at a table's end that are labelled as totals, as results or as statistics."""
 
     def __init__(self, segments: Sequence[Segment], restatements: Restatements, so_far: RowVerdicts) -> None:
-        """`so_far` are the verdicts that the sums have given."""
+        """`segments` are the whole table, and `so_far` the verdicts that the sums have given."""
         self._segments, self._restatements, self._so_far = segments, restatements, so_far
         statistics = {each.label for each in so_far if each.is_sparse and labels.SUMMARY.matches(each.label)}
         self._has_several_statistics = len(statistics) > 1
@@ -29,7 +29,7 @@ class ClosingRows:
         self._rows = [segment.candidate for segment in self._closing if segment.candidate]
 
     def verdicts(self) -> RowVerdicts:
-        """The verdicts that their labels and their place change."""
+        """New verdicts for those of the closing rows that their labels and their place settle."""
         if not self._closing:
             return {}
         above = sums_of(self._segments).minus(sums_of(self._closing))
@@ -40,6 +40,7 @@ class ClosingRows:
         return self._from_the_first_sure_total()
 
     def _closing_segments(self) -> list[Segment]:
+        """The unbroken run of such rows at the table's end, from the top down."""
         from_the_end: list[Segment] = []
         for segment in reversed(self._segments):
             if segment.candidate and self._may_close_the_table(segment.candidate):
@@ -49,6 +50,7 @@ class ClosingRows:
         return list(dropwhile(self._is_only_a_result, reversed(from_the_end)))
 
     def _may_close_the_table(self, row: TotalCandidate) -> bool:
+        """Whether it is a total already, or is labelled as one or as a statistic and is not plainly data."""
         if self._so_far[row] == "total":
             return True
         is_summary = labels.SUMMARY.matches(row.label)
@@ -59,7 +61,10 @@ class ClosingRows:
         return row.is_labelled or is_summary or row.mark == "result" or _starts_with_a_plain_label(row)
 
     def _is_counted_as_data(self, row: TotalCandidate) -> bool:
-        """Whether a total counts it. That shows nothing if the total only adds up several other totals."""
+        """Whether the row is one of those that a total adds up, which shows that it is data.
+
+        It does not show that if the total only adds up other totals, such as `Total North` and `Total South`.
+        """
         total = self._restatements.restated_by.get(row)
         if (
             total is None
@@ -129,12 +134,16 @@ def _says_so_plainly(row: TotalCandidate) -> bool:
 
 
 def _starts_with_a_plain_label(row: TotalCandidate) -> bool:
-    """Further along a row, `Total for March` may be a memo. `Total: Account` counts anywhere."""
+    """Whether its first cell is a label such as `Total for March`, which further along may be a memo.
+
+    `Total: Account` counts in any cell.
+    """
     is_first_cell = row.label == row.row.first
     return labels.NAMED_TOTAL.matches(row.label) or (is_first_cell and labels.is_plain_total(row.label))
 
 
 def _is_the_total_of_a_part(segment: Segment) -> bool:
+    """Whether it is labelled like `Total North` or `Subtotal`, and not like `Total`."""
     row = segment.candidate
     return row is not None and labels.TOTAL_WORD.occurs_in(row.label) and not row.is_grand
 
@@ -153,4 +162,4 @@ def _add_up_to(rows: Sums, total: Sums, times: int) -> bool:
     """Whether the rows add up to so many times the total, in most of its figures."""
     pairs = [(figure, summed) for figure, summed in zip(total.figures, rows.figures, strict=True) if figure]
     agreeing = [figure for figure, summed in pairs if abs(times * figure - summed) <= abs(summed) * NEAR]
-    return 2 * len(agreeing) > len(pairs)
+    return len(agreeing) > len(pairs) / 2

@@ -18,6 +18,7 @@ from extractor.tables.text_rows import DataProfile, TextRow, usual_width
 
 _MOST_ROWS_JOINED = 3
 _NEARLY_ALL = 0.99
+_FEWEST_ROWS_OF_A_PLAIN_TABLE = 3
 _WORD_FOR_A_DATE = re.compile(r"date|day|month|period|time|datum|fecha", re.IGNORECASE)
 # Excel gives these to the columns of a table that it has found no names for.
 _NO_NAME = re.compile(r"Column\d+")
@@ -29,7 +30,7 @@ _YEAR_OR_AMOUNT = (
 
 
 class HeaderDoubt(NamedTuple):
-    """A second way to read the top of a table, and the row that it turns on."""
+    """Why the top of a table can be read in a second way, and the row that is in question."""
 
     about: Literal["no_header", "year_or_amount", "table_above", "second_header", "one_column"]
     row: TextRow
@@ -39,6 +40,8 @@ class HeaderDoubt(NamedTuple):
 
 @dataclass
 class Header:
+    """The names of a table's columns, and the rows above its data."""
+
     names: list[str]
     last_row: int
     """Data starts below this row."""
@@ -57,9 +60,11 @@ def plain_header(
 ) -> Header | None:
     """The first row, if a few rows are enough to see that it names every column of an unbroken table.
 
-    It must stand over a column of values. In a table of words, none of its cells may `recur` further down.
+    This is the quick way for an ordinary file. None means that `find_header` has to look further.
+    The row must stand over a column of values or, in a table of words, have no cell that comes again
+    further down. `recur` says whether any of some cells does.
     """
-    if len(rows) < 3 or rule.header is False or rule.header_rows:
+    if len(rows) < _FEWEST_ROWS_OF_A_PLAIN_TABLE or rule.header is False or rule.header_rows:
         return None
     first, *data = rows
     width = len(first.cells)
@@ -137,6 +142,7 @@ def _header_index(top: TopRows) -> int:
 
 
 def _best_names(top: TopRows, indices: list[int]) -> int:
+    """Choose the header among the rows at these indices, which are neither titles nor data."""
     first, *others = indices
     if top.profile.typed and len(top.used) > 1:
         return max([first, *filter(top.names_typed_columns, others)], key=lambda index: _rank(top, index))
@@ -150,7 +156,7 @@ def _best_names(top: TopRows, indices: list[int]) -> int:
 
 
 class _Rank(NamedTuple):
-    """What speaks for a row as the header, the weightiest first."""
+    """What speaks for a row as the header. Ranks compare field by field, so the first weighs most."""
 
     fits_the_data: bool
     names: int
@@ -184,7 +190,10 @@ def _is_first_to_name_the_dates(top: TopRows, index: int) -> bool:
 
 
 def _thin_header(top: TopRows, index: int) -> int:
-    """Go up from the first row of data to a thin row such as `name,,`, for want of a better header."""
+    """For a table with no full row of names: the index of a row such as `name,,` just above the data.
+
+    `index` is that of the first row of data, and is returned if there is no such row.
+    """
     while index and top.is_data(index) and not top.is_comment(index - 1):
         if not (top.touches_row_above(index) or len(top.rows[index - 1].filled) > 1 or len(top.used) == 1):
             break
@@ -193,7 +202,7 @@ def _thin_header(top: TopRows, index: int) -> int:
 
 
 def _table_above(top: TopRows, at: int) -> int | None:
-    """Where rows begin above the header that are too much like a table to be left out as titles."""
+    """The index at which another table starts above the header, if those rows are unlike titles."""
     for filled, alike in groupby(range(at), lambda index: top.rows[index].filled):
         start, *rest = alike
         first, below = top.rows[start], [top.rows[index] for index in rest]
@@ -203,7 +212,8 @@ def _table_above(top: TopRows, at: int) -> int | None:
             continue
         # Pairs such as `Holder,Ann` often stand above a table, so two columns need a row more.
         is_pairs = len(filled) == 2
-        fills_the_table = set(filled) == top.used and at - start > (2 if is_pairs else 1)
+        fewest_rows = 3 if is_pairs else 2
+        fills_the_table = set(filled) == top.used and at - start >= fewest_rows
         has_rows = len(below) > 1 and not is_pairs
         if not first.has_values and (fills_the_table or has_rows):
             return start
@@ -263,7 +273,8 @@ def _doubt_over_values(top: TopRows, end: int) -> HeaderDoubt | None:
 def _doubt_over_words(top: TopRows, at: int, end: int, *, may_skip: bool) -> HeaderDoubt | None:
     """Whether, in a table of words, a title may be the header, or the header a title."""
     title = top.rows[0]
-    if at == 1 and len(title.cells) == 1 < top.width and top.touches_row_above(1) and not top.is_comment(0):
+    is_one_field_over_several = len(title.cells) == 1 and top.width > 1
+    if at == 1 and is_one_field_over_several and top.touches_row_above(1) and not top.is_comment(0):
         return HeaderDoubt("one_column", title)
     names_only_the_second_column = len(top.used) == 2 and top.rows[end - 1].filled == [max(top.used)]
     next_may_be_names = not _unnamed(top, end, end + 1) and end + 1 < len(top.rows) and not top.is_data(end)
@@ -273,6 +284,7 @@ def _doubt_over_words(top: TopRows, at: int, end: int, *, may_skip: bool) -> Hea
 
 
 def _header_of(rows: Sequence[TextRow], start: int, end: int) -> Header:
+    """The header that these rows make up. All rows above them are titles."""
     own = rows[start:end]
     return Header(_joined_names(own), own[-1].number, own, titles=rows[:start])
 
@@ -292,7 +304,7 @@ def _joined_names(rows: Sequence[TextRow]) -> list[str]:
     parts = [""] * len(rows)
     for column in range(max(len(row.cells) for row in rows)):
         cells = [row.cell(column) for row in rows]
-        inherited = next((level for level, cell in enumerate(cells) if cell), 0)
-        parts = parts[:inherited] + cells[inherited:]
+        first_filled = next((level for level, cell in enumerate(cells) if cell), 0)
+        parts = parts[:first_filled] + cells[first_filled:]  # The upper parts stay those of the last column.
         names.append(" ".join(filter(None, parts)))
     return names

@@ -8,11 +8,11 @@ STEMS = ("tota", "sum", "gesamt", "ergebnis", "razem", "celkem", "toplam", "ит
 """A quick search for these, in any letter case, finds every cell that holds a word for a total."""
 
 _LONGEST_LABEL = 100
-_IN_CHARACTERS = "[合小总總][計计]|합계|소계"
+_EAST_ASIAN_TOTAL = "[合小总總][計计]|합계|소계"
 _TOTAL = (
     r"(?:\b(?:(?:sub|grand)?tota(?:ls?|le|les|li|lt|al|is|ux)|(?:zwischen|end)?summe|sum|summa|suma|insgesamt"
     r"|gesamt(?:summe|betrag|ergebnis|kosten|preis)?|ergebnis|razem|celkem|toplam|итого?|всего)\b"
-    rf"|{_IN_CHARACTERS}|(?-i:[a-z]Total\b))"
+    rf"|{_EAST_ASIAN_TOTAL}|(?-i:[a-z]Total\b))"
 )
 _AVERAGE = "average|avg|mean|median"
 _STATISTIC = f"{_AVERAGE}|min|max|minimum|maximum|count"
@@ -22,7 +22,7 @@ _GERMAN_BALANCE = r"(?:anfangs|end)?saldo|kontostand"
 
 
 class Label:
-    """A kind of label. Prose is never one, so long cells are not tried."""
+    """A pattern for one kind of label. Prose is never one, so long cells are not tried."""
 
     def __init__(self, pattern: str) -> None:
         self._pattern = re.compile(pattern, re.IGNORECASE | re.DOTALL)
@@ -35,7 +35,7 @@ class Label:
 
 
 TOTAL_WORD = Label(_TOTAL)
-"""Within a longer text it may also be part of a name, as in `Total Wine`."""
+"""A word for a total. Within a longer text it may be part of a name, as in `Total Wine`."""
 BARE_TOTAL = Label(rf"\W*(?:grand )?{_TOTAL}\W*")
 """The word, and nothing else."""
 TOTAL_WITH_COLON = Label(rf"\W*(?:grand )?{_TOTAL} ?:.*")
@@ -44,7 +44,7 @@ NAMED_TOTAL = Label(rf"{_TOTAL} ?: \D+")
 """As in `Total: Account`, and not in a memo such as `Total: 3 boxes`."""
 NEVER_A_NAME = Label(
     r".*\b(?:(?:sub|sous|grand|zwischen)[- ]?(?:totals?|summe)|total g[eé]n[eé]ral|gesamtergebnis)\b.*"
-    rf"|\W*{_TOTAL} ?:.*|.*{_TOTAL} ?:|totals? (?:for|-) .+|{_IN_CHARACTERS}"
+    rf"|\W*{_TOTAL} ?:.*|.*{_TOTAL} ?:|totals? (?:for|-) .+|{_EAST_ASIAN_TOTAL}"
 )
 """No firm or product is called `Subtotal`, `Grand total`, `Total for East` or `East total:`."""
 TOTAL_OF_ACCOUNTS = Label(
@@ -59,10 +59,12 @@ RESULT = Label(
 )
 """A line that accounts work out from other lines."""
 ALL = Label(r"\(?(?:all|overall|alle|tous|toutes|todos)\b[\w ]{0,30}\)?")
+"""As in `All regions`, and the `(All)` of a pivot table."""
 STARS = Label(r"\*+(?: .*)?")
 """SAP marks a subtotal with stars."""
 AVERAGE = Label(rf"(?:{_AVERAGE})\W*")
 AVERAGE_OF = Label(rf"(?:{_AVERAGE})\b.*")
+"""As in `Average size`."""
 GROUP_STATISTIC = Label(r"(?-i:.+ (?:Average|Count))")
 """A spreadsheet's Subtotal command writes `East Average`."""
 _BALANCE = rf"(?:{_AT_AN_END}) (?:balance(?:{_WHEN})?|amount{_WHEN})|balance{_WHEN}|{_GERMAN_BALANCE}"

@@ -1,4 +1,4 @@
-"""Says how strongly a row is marked as a total, by its looks alone. The sums are the other half."""
+"""Says how strongly a row is marked as a total, by its looks alone. `restating` checks the sums."""
 
 import re
 from collections.abc import Sequence
@@ -55,6 +55,7 @@ class TotalCandidate:
 
     @property
     def is_labelled(self) -> bool:
+        """Whether its label, or its workbook, makes it at least likely to be a total."""
         return self.is_strong or self.mark == "likely"
 
     @property
@@ -73,7 +74,7 @@ RowVerdicts = dict[TotalCandidate, RowVerdict]
 
 
 class MarkReader:
-    """Compares one row with the table's data and with the rows that touch it."""
+    """Finds one row's mark, by comparing it with the table's data and with the rows that touch it."""
 
     def __init__(
         self, row: TextRow, neighbours: Sequence[TextRow], profile: DataProfile, *, has_sum_formula: bool
@@ -98,7 +99,7 @@ class MarkReader:
             for column, cell in self._texts.items()
             if all(other.cell(column) != cell for other in neighbours)
         ]
-        """What a row of data has and a total has not: a date, an ID or words that its neighbours lack."""
+        """The dates, IDs and words of this row that its neighbours lack. Data has some, a total none."""
 
     def candidate(self) -> TotalCandidate | None:
         """The row with its mark, or None if it cannot be a total."""
@@ -133,10 +134,12 @@ class MarkReader:
 
     @property
     def _is_last(self) -> bool:
+        """Whether no row touches it from below, or only one such as `Average`."""
         below = (other for other in self._neighbours if other.number > self._row.number)
         return all(labels.SUMMARY.matches(other.first) for other in below)
 
     def _mark_with_total_word(self) -> Mark:
+        """The mark of a row that has a word for a total. The first test that applies decides."""
         row, label = self._row, self._row.cell(self._label_column)
         is_bare = labels.BARE_TOTAL.matches(label)
         if labels.TOTAL_WITH_COLON.matches(row.first):
@@ -168,6 +171,7 @@ class MarkReader:
         return all(map(_ROUGH_FIGURE.match, self._own_texts))
 
     def _mark_without_total_word(self, label: str) -> Mark | None:
+        """The mark of any other row, or None if it cannot be a total."""
         if len(self._own_texts) > 1:
             return "none"
         if labels.SUMMARY.matches(label) and self._row.filled[0] in self._profile.words_for_values(self._row):

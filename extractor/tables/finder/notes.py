@@ -9,6 +9,7 @@ from extractor.tables.text_rows import DataProfile, TextRow
 
 _LETTER = r"[^\W\d]"
 _LONG_WORD = re.compile(rf"\s{_LETTER}{{4}}|{_LETTER}{{4}}:?\s")
+# The atomic groups keep a long cell from being tried in every possible split.
 _TWO_WORDS = re.compile(rf"(?>.*?{_LETTER}{{3}})(?>.*?\s).*?{_LETTER}{{2}}", re.DOTALL)
 # How a note starts: `* Estimated`, `1. Prices include`, `Source:` or a line of dashes.
 _NOTE_MARK = re.compile(
@@ -17,6 +18,7 @@ _NOTE_MARK = re.compile(
 _SEARCHED_CHARACTERS = 200
 _SENTENCE_WORDS = 3
 _NARROW_TABLE = 3
+"""With up to this many columns, a row of one cell may well be data."""
 
 
 def is_heading(row: TextRow, profile: DataProfile) -> bool:
@@ -41,7 +43,8 @@ def is_thin(row: TextRow, width: int) -> bool:
     if width < 2:
         return False
     count = len(row.filled)
-    return row.is_caption or 2 * count <= width or count == 2 < width
+    is_a_pair_in_a_wider_table = count == 2 and width > 2
+    return row.is_caption or count <= width / 2 or is_a_pair_in_a_wider_table
 
 
 def notes_at_the_end(
@@ -84,7 +87,7 @@ def _is_a_line_of_text(row: TextRow, *, follows_blank: bool) -> bool:
 
 
 def _is_unlike_data(row: TextRow, width: int, profile: DataProfile) -> bool:
-    """A row with a value in its place must be both thin and like a note. For others, either is enough."""
+    """Whether the row is thin or reads like a note. If it has a value in its place, it must do both."""
     if not row.filled:
         return True
     if labels.has_total_word(row) and len(row.filled) > 1 and row.has_values:

@@ -17,6 +17,7 @@ from extractor.tables.finder.totals import verdicts_on
 from extractor.tables.text_rows import DataProfile, TextRow
 
 _ROWS_AFTER_A_TOTAL = 3
+"""This many rows below a total are examined too, since results such as `Net income` stand there."""
 
 
 class WorkbookTotals(NamedTuple):
@@ -40,6 +41,8 @@ class Landmarks(NamedTuple):
 
 
 class Outline:
+    """Takes a table block by block, and keeps only what the verdicts on its totals will need."""
+
     def __init__(
         self, profile: Callable[[], DataProfile], workbook_totals: WorkbookTotals, protected: ProtectedRows
     ) -> None:
@@ -71,17 +74,20 @@ class Outline:
         return {each.row.number for each in found if each.is_labelled}
 
     def verdicts(self) -> RowVerdicts:
+        """The verdict on each candidate, once the last block has been added."""
         if not (self._adder and self._segments):
             return {}
         return verdicts_on(self._segments, self._adder, self._data_labels)
 
     def _figures(self, block: TextBlock, *, is_large: bool) -> list[pa.Array]:
+        """The block's columns of figures, as numbers. The first call chooses the columns."""
         self._adder = self._adder or Adder(self.profile(), is_large=is_large)
         return self._adder.of_block(block.columns)
 
     def _candidates(
         self, block: TextBlock, landmarks: Landmarks, figures: candidates.ReadFigures
     ) -> list[TotalCandidate]:
+        """The rows of the block that may be totals, each with its mark."""
         numbers = self._worth_examining(block, landmarks, figures)
         with_neighbours = block.rows(number + step for number in numbers for step in (-1, 0, 1))
         rows = {row.number: row for row in (*self._touching, *with_neighbours)}
@@ -103,6 +109,7 @@ class Outline:
     def _worth_examining(
         self, block: TextBlock, landmarks: Landmarks, figures: candidates.ReadFigures
     ) -> set[int]:
+        """The numbers of the rows that stand out by their words, formulas, gaps or place."""
         first, last = block.numbers[0], block.numbers[-1]
         by_the_workbook = {*self._workbook_totals.declared, *self._workbook_totals.summing}
         marked = [*landmarks.labelled, *(number for number in by_the_workbook if first <= number <= last)]
@@ -127,6 +134,7 @@ class Outline:
     def _add_segments(
         self, block: TextBlock, found: list[TotalCandidate], group_starts: set[int], figures: list[pa.Array]
     ) -> None:
+        """Cut the block at each candidate and each start of a group, and keep the sums of the pieces."""
         assert self._adder is not None
         own_sums = self._adder.of_rows([each.row for each in found]) if found else []
         segments = {each.row.number: Segment(sums, each) for each, sums in zip(found, own_sums, strict=True)}
@@ -140,7 +148,8 @@ class Outline:
                 self._segments.append(Segment(self._adder.zero))
             if segment := segments.get(number):
                 self._segments.append(segment)
-                if segment.candidate and not segment.candidate.row.is_ragged:  # Else `figures` lack it.
+                # The candidate must not count in the next run too. A ragged one is not among `figures`.
+                if segment.candidate and not segment.candidate.row.is_ragged:
                     added = above.plus(segment.sums)
         self._add_run(whole.minus(added))
 

@@ -10,6 +10,7 @@ _PLACEHOLDERS = frozenset({"Loading...", "Loading…", *ERROR_CELLS})
 
 
 def is_placeholder(row: TextRow) -> bool:
+    """Whether the row holds nothing but `Loading...` or errors."""
     return all(row.cell(column) in _PLACEHOLDERS for column in row.filled)
 
 

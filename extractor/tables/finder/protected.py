@@ -9,13 +9,16 @@ from extractor.tables.text_rows import TextRow
 
 
 class ProtectedRows:
-    """Those that match `keep_rows`, and a merge's deletes, which may hold no more than a key and a mark."""
+    """The rows that match `keep_rows`, and those that delete a key in a merge. Ask with `row in protected`.
+
+    A delete may fill no more than its key and the columns of `delete_when`, and so look like a note.
+    """
 
     def __init__(self, rule: DatasetRule, names: Sequence[str]) -> None:
         """`names` are those of the header."""
         self._rule, self._names = rule, names
-        self._marks = self._columns(rule.delete_when)
-        self._key_and_marks = self._columns(rule.primary_key) | self._marks
+        self._flags = self._columns(rule.delete_when)
+        self._key_and_flags = self._columns(rule.primary_key) | self._flags
         self._order = self._columns([rule.order_by] if rule.order_by else [])
 
     def __contains__(self, row: TextRow) -> bool:
@@ -29,17 +32,16 @@ class ProtectedRows:
         """Whether a row that ends early has a key and the values of `delete_when`, and nothing else."""
         row = TextRow(0, cells)
         return self._is_a_delete(row) and all(
-            row.cell(column).lower() in FLAG_SPELLINGS[mark]
-            if isinstance(mark, bool)
-            else row.cell(column) == mark
-            for name, mark in self._rule.delete_when.items()
+            _spells(row.cell(column), value)
+            for name, value in self._rule.delete_when.items()
             for column in self._columns([name])
         )
 
     def _is_a_delete(self, row: TextRow) -> bool:
-        if not self._marks or row.is_ragged:
+        """Whether it fills the key and the columns of `delete_when`, and at most `order_by` besides."""
+        if not self._flags or row.is_ragged:
             return False
-        return self._key_and_marks <= set(row.filled) <= self._key_and_marks | self._order
+        return self._key_and_flags <= set(row.filled) <= self._key_and_flags | self._order
 
     def _columns(self, wanted: Iterable[str]) -> set[int]:
         """The columns of these names, as the file spells them or as `rename` does."""
@@ -48,6 +50,13 @@ class ProtectedRows:
             return set()
         slugs |= {slug(old) for old, new in self._rule.rename.items() if slug(new) in slugs}
         return {column for column, name in enumerate(self._names) if slug(name) in slugs}
+
+
+def _spells(cell: str, value: str | bool) -> bool:
+    """Whether the cell holds this value of `delete_when`. True and false have several spellings."""
+    if isinstance(value, bool):
+        return cell.lower() in FLAG_SPELLINGS[value]
+    return cell == value
 
 
 def matches(row: TextRow, patterns: Sequence[str]) -> bool:

@@ -1,9 +1,14 @@
 """Finds the rows that each candidate for a total restates, which means that it repeats their sums.
 
-The table comes as a list of segments, each a candidate or a run of other rows. Going down the list, a
-candidate whose figures are the sums of the last segments takes their place, so that a grand total can restate
-it in turn. Going up does the same for totals that stand above their rows. Both ways are then gone again, now
-accepting the weakest matches too, which would have misled while the plainer totals were unknown.
+The table comes as a list of segments, each a candidate or a run of other rows. They are pushed on a stack
+from the top down. A candidate whose figures are the sums of the last segments takes their place:
+
+    10, 20, Subtotal 30, 5, 7, Subtotal 12, Total 42
+    Subtotal 30, Subtotal 12, Total 42
+    Total 42
+
+The same is then done from the bottom up, for totals that stand above their rows. If marked rows are left
+over, both passes run once more and accept weak matches too, which at first would have hidden plainer totals.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,12 +30,13 @@ SumMatch = Literal["convincing", "few_digits", "copy", "partial", "none"]
 """
 
 _NIL = 1e-6
+"""A sum of floats that is smaller than this counts as 0."""
 
 # These keep the work for each candidate small, however many there are.
 _MOST_SEGMENTS_BACK = 400
 _MOST_STARTS_TRIED = 8
-_MOST_TERMS = 4
-_MOST_SUBTRACTED = 12
+_MOST_TERMS = 4  # Up to this many are tried with every choice of signs.
+_MOST_SUBTRACTED = 12  # Up to this many are tried as the first one less all the others.
 _MOST_SUBTRACTED_IN_A_RESULT = 120
 
 # How many digits must agree, beyond the first of each figure, to rule out chance.
@@ -71,6 +77,8 @@ def follows_a_gap(segment: Segment, segments: Sequence[Segment]) -> bool:
 
 
 class _Found(NamedTuple):
+    """The segments that a candidate restates, and how well it does."""
+
     start: int
     """The index in the stack of the first segment that is restated."""
     match: SumMatch
@@ -94,13 +102,17 @@ class _Stack:
         return self._sums_before[-1].minus(self._sums_before[start])
 
     def is_first_row(self, start: int) -> bool:
+        """Whether no row lies before the segment at this index."""
         return not self._sums_before[start].rows
 
     def starts_a_group(self, start: int) -> bool:
         return start == 0 or self.segments[start].is_boundary or self.segments[start - 1].is_boundary
 
     def starts_near(self, figures: Sequence[float]) -> list[int]:
-        """The starts from which any sum comes near its figure, the latest first. Only these are compared."""
+        """The indices from which the segments add up to about one of these figures, the latest first.
+
+        This is a quick sieve. Only the runs that start at these indices are compared closely.
+        """
         if not self.segments:
             return []
         starts = {0, *range(len(self.segments))[-_MOST_SEGMENTS_BACK:]}
@@ -116,7 +128,10 @@ class _Stack:
         return [*latest_first[:_MOST_STARTS_TRIED], *islice(of_groups, _MOST_STARTS_TRIED)]
 
     def differences(self, most: int) -> Iterator[tuple[int, Sums]]:
-        """Up to `most` of the last segments with some subtracted, as in a profit. Each has its start."""
+        """Ways to add and subtract up to `most` of the last segments, as a profit does with costs.
+
+        Yields the index of the first segment that takes part, and the outcome.
+        """
         recent = range(len(self.segments))[-_MOST_SEGMENTS_BACK:]
         starts = list(islice((start for start in reversed(recent) if self.segments[start].has_figures), most))
         for count, start in enumerate(starts, 1):
@@ -171,6 +186,7 @@ class Restatements:
         return stack.segments
 
     def _record(self, candidate: TotalCandidate, found: _Found, stack: _Stack) -> None:
+        """Note the match, and which other candidates lie among the rows that it covers."""
         self.matches[candidate] = found.match
         first = found.start if stack.starts_a_group(found.start) else found.start + 1
         self.restated_by |= {each.candidate: candidate for each in stack.segments[first:] if each.candidate}
@@ -180,6 +196,7 @@ class Restatements:
     def _best_match(
         self, candidate: TotalCandidate, own: Sums, stack: _Stack, tries_differences: bool
     ) -> _Found | None:
+        """The last segments of the stack that the candidate restates. `own` are its own figures."""
         figures = self._without_ids(candidate, own.figures)
         partial = None
         for start in stack.starts_near(figures):
@@ -204,7 +221,10 @@ class Restatements:
     def _as_a_difference(
         self, candidate: TotalCandidate, figures: list[float], stack: _Stack
     ) -> _Found | None:
-        """A difference is tried for a result such as `Net income`, and for any row close below a total."""
+        """Match the figures with a difference of the last segments.
+
+        That is tried only for a result such as `Net income`, and for a row close below a total.
+        """
         is_result = candidate.mark == "result"
         if not is_result and not any(each.restates for each in stack.segments[-2 * _MOST_TERMS :]):
             return None
@@ -228,8 +248,9 @@ class Restatements:
 
         # Round numbers often add up by chance. Their zeros count only where a marked row ends a group.
         digits = _telling_digits(agreement, counts_zeros=is_group)
-        is_convincing = digits >= (_DIGITS_FOR_A_GROUP if is_group else _DIGITS_FOR_ANY_RUN)
-        if agreement.share <= 0.5 and digits < _DIGITS_WITH_NO_OTHER_SIGN:
+        digits_needed = _DIGITS_FOR_A_GROUP if is_group else _DIGITS_FOR_ANY_RUN
+        is_convincing = digits >= digits_needed
+        if not agreement.is_in_most_figures and digits < _DIGITS_WITH_NO_OTHER_SIGN:
             has_some_evidence = is_convincing or (bool(agreement.digits) and candidate.is_strong)
             if not (self._takes_weak_matches and has_some_evidence):
                 return "none"
@@ -255,7 +276,7 @@ class Restatements:
 def _convinces_with_no_mark(agreement: Agreement, rows: int, *, is_all: bool) -> bool:
     """Whether the sums alone show that a row is no data. One column of several may add up by chance."""
     digits = _telling_digits(agreement, counts_zeros=False)
-    if agreement.share <= 0.5:
+    if not agreement.is_in_most_figures:
         return len(set(agreement.digits)) > 1 and digits >= _DIGITS_WITH_SIGNS_AGAINST
     if is_all and rows > 2:
         return digits >= _DIGITS_FOR_ANY_RUN

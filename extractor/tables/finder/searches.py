@@ -13,6 +13,7 @@ from extractor.tables.finder.header import Header
 from extractor.tables.finder.protected import matches
 from extractor.tables.text_rows import TextRow
 
+# Rows are rare if they are at most 200, or one in a hundred.
 _ALWAYS_RARE = 200
 _ROWS_FOR_EACH_RARE_ONE = 100
 _LEAST_UNUSED_ROWS = 3
@@ -100,6 +101,6 @@ def matching(block: TextBlock, patterns: Sequence[str]) -> list[int]:
 
 
 def _longest_plain_part(pattern: str) -> str:
-    """Text that every cell holds which matches the pattern."""
+    """The longest part of a glob that is plain text. A cell without it cannot match."""
     outside_brackets = re.sub(r"\[.*\]|\{.*\}", "*", pattern)
     return str(max(re.findall(r"[A-Za-z0-9 ]*", outside_brackets), key=len))

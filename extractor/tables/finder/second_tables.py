@@ -1,4 +1,4 @@
-"""Finds where another table starts below the first. Its rows would else load under the wrong names."""
+"""Finds where another table starts below the first. Its rows must not load under the wrong names."""
 
 import re
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ def starts_a_table(
     if len(names) < 2 or row.has_values or row.is_caption or labels.BARE_TOTAL.matches(row.first):
         return False
     header_names = {name.strip() for each in header.rows for name in each.cells}
-    if 2 * len(names & header_names) > len(names):
+    if len(names & header_names) > len(names) / 2:
         return True
     if len(names) < len(row.filled) or not all(_lies_under(each, row) for each in below):
         return False

@@ -17,6 +17,7 @@ NEAR = 0.001
 
 _FLOAT_NOISE = 1e-11
 _DIGITS_OF_A_NEAR_MISS = 2
+"""A figure that only comes near its sum is as good evidence as this many digits that agree."""
 # Reading numbers twice would slow a large table that has no totals. A few columns are evidence enough.
 _COLUMNS_OF_A_LARGE_TABLE = 3
 _MOST_COLUMNS = 40
@@ -60,14 +61,19 @@ class Agreement(NamedTuple):
     digits: list[str]
     """The digits of each figure that agrees with a sum of several, and so does not merely repeat one."""
 
+    @property
+    def is_in_most_figures(self) -> bool:
+        return self.share > 1 / 2
+
 
 class Adder:
     """Reads and sums the figures of one table."""
 
     def __init__(self, profile: DataProfile, *, is_large: bool) -> None:
-        """Of a large table only a few columns are summed, and amounts with a fraction are preferred."""
+        """Choose the columns to sum: only a few in a large table."""
         columns = sorted(DataProfile(profile.rows, MANY).figures, reverse=True)
         cells = {column: [row.cell(column) for row in profile.rows] for column in columns}
+        # Numbers with a fraction come first, since they are the least likely to add up by chance.
         columns.sort(key=lambda at: (profile.typed.get(at) != "number", "".join(cells[at]).isdigit()))
         most = _COLUMNS_OF_A_LARGE_TABLE if is_large else _MOST_COLUMNS
         self.columns = [
@@ -109,12 +115,13 @@ class Adder:
                 continue
             digits = _digits(row.cell(column)).lstrip("0") if addends > 1 else ""
             decimals = len(_digits(row.cell(column).partition(mark)[2]))
-            if miss < max(10.0**-decimals / 2, abs(figure) * _FLOAT_NOISE):
+            half_of_the_last_digit = 10.0**-decimals / 2
+            if miss < max(half_of_the_last_digit, abs(figure) * _FLOAT_NOISE):
                 exact[column] = digits
             elif may_round and digits:
                 near[column] = digits[:_DIGITS_OF_A_NEAR_MISS]
         agreeing = near | exact
-        if 2 * len(agreeing) <= len(compared):
+        if len(agreeing) <= len(compared) / 2:
             agreeing = exact
         return Agreement(len(agreeing) / max(len(compared), 1), [each for each in agreeing.values() if each])
 
@@ -130,6 +137,7 @@ def sums_above(columns: Sequence[pa.Array], positions: Sequence[int]) -> list[Su
 
 
 def _running_sums(values: pa.Array, positions: Sequence[int]) -> list[float]:
+    """The sum of the values before each of these positions."""
     if len(positions) == 1:
         return [pc.sum(values[: positions[0]], min_count=0).as_py()]
     padded = pa.concat_arrays([pa.array([0.0]), values.cast(pa.float64())])

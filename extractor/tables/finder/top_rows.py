@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
 from statistics import median_high
-from string import ascii_letters, digits
+from string import ascii_lowercase, ascii_uppercase, digits
 
 import pyarrow as pa
 
@@ -19,7 +19,12 @@ from extractor.tables.text_rows import MANY, DataProfile, TextRow, usual_width
 _PROFILED_ROWS = 20
 _ROWS_THAT_SHOW_A_PATTERN = 4
 _MOST_YEARS_APART = 10
-_SHAPES = str.maketrans(digits + ascii_letters, "9" * 10 + "a" * 26 + "A" * 26)
+_FEWEST_IN_A_SERIES = 3
+"""Two figures always rise or fall, so it takes this many to show an order."""
+# Turns `A-1001` into its shape, `A-9999`.
+_SHAPES = str.maketrans(
+    dict.fromkeys(digits, "9") | dict.fromkeys(ascii_lowercase, "a") | dict.fromkeys(ascii_uppercase, "A")
+)
 _YEAR = re.compile(r"(?:19|20)\d\d")
 # A year, a month or day such as 202601, or the 0 with which pandas names a column.
 _NUMBER_FOR_A_NAME = re.compile(rf"{_YEAR.pattern}(?:\d\d){{0,2}}|0")
@@ -70,8 +75,9 @@ class TopRows:
     def _fills_few_columns(self, index: int) -> bool:
         """Whether it fills half of the columns or fewer, unless it names as many as a row of data fills."""
         filled = self.rows[index].filled
-        lacks_only_the_first = filled[-1] == max(self.used) > 0 and len(filled) + 1 >= len(self.used)
-        if 2 * len(filled) > len(self.used) or lacks_only_the_first:
+        reaches_the_last_column = filled[-1] > 0 and filled[-1] == max(self.used)
+        lacks_only_the_first = reaches_the_last_column and len(filled) + 1 >= len(self.used)
+        if len(filled) > len(self.used) / 2 or lacks_only_the_first:
             return False
         is_as_full_as_data = len(filled) >= max(2, median_high(len(row.filled) for row in self.profile.rows))
         return not (is_as_full_as_data and self.names_typed_columns(index))
@@ -86,6 +92,7 @@ class TopRows:
         return self.rows[index].filled == shape and not self.rows[index].has_values and starts_groups
 
     def is_comment(self, index: int) -> bool:
+        """Whether it starts with `#`, and has another number of fields than the data."""
         return self.rows[index].cells[0].startswith("#") and len(self.rows[index].cells) != self.width
 
     def is_units(self, index: int) -> bool:
@@ -120,12 +127,12 @@ class TopRows:
             spells_null = any(row.cell(column) for column in self.profile.typed)
             return spells_null or self._recurs(row, row.kinds) or self._is_like_a_row_below(index)
         in_place = self.profile.values_in_place(row)
-        if compared[0] not in in_place or 2 * len(in_place) < len(compared):
+        if compared[0] not in in_place or len(in_place) < len(compared) / 2:
             return False
         return not self._has_numbers_for_names(index, in_place)
 
     def has_a_date_beside_an_amount(self, index: int) -> bool:
-        """Whether it has what no header has, whatever the rows below are like."""
+        """Whether it has a date, and an amount for each date. No header does, whatever lies below it."""
         row = self.rows[index]
         amounts = [column for column in row.columns_of("number") if not _YEAR.fullmatch(row.cell(column))]
         return 0 < len(row.columns_of("date")) <= len(amounts)
@@ -159,20 +166,22 @@ class TopRows:
             return self._may_name_columns(index, columns)
         if len(below) < _ROWS_THAT_SHOW_A_PATTERN:
             return True
-        # The first may be the corner of a matrix, such as 0. Two figures always rise or fall.
-        series = columns[1:]
-        return len(series) > 2 and _rise_or_fall(row, series) and not _rise_or_fall(below[0], series)
+        series = columns[1:]  # The first may be the corner of a matrix, such as 0.
+        if len(series) < _FEWEST_IN_A_SERIES:
+            return False
+        return _rise_or_fall(row, series) and not _rise_or_fall(below[0], series)
 
     def names_typed_columns(self, index: int) -> bool:
         """Whether the row has words over most columns of values, and nothing that is like their data."""
         row = self.rows[index]
         words = self.profile.words_for_values(row)
-        if 2 * len(words) <= len(self.profile.typed):
+        if len(words) <= len(self.profile.typed) / 2:
             return False
         is_like_data = self.profile.values_in_place(row) or self._recurs(row, words)
         return not is_like_data and not self.is_units(index)
 
     def touches_row_above(self, index: int) -> bool:
+        """Whether there is a row above it, with no blank one between them."""
         return index > 0 and self.rows[index - 1].number + 1 == self.rows[index].number
 
     def follows_blank(self, index: int) -> bool:
@@ -202,7 +211,8 @@ class TopRows:
         row = self.rows[index]
         values = [row.cell(column) for column in columns]
         are_years = all(map(_YEAR.fullmatch, values))
-        is_a_count = len(values) > 2 and (_counts_from(0, values) or _counts_from(1, values))
+        counts_up = _counts_from(0, values) or _counts_from(1, values)
+        is_a_count = counts_up and len(values) >= _FEWEST_IN_A_SERIES
         are_periods = all(map(_NUMBER_FOR_A_NAME.fullmatch, values))
         if (are_periods or is_a_count) and _USUAL_COLUMN_NAME.fullmatch(row.first):
             return True
@@ -255,7 +265,7 @@ class TopRows:
         row, below = self.rows[index], self.rows[index + 1 :]
         if not below:
             return False
-        if all(len(set(each.cells)) == 1 < len(each.cells) for each in (row, below[0])):
+        if _repeats_one_cell(row) and _repeats_one_cell(below[0]):
             return True
         for other in (below[0], below[-1]):
             for own_cell, other_cell in zip(row.cells, other.cells, strict=False):
@@ -271,11 +281,17 @@ class TopRows:
     @cached_property
     def _cell_counts(self) -> Counter[tuple[int, str]]:
         """How many different rows have each cell. A header that is repeated counts once."""
-        rows = {tuple(row.cells) for row in self.rows if 2 * len(row.filled) > len(self.used)}
+        rows = {tuple(row.cells) for row in self.rows if len(row.filled) > len(self.used) / 2}
         return Counter(entry for cells in rows for entry in enumerate(cells))
 
 
+def _repeats_one_cell(row: TextRow) -> bool:
+    """Whether the row has several cells, which are all the same."""
+    return len(row.cells) > 1 and len(set(row.cells)) == 1
+
+
 def _counts_from(first: int, values: Sequence[str]) -> bool:
+    """Whether the values count up by one, starting at `first`."""
     return all(value == str(number) for number, value in enumerate(values, first))
 
 

@@ -1,7 +1,7 @@
 """Says of each candidate whether it is a total, data or unclear.
 
-A first verdict weighs the row's mark against how well it restates other rows. Then the rest of the table has
-its say: the row's peers, the other totals, the row's place, and the rows that are labelled alike.
+A first verdict is looked up by the row's mark and by how well it restates other rows. Later steps may change
+it, in the light of rows with the same weak mark, the other totals, the row's place, and rows of its label.
 """
 
 from collections import Counter, defaultdict
@@ -31,8 +31,8 @@ _FIRST_VERDICTS: dict[Mark, tuple[RowVerdict, ...]] = {
 # fmt: on
 
 # How large a row at an end of the table must be, to be a stale or a partial total.
-_LEAST_AVERAGE_ROWS = 1.8
-_LEAST_SHARE_WITH_A_LONG_LABEL = 0.2
+_LEAST_AVERAGE_ROWS = 1.8  # A bare `Total` must be as large as this many average rows.
+_LEAST_SHARE_WITH_A_LONG_LABEL = 0.2  # `Total so far` must also be this share of all other rows.
 _LEAST_SHARE_WITH_NO_LABEL = 0.9
 
 _MATCHES_THAT_OUTWEIGH_A_MISS = 3
@@ -61,6 +61,8 @@ def _first_verdict(candidate: TotalCandidate, match: SumMatch) -> RowVerdict:
 
 
 class _Judge:
+    """Reaches the verdicts in steps, each of which may overrule those before it."""
+
     def __init__(self, segments: Sequence[Segment], found: Restatements) -> None:
         self._segments, self._found = segments, found
         self._verdicts = {each: _first_verdict(each, match) for each, match in found.matches.items()}
@@ -75,6 +77,7 @@ class _Judge:
         return set(filter(self._found.adds_up, data))
 
     def final_verdicts(self) -> RowVerdicts:
+        """The verdicts, with those rows unclear that stand below the total that ends the table."""
         out_of_place = [*self._below_the_grand_total(), *self._alone_below_a_total()]
         return self._verdicts | dict.fromkeys(out_of_place, "unclear")
 
@@ -92,7 +95,10 @@ class _Judge:
         return verdicts
 
     def _on_peers(self, peers: Sequence[TotalCandidate]) -> RowVerdicts:
-        """If several add up and few do not, they are totals. The more that do not, the likelier is chance."""
+        """Verdicts on rows of one weak mark. They are totals if several add up and few do not.
+
+        The more of them miss their sums, the likelier it is that the others add up by chance.
+        """
         matches = {each: self._found.matches[each] for each in peers if self._found.adds_up(each)}
         counts, misses = Counter(matches.values()), len(peers) - len(matches)
         has_two_sums = counts["convincing"] + counts["few_digits"] > 1
@@ -135,15 +141,17 @@ class _Judge:
         return verdicts
 
     def _any_match_is_enough(self, candidate: TotalCandidate, *, has_totals: bool) -> bool:
-        """It is if a larger total needs the row to be one, or if the row is labelled and well placed."""
+        """Whether even a weak match with the sums speaks against the row's being data.
+
+        It does if a larger total covers the row, or if the row is labelled and stands where totals do.
+        """
         if self._is_part_of_a_total(candidate):
             return True
         if has_totals and candidate.mark in ("likely", "possible", "result"):
             return True
         is_last = candidate is self._segments[-1].candidate
-        return (
-            candidate.is_labelled and (candidate.is_bare or is_last) and self._verdicts[candidate] == "data"
-        )
+        is_data_so_far = self._verdicts[candidate] == "data"
+        return is_data_so_far and candidate.is_labelled and (candidate.is_bare or is_last)
 
     def _is_part_of_a_total(self, candidate: TotalCandidate) -> bool:
         """Whether it lies among the rows that a total restates."""
@@ -239,7 +247,8 @@ def _shared_by_label(verdicts: RowVerdicts, data_labels: Collection[str]) -> Row
             continue
         with_figures = [each for each in others if each.row.has_values]
         has_data = label in data_labels or any(verdicts[each] == "data" for each in with_figures)
-        are_totals = not has_data and len(with_figures) < len(alike) - len(others)
+        total_count = len(alike) - len(others)
+        are_totals = not has_data and len(with_figures) < total_count
         verdict: RowVerdict = "total" if are_totals else "unclear"
         shared |= dict.fromkeys(alike, verdict)
     return shared
@@ -250,4 +259,4 @@ def _is_as_large(row: Sums, others: Sums, least_share: float) -> bool:
     pairs = zip(row.figures, others.figures, strict=True)
     shares = [figure / total for figure, total in pairs if figure and total]
     large = [share for share in shares if share >= least_share]
-    return bool(large) and 2 * len(large) >= len(shares)
+    return bool(large) and len(large) >= len(shares) / 2

@@ -14,7 +14,10 @@ _MOST_SHOWN = 10
 
 
 def header(table: Table, found: Header, line_of: Callable[[int], int] = int) -> ParseError:
-    """For a header that is in doubt. `skip_lines` counts lines, which `line_of` gives for a row's number."""
+    """The failure for a header that is in doubt.
+
+    `line_of` gives the line on which a row starts, since the advice on `skip_lines` has to count lines.
+    """
     assert found.doubt is not None
     about, row, rows_to_join = found.doubt
     place, above = _place(table, row), line_of(row.number) - 1
@@ -39,7 +42,7 @@ def header(table: Table, found: Header, line_of: Callable[[int], int] = int) -> 
 
 
 def second_table(table: Table, row: TextRow, line: int, size: int | None, *, has_gap: bool) -> ParseError:
-    """For a table that starts at this row and line. `size` is its number of rows, if that is known."""
+    """The failure for a second table at this row and line. `size` is its number of rows, if known."""
     options = []
     if has_gap:
         options.append("stop_at_empty_row = true to read the rows above the first blank one")
@@ -56,7 +59,7 @@ def second_table(table: Table, row: TextRow, line: int, size: int | None, *, has
 
 
 def totals(table: Table, doubtful: Sequence[TotalCandidate]) -> ParseError:
-    """For rows that may be totals or data."""
+    """The failure for rows that may be totals or data."""
     shown = sorted(doubtful, key=lambda candidate: candidate.row.number)[:_MOST_SHOWN]
     sentences = [f"{_place(table, each.row)} holds {{}}, which {_why_in_doubt(each)}." for each in shown]
     if len(doubtful) > len(shown):
