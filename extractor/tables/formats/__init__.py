@@ -1,4 +1,16 @@
-"""A module for each format, and the choice among them. Each is imported only when a file needs it."""
+"""A module for each format, and the choice among them. Each is imported only when a file needs it.
+
+A format's module is named after its reader, and has one function, `tables(source, rule, notes)`. That yields
+a `Table` for each table of the file, whose `batches` gives the rows. `text` is a short one to start from.
+The other modules serve these:
+
+- `delimited`: `head` reads the first lines, `dialect` the punctuation, and `splitter` and `quoting` the rest.
+- `excel`: `workbook` opens one, and `tab_choice` picks its tabs. `extent`, `xls_extent` and `long_strings`
+  keep it within memory. `display`, `formulas` and `workbook_parts` read what calamine does not give.
+- `excel`, `html` and `fixed_width` are grids of cells, in which `grid` finds the table.
+- `json`, `xml` and `avro` have helpers that start with their names, and share `paths`.
+- `decoding` turns bytes into text, and `sniffing` sees through a misleading extension.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -34,10 +46,10 @@ def reader_name(path: str, rule: DatasetRule, content_type: str | None = None) -
 
 
 class FileTables:
-    """A file's tables, each valid until the next is asked for."""
+    """Iterates over a file's tables. Each must be read before the next is asked for."""
 
     def __init__(self, reader: str, source: Source, rule: DatasetRule, notes: list[str]) -> None:
-        """`reader` is what `reader_name` gave. What concerns none of the tables goes to `notes`."""
+        """`reader` is what `reader_name` gave. Remarks on the file as a whole are added to `notes`."""
         self._source, self._rule, self._notes = source, rule, notes
         self.reader: str | None = reader
         """Once the tables are read, the reader that was really used. None if the file is passed through."""

@@ -75,22 +75,24 @@ def _records(header: Any, schema: Any, stream: BinaryIO) -> Iterator[Any]:
 
 
 def _blocks(records: Iterator[Any], columns: Columns) -> Iterator[RowBlock]:
-    """At least one, so that a file with no records still has its columns."""
-    first = 1
-    while (group := _next_group(records)) or first == 1:
-        yield RowBlock(
-            columns.names, columns.of(group), len(group), partial(range, first, first + len(group))
-        )
-        first += len(group) or 1
+    """The records in blocks. At least one, so that a file with no records still has its columns."""
+    first, group = 1, _next_group(records)
+    while True:
+        numbers = partial(range, first, first + len(group))
+        yield RowBlock(columns.names, columns.of(group), len(group), numbers)
+        first += len(group)
+        group = _next_group(records)
+        if not group:
+            return
 
 
 def _next_group(records: Iterator[Any]) -> list[Any]:
-    """Fewer of large records, of which one in a few is measured."""
+    """The records of the next block, which are fewer if they are large. Only some are measured."""
     group: list[Any] = []
     size = 0
     while size < _BATCH_BYTES and len(group) < _BATCH_RECORDS and (one := list(islice(records, 1))):
-        each = len(repr(one))
-        some = one + list(islice(records, min(_RECORDS_AT_ONCE - 1, _BATCH_BYTES // each)))
+        record_size = len(repr(one))
+        some = one + list(islice(records, min(_RECORDS_AT_ONCE - 1, _BATCH_BYTES // record_size)))
         group += some
-        size += each * len(some)
+        size += record_size * len(some)
     return group

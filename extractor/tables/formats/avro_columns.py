@@ -35,9 +35,12 @@ _LOGICAL = {
     **{("long", f"local-timestamp-{name}"): pa.timestamp(unit) for name, unit in _UNITS.items()},
 }
 _DECIMAL_DIGITS = 38
+_DECIMAL_BYTES = 16
 
 
 class Columns:
+    """Makes columns of the records of one schema."""
+
     def __init__(self, schema: dict[str, Any]) -> None:
         fields = schema["fields"]
         kinds = [_plain_type(field["type"]) for field in fields]
@@ -75,6 +78,7 @@ def _plain_type(kind: Any) -> dict[str, Any] | None:
 
 
 def _converter(kind: dict[str, Any], *, may_change_named: bool) -> _Convert | None:
+    """What turns a column of stored values into its logical type. None if fastavro has to do that."""
     stored, logical = kind["type"], kind.get("logicalType")
     if logical is None:
         return lambda values: values
@@ -88,9 +92,11 @@ def _converter(kind: dict[str, Any], *, may_change_named: bool) -> _Convert | No
 
 def _decimals(values: pa.Array, scale: int) -> pa.Array:
     """Avro stores the digits as a big-endian integer of any length, and Arrow as 16 little-endian bytes."""
-    sign = pc.if_else(pc.greater_equal(values, b"\x80"), b"\xff" * 16, b"\0" * 16)
-    padded = pc.binary_slice(pc.binary_join_element_wise(pc.binary_reverse(values), sign, b""), 0, 16)
-    return padded.cast(pa.binary(16)).view(pa.decimal128(_DECIMAL_DIGITS, scale))
+    is_negative = pc.greater_equal(values, b"\x80")
+    padding = pc.if_else(is_negative, b"\xff" * _DECIMAL_BYTES, b"\0" * _DECIMAL_BYTES)
+    padded = pc.binary_join_element_wise(pc.binary_reverse(values), padding, b"")
+    exact = pc.binary_slice(padded, 0, _DECIMAL_BYTES)
+    return exact.cast(pa.binary(_DECIMAL_BYTES)).view(pa.decimal128(_DECIMAL_DIGITS, scale))
 
 
 def _without_logical_type(kind: Any) -> Any:

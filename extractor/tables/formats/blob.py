@@ -11,6 +11,8 @@ from extractor.tables.source import Source
 from extractor.tables.table import Expected, RowBlocks, Table, arrow_batch
 
 _BATCH_BYTES = 2**21
+_INSIDE_A_CHARACTER = range(0x80, 0xC0)
+"""The bytes with which no UTF-8 character starts."""
 
 
 def tables(source: Source, rule: DatasetRule, notes: list[str]) -> Iterator[Table]:
@@ -34,13 +36,14 @@ class BlobTable(Table):
 
 
 def _partitions(blocks: Iterator[bytes], size: int, is_text: bool) -> Iterator[tuple[list[int], list[bytes]]]:
+    """Cut the bytes into pieces of at most `size`. Yields the offsets and bytes of several at a time."""
     held, offset = bytearray(), 0
     for block in blocks:
         held += block
         offsets, bodies = [], []
         while len(held) > size:
             cut = size
-            while is_text and held[cut] & 0xC0 == 0x80:  # Inside a character.
+            while is_text and held[cut] in _INSIDE_A_CHARACTER:
                 cut -= 1
             offsets.append(offset)
             bodies.append(bytes(held[:cut]))

@@ -1,4 +1,4 @@
-"""Bytes to text, in blocks."""
+"""Turns a file's bytes into UTF-8, and cuts that into blocks of whole lines."""
 
 import codecs
 import io
@@ -26,10 +26,12 @@ _LONGEST_MARK = 3
 _LINE_END = re.compile(rb"\r\n?|\n")
 _OPENING_FENCE = re.compile(rb"\A```[\w-]* *(?=[\r\n])")
 _CLOSING_FENCE = re.compile(rb"(?<=[\r\n])```\s*\Z")
+_CLOSING_FENCE_BYTES = 8
+"""The end of each chunk is held back, since a closing fence and its line ends may start there."""
 
 
 def as_utf8(stream: BinaryIO, encoding: str) -> Iterator[bytes]:
-    """For a format that declares its own encoding. Others take `marked_as_utf8`."""
+    """The text as UTF-8, whatever a byte order mark says. XML declares its own encoding."""
     return _converted(_chunks(stream), encoding)
 
 
@@ -54,7 +56,7 @@ def _chunks(stream: BinaryIO) -> Iterator[bytes]:
 
 
 def _converted(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    """What is UTF-8 already is left to be checked as it is parsed, by Arrow or by `Block.text`."""
+    """The chunks as UTF-8. Those that are so already are checked only later, by Arrow or `Block.text`."""
     return chunks if encoding == "utf-8" else (text.encode() for text in decode(chunks, encoding))
 
 
@@ -76,22 +78,22 @@ def wrong_encoding(encoding: str) -> ParseError:
 
 
 def content(stream: BinaryIO, encoding: str) -> Iterator[bytes]:
-    """As UTF-8, without a byte order mark or the code fence that comes with a copy from a chat."""
+    """The text as UTF-8, without a byte order mark or the code fence of a copy from a chat."""
     yield from unfenced(*marked_as_utf8(stream, encoding))
 
 
 def unfenced(encoding: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
     """What `marked_as_utf8` gives, without the mark or a code fence."""
     first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
-    if b"\0" in first[:2]:
+    if b"\0" in first[:2]:  # As in UTF-16 without a byte order mark.
         raise wrong_encoding(encoding)
     if not _OPENING_FENCE.match(first):
         yield from chain([first], chunks)
         return
     held = _OPENING_FENCE.sub(b"", first)
     for chunk in chunks:
-        yield held[:-8]
-        held = held[-8:] + chunk
+        yield held[:-_CLOSING_FENCE_BYTES]
+        held = held[-_CLOSING_FENCE_BYTES:] + chunk
     yield _CLOSING_FENCE.sub(b"", held)
 
 
@@ -113,6 +115,7 @@ class Block:
 
     @cached_property
     def line_ends(self) -> int:
+        """How many there are of \\n, \\r\\n and \\r."""
         return self.line_feeds + _count_lone_returns(self.data)
 
     @property
@@ -134,7 +137,7 @@ class Block:
         return copy
 
     def lines(self) -> list[str]:
-        """With their ends. Unlike `str.splitlines`, this knows only \\n, \\r\\n and \\r."""
+        """Its lines, with their ends. Unlike `str.splitlines`, this knows only \\n, \\r\\n and \\r."""
         return io.StringIO(self.text, newline="").readlines()
 
 
@@ -143,7 +146,9 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
     rest, last = b"", Block(b"", 1)
     for chunk in chunks:
         line = last.line + last.line_ends
-        cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1  # A last \r may be half of \r\n.
+        cut = chunk.rfind(b"\n") + 1
+        if not cut:
+            cut = chunk.rfind(b"\r", 0, -1) + 1  # A last \r may be half of \r\n.
         if cut:
             last, rest = Block(rest + memoryview(chunk)[:cut], line), chunk[cut:]
             yield last
@@ -175,6 +180,7 @@ def _count_lone_returns(data: bytes) -> int:
 def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
     """Make the next few items on another thread while the caller works on this one."""
     pool = Pool(1)
+    # Each task gives a list of one item, or an empty list at the end.
     coming = deque(pool.submit(list, islice(items, 1)) for _ in range(_ITEMS_AHEAD))
     try:
         while ready := coming.popleft().result():

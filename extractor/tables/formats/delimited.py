@@ -30,6 +30,9 @@ from extractor.tables.table import Expected, RowBlock, RowBlocks, Table
 _STAND_IN = "\x1f"
 # Exports write `="00123"`, which stops a spreadsheet from dropping the zeros.
 _TEXT_FORMULA = r'^="([^"]*)"$'
+_QUOTED_FIELD = re.compile(rb'(?<![^,;|\t\r\n])"(?:[^"]|"")*+"(?![^,;|\t\r\n])')
+_BLOCKS_WORTH_A_THREAD = 2
+"""A file with this many blocks after its first is split on a thread of its own."""
 
 
 def tables(source: Source, rule: DatasetRule, notes: list[str]) -> Iterator[Table]:
@@ -51,14 +54,15 @@ class DelimitedTable(Table):
             )
             if (header := head.header()) is None:
                 return
-            splitter, ahead = self._splitter(head, header), list(islice(blocks, 2))
-            body: Iterator[Block] = chain(
-                [first.split(head.line_of(header.last_row + 1) - first.line)[1]], ahead, blocks
-            )
+            splitter = self._splitter(head, header)
+            _, below_the_header = first.split(head.line_of(header.last_row + 1) - first.line)
+            next_blocks = list(islice(blocks, _BLOCKS_WORTH_A_THREAD))
+            is_large = len(next_blocks) == _BLOCKS_WORTH_A_THREAD
+            body: Iterator[Block] = chain([below_the_header], next_blocks, blocks)
             if head.dialect.escapes_only_marks:
                 body = map(head.dialect.prepared_block, body)
             split = (self._restored(batch) for batch in splitter.batches(body))
-            with closing(read_ahead(split) if len(ahead) > 1 else split) as batches:
+            with closing(read_ahead(split) if is_large else split) as batches:
                 yield from data_rows(batches, self, header)
             if splitter.has_padded and not self.rule.short_rows:
                 self.notes.append(
@@ -81,6 +85,7 @@ class DelimitedTable(Table):
         return Block.of([block.text.replace(self.rule.delimiter or "", _STAND_IN)], block.line)
 
     def _restored(self, batch: RowBlock) -> RowBlock:
+        """The batch with `="00123"` as `00123`, and with a long delimiter back in place of its stand-in."""
         if self._has_text_formulas:
             names = [re.sub(_TEXT_FORMULA, r"\1", name) for name in batch.names]
             batch = replace(batch, names=names, columns=list(map(_without_formulas, batch.columns)))
@@ -95,7 +100,7 @@ class DelimitedTable(Table):
         )
 
     def _splitter(self, head: Head, header: Header) -> Splitter:
-        """Also reports what the head has shown."""
+        """The splitter for the rows below the header. This also records the dialect for the report."""
         if self.rule.trim is None and head.is_padded(header):
             self.trim = True
             self.notes.append("Spaces around values are removed, as they only pad the columns.")
@@ -113,12 +118,14 @@ class DelimitedTable(Table):
 
 
 def _first_block(blocks: Iterator[Block], skip_lines: int) -> tuple[Block | None, int]:
-    """From the first line with content below `skip_lines`, and how many skipped lines start no row."""
+    """The block that starts at the first line with content below `skip_lines`, or None if there is none.
+
+    Also returns how many of the skipped line breaks lie within quotes, and so start no row.
+    """
     quoted_breaks = 0
     for block in blocks:
         skipped, rest = block.split(max(skip_lines + 1 - block.line, 0))
-        fields = re.findall(rb'(?<![^,;|\t\r\n])"(?:[^"]|"")*+"(?![^,;|\t\r\n])', skipped.data)
-        quoted_breaks += sum(map(count_lines, fields))
+        quoted_breaks += sum(map(count_lines, _QUOTED_FIELD.findall(skipped.data)))
         if found := re.search(rb"[^\s,;]", rest.data):
             return rest.split(count_lines(rest.data[: found.start()]))[1], quoted_breaks
     return None, 0

@@ -18,13 +18,16 @@ from extractor.tables.text_rows import SAMPLE_ROWS
 # In order of preference. A comma comes last, as it also turns up in numbers and prose.
 _DELIMITERS = "\t;|\x01,"
 _BAD_QUOTE = "a quote is not closed at the end of its field (see `quoting` and `escape`)"
+_LEAST_SHARE_OF_ONE_WIDTH = 0.8
+_LONGEST_NAME = 64
+_DATE_OR_SENTENCE = re.compile(r"^\W*\d+[-/:.]\d|[.!]$")
 _SWALLOWING_QUOTE = "a quote takes in whole rows below it (set quoting = false if it is text, or true if not)"
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.ROW_BYTES))
 
 
 class SplitRow(NamedTuple):
-    """Lines `start` up to `end`, counted from 0."""
+    """A record, which takes the lines from `start` up to `end`, counted from 0. A fault rejects it."""
 
     start: int
     end: int
@@ -39,9 +42,9 @@ class Dialect:
     escape: str | None
     is_padded: bool = False
     doubts_quotes: bool = False
-    """Many programs write tab-separated text with no quoting, so a field may simply start with a quote."""
+    """A quote may be plain text, since many programs write tab-separated files with no quoting."""
     escapes_only_marks: bool = False
-    """The escape character was detected. Before anything but a mark it is text, as in `C:\\temp`."""
+    """A backslash escapes only a quote, a delimiter or itself. Elsewhere it is text, as in `C:\\temp`."""
 
     def records(self, lines: Sequence[str], *, is_last: bool) -> Iterator[SplitRow]:
         """The records of these lines. A bad quote costs only its own line.
@@ -116,7 +119,7 @@ class Dialect:
         return len(cells) != usual or usual in widths
 
     def prepared(self, text: str) -> str:
-        """The text with each escape character doubled that is to stay."""
+        """The text as the parsers need it: a backslash that escapes nothing is doubled, so that it stays."""
         if not self.escapes_only_marks:
             return text
         marks = re.escape(f"{self.quote or ''}{self.delimiter}")
@@ -150,13 +153,14 @@ def _has_single_quotes(lines: Sequence[str], delimiter: str) -> bool:
         return False
     lines = [line for line in lines if line.strip()]
     quoted = sum(line.startswith("'") or f"{delimiter}'" in line for line in lines)
-    if 2 * quoted <= len(lines):
+    if quoted <= len(lines) / 2:
         return False
     records = Dialect(delimiter, "'", None).records(lines, is_last=True)
     return not any(record.fault or record.end > record.start + 1 for record in records)
 
 
 def _bad_rows(lines: Sequence[str], dialect: Dialect) -> int:
+    """How many records have a fault or an unusual width, when the lines are read in this dialect."""
     prepared = list(map(dialect.prepared, lines))
     records = [record for record in dialect.records(prepared, is_last=True) if record.cells]
     widths = Counter(len(record.cells) for record in records if not record.fault)
@@ -164,18 +168,18 @@ def _bad_rows(lines: Sequence[str], dialect: Dialect) -> int:
 
 
 def sniff_delimiter(lines: Sequence[str], rule: DatasetRule, default: str) -> str:
-    """The one that gives the most rows of one width."""
+    """The delimiter that gives the most rows of one width."""
     text = "".join(lines)
     marks = [mark for mark in _DELIMITERS if mark in text]
     if _tabs_only_pad(text, marks):
         marks.remove("\t")
     if marks == [default]:
         return default
-    scores = {
-        mark: _steadiness(lines, replace(dialect_of(lines, rule, mark), is_padded=True)) for mark in marks
-    }
-    ranked = sorted((mark for mark in marks if scores[mark][0]), key=lambda mark: scores[mark], reverse=True)
-    if len(ranked) > 1 and scores[ranked[1]][0] == 1 and _only_ends_lines(lines, ranked[0]):
+    scores = {mark: _fit_of(lines, replace(dialect_of(lines, rule, mark), is_padded=True)) for mark in marks}
+    ranked = sorted(
+        (mark for mark in marks if scores[mark].share), key=lambda mark: scores[mark], reverse=True
+    )
+    if len(ranked) > 1 and scores[ranked[1]].share == 1 and _only_ends_lines(lines, ranked[0]):
         raise ParseError(
             "unclear_delimiter",
             f"Every line ends in {ranked[0]!r}, but {ranked[1]!r} seems to separate its fields. Remove the "
@@ -198,17 +202,33 @@ def _only_ends_lines(lines: Sequence[str], mark: str) -> bool:
     return all(mark not in line.rstrip(f"{mark}\r\n") for line in lines)
 
 
-def _steadiness(lines: Sequence[str], dialect: Dialect) -> tuple[float, bool, bool]:
-    records = list(
-        islice((r for r in dialect.records(lines, is_last=False) if "".join(r.cells).strip()), SAMPLE_ROWS)
-    )
+class _Fit(NamedTuple):
+    """How well a delimiter splits some lines. Fits compare field by field, so the first weighs most."""
+
+    share: float = 0
+    """The share of the records that have the usual width."""
+    splits_the_first_row: bool = False
+    splits_words: bool = False
+    """No digit stands before it in the first row, so it is no decimal or grouping mark."""
+
+
+def _fit_of(lines: Sequence[str], dialect: Dialect) -> _Fit:
+    filled = (record for record in dialect.records(lines, is_last=False) if "".join(record.cells).strip())
+    records = list(islice(filled, SAMPLE_ROWS))
     widths = Counter(len(record.cells) for record in records if len(record.cells) > 1 and not record.fault)
-    width, count = widths.most_common(1)[0] if widths else (0, 0)
-    if not count or (3 * count < len(records) and len(records[0].cells) == 1):
-        return 0, False, False
-    # Of equals, commas that no digit precedes are neither decimal nor grouping marks.
-    has_header = not any(cell[-1:].isdigit() for cell in records[0].cells[:-1])
-    return round(count / len(records), 2), len(records[0].cells) == width, has_header and width > 2
+    if not widths:
+        return _Fit()
+    ((width, count),) = widths.most_common(1)
+    first_row = records[0].cells
+    is_one_column = len(first_row) == 1 and count < len(records) / 3
+    if is_one_column:
+        return _Fit()
+    follows_a_digit = any(cell[-1:].isdigit() for cell in first_row[:-1])
+    return _Fit(
+        share=round(count / len(records), 2),
+        splits_the_first_row=len(first_row) == width,
+        splits_words=width > 2 and not follows_a_digit,
+    )
 
 
 def is_plainly_a_table(head: str, rule: DatasetRule) -> bool:
@@ -218,7 +238,8 @@ def is_plainly_a_table(head: str, rule: DatasetRule) -> bool:
     The last line of `head` may be cut off.
     """
     lines = io.StringIO(head.removeprefix("\ufeff"), newline="").readlines()[:SAMPLE_ROWS]
-    lines = lines if len(lines) < 3 or lines[-1].endswith(("\n", "\r")) else lines[:-1]
+    if len(lines) > 2 and not lines[-1].endswith(("\n", "\r")):
+        lines.pop()
     try:
         dialect = dialect_of(lines, rule, sniff_delimiter(lines, rule, ","))
     except ParseError:
@@ -226,9 +247,9 @@ def is_plainly_a_table(head: str, rule: DatasetRule) -> bool:
     rows = [row.cells for row in dialect.records(lines, is_last=False) if "".join(row.cells).strip()]
     width = len(rows[-1]) if rows else 0
     table = [cells for cells in rows if len(cells) == width]
-    if width < 2 or len(table) < max(2, 0.8 * len(rows)):
+    if width < 2 or len(table) < max(2, _LEAST_SHARE_OF_ONE_WIDTH * len(rows)):
         return False
     names = [name.strip() for name in table[0] if name.strip()]
     is_prose = dialect.delimiter in ",;" and all(cells[1].startswith(" ") for cells in table)
-    are_names = all(len(name) <= 64 and not re.search(r"^\W*\d+[-/:.]\d|[.!]$", name) for name in names)
+    are_names = all(len(name) <= _LONGEST_NAME and not _DATE_OR_SENTENCE.search(name) for name in names)
     return are_names and not is_prose and len(set(names)) == len(names) >= max(2, width - 1)

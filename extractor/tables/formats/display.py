@@ -19,6 +19,7 @@ Corrections = dict[int, dict[int, str | datetime.timedelta]]
 """By 0-based column and row: a format such as `00000` to apply to the cell, or the hours that replace it."""
 
 _MASK = re.compile(r"00+(?:[- ]0+)*")
+# The IDs of the built-in formats that show only a time.
 _BUILT_IN_CLOCKS = dict.fromkeys(["18", "19", "20", "21", "45", "47"], "h:mm")
 _NOT_A_CODE = re.compile(r'"[^"]*"|\\.|\[[^\]]*\]|am/pm|a/p', re.IGNORECASE)
 _CELL_WITH_STYLE = rb' r="([A-Z]{1,3})(\d{1,7})"[^<>]{0,40}? s="(%s)"[^<>/]{0,40}>'
@@ -74,7 +75,7 @@ def _shows_only_the_time(code: str) -> bool:
 
 
 def corrected(rows: Iterable[GridRow], cells: Corrections, first_column: int) -> Iterator[GridRow]:
-    """`rows` start at the sheet's first."""
+    """The rows with these corrections made. They start at the sheet's first row, and at `first_column`."""
     for number, row in enumerate(rows):
         for column, by_row in cells.items():
             at = column - first_column
@@ -90,6 +91,7 @@ def _corrected(cell: object, correction: str | datetime.timedelta) -> object:
 
 
 def _masked(cell: object, mask: str) -> object:
+    """A whole number as the mask shows it: 1067 under `00000` is `01067`. Other cells stay as they are."""
     if not isinstance(cell, int | float) or isinstance(cell, bool) or cell < 0 or cell % 1:
         return cell
     digits, shown = list(str(int(cell)).zfill(mask.count("0"))), ""
@@ -112,7 +114,11 @@ def hours_from_dates(cells: list[Any]) -> list[Any]:
 
 def _as_hours(moment: datetime.date) -> datetime.timedelta:
     """How long after the calendar's day 0 a moment in 1900 or 1904 is. Excel counts a 29 February 1900."""
-    days = moment.timetuple().tm_yday + (-1 if moment.year == 1904 else moment.month > 2)
+    days = moment.timetuple().tm_yday
+    if moment.year == 1904:  # This calendar's day 0 is 1 January.
+        days -= 1
+    elif moment.month > 2:
+        days += 1
     if not isinstance(moment, datetime.datetime):
         return datetime.timedelta(days)
     return datetime.timedelta(days) + (moment - moment.replace(hour=0, minute=0, second=0, microsecond=0))

@@ -63,7 +63,7 @@ def _xml_tables(data: bytes, source: Source, rule: DatasetRule, notes: list[str]
 
 
 def _check_formulas(workbook: Workbook, tab: str, extent: Extent) -> None:
-    """Scripts save a formula with nothing or 0 as its result, and ask the next program to compute it."""
+    """Raise if the formulas were never computed. Scripts save them with nothing or 0 as their result."""
     if "formulas" not in extent.signs or "formula results" in extent.signs:
         return
     if workbook.parts and workbook.parts.asks_to_be_computed:
@@ -105,7 +105,7 @@ class SheetTable(CellTable):
         del self._sheet
 
     def rows(self) -> Iterator[GridRow]:
-        """The sheet's rows are counted from its first, but its columns from the first that has a value."""
+        """The rows from the sheet's first. calamine leaves out the empty columns on the left."""
         if not (start := self._sheet.start):
             return iter(())
         rows = self._sheet.iter_rows(preserve_errors=True, empty_as_none=True)
@@ -121,6 +121,8 @@ class SheetTable(CellTable):
 
 
 class XmlSheetTable(CellTable):
+    """A tab of an XML spreadsheet."""
+
     def __init__(self, source: Source, rule: DatasetRule, sheet: "XmlSheet") -> None:
         super().__init__(source, rule, sheet.name)
         self._sheet = sheet

@@ -1,4 +1,7 @@
-"""calamine holds a sheet as a full rectangle, so a stray far-off cell is looked for before it loads one."""
+"""Measures how far a tab reaches before it is loaded, and refuses one that is too large.
+
+calamine holds a tab as a full rectangle, so one stray cell far from the others can fill the memory.
+"""
 
 import re
 import struct
@@ -31,10 +34,16 @@ _SIGNS = {
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _ODS_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 _XLSB_DIMENSIONS = b"\x94\x01\x10"
+"""The start of the record in which a tab of an xlsb gives its first and last row and column."""
+_FOUR_NUMBERS = struct.Struct("<4I")
+_XLSB_HEAD_BYTES = 4096
+_MOST_DIGITS = 18
 
 
 @dataclass
 class Extent:
+    """How far a tab's filled cells reach, and what else was seen while measuring it."""
+
     rows: int = 0
     columns: int = 0
     signs: set[str] = field(default_factory=set)
@@ -60,7 +69,10 @@ class Extent:
 
 
 class CellAllowance:
-    """Holds the tabs of a workbook, together, to a limit of empty cells and a cell for each of its bytes."""
+    """Limits the cells of all of a workbook's tabs together.
+
+    They may have `empty_cells`, and one more for each byte of `size`, since a filled cell takes at least one.
+    """
 
     def __init__(self, size: int, empty_cells: int) -> None:
         self._empty_cells, self._cells_left = empty_cells, empty_cells + size
@@ -79,6 +91,7 @@ class CellAllowance:
 
 
 def check_before_opening(archive: zipfile.ZipFile) -> None:
+    """Raise if merely opening this zipped workbook would take too much memory."""
     if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_EXPANDED_BYTES:
         raise limits.too_large("The workbook's expanded size", limits.WORKBOOK_EXPANDED_BYTES)
     if "content.xml" in archive.namelist():  # calamine loads all tabs of an ODS as it opens it.
@@ -106,8 +119,9 @@ def _check_ods(part: IO[bytes], size: int) -> None:
 
 
 def _repeats(element: ElementTree.Element, what: str) -> int:
+    """How many rows or columns this element of an ods stands for."""
     count = element.get(f"{_ODS}number-{what}-repeated", "")
-    return int(count[:18]) if count.isdecimal() else 1
+    return int(count[:_MOST_DIGITS]) if count.isdecimal() else 1
 
 
 def measure(parts: WorkbookParts, names: Sequence[str], tab: str) -> Extent:
@@ -116,22 +130,25 @@ def measure(parts: WorkbookParts, names: Sequence[str], tab: str) -> Extent:
     for name in names:
         if name.endswith(".bin"):
             with parts.archive.open(name) as part:
-                _measure_binary(part.read(4096)).check(basename(name))
+                _measure_binary(part.read(_XLSB_HEAD_BYTES)).check(basename(name))
         else:
             _measure_xml(parts, name, extent, tab)
     return extent
 
 
 def _measure_binary(head: bytes) -> Extent:
-    at = head.find(_XLSB_DIMENSIONS, 0, len(head) - 16)
+    at = head.find(_XLSB_DIMENSIONS, 0, len(head) - _FOUR_NUMBERS.size)
     if at < 0:
         return Extent()
-    _, last_row, _, last_column = struct.unpack_from("<4I", head, at + len(_XLSB_DIMENSIONS))
+    _, last_row, _, last_column = _FOUR_NUMBERS.unpack_from(head, at + len(_XLSB_DIMENSIONS))
     return Extent(last_row + 1, last_column + 1)
 
 
 def _measure_xml(parts: WorkbookParts, name: str, extent: Extent, tab: str) -> None:
-    """One quick search tells whether a block widens the sheet; only then is it gone through cell by cell."""
+    """Grow `extent` to cover the cells of this part, and raise as soon as it is too large.
+
+    One quick search tells whether a block widens the sheet. Only then is it gone through cell by cell.
+    """
     size = parts.archive.getinfo(name).file_size
     with closing(read_ahead(parts.blocks(name)) if size > BLOCK_BYTES else parts.blocks(name)) as blocks:
         for block in blocks:
@@ -153,6 +170,7 @@ def _filled_cells(block: bytes) -> list[tuple[bytes, bytes]]:
 
 
 def column_number(letters: bytes) -> int:
+    """1 for `A`, and 27 for `AA`."""
     return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
 
 

@@ -29,14 +29,16 @@ class FixedWidthTable(GridTable):
     def batches(self, expected: Expected) -> RowBlocks:
         with self.source.open() as stream:
             blocks = line_blocks(content(stream, self.rule.encoding))
-            self._first, self._rest = list(islice(blocks, _BLOCKS_KEPT)), [blocks]
+            self._first = list(islice(blocks, _BLOCKS_KEPT))
+            self._unread: Iterator[Block] | None = blocks
             yield from super().batches(expected)
 
     def _blocks(self) -> Iterator[Block]:
-        """The first are kept, so that looking for the header does not cost a reading of its own."""
+        """The file's blocks from the start. The first are kept, since the header is looked for in them."""
         yield from self._first
-        if self._rest:
-            yield from self._rest.pop()
+        if self._unread is not None:
+            unread, self._unread = self._unread, None
+            yield from unread
         elif len(self._first) == _BLOCKS_KEPT:
             with self.source.open() as stream:
                 yield from islice(line_blocks(content(stream, self.rule.encoding)), _BLOCKS_KEPT, None)
@@ -87,7 +89,7 @@ class FixedWidthTable(GridTable):
         if any(len(line) == width and not line.isascii() for line in lines):
             return False
         full = [line for line in lines if len(line.encode(self.rule.encoding, "replace")) == width]
-        return 2 * len(full) > len(lines) and not all(map(str.isascii, full))
+        return len(full) > len(lines) / 2 and not all(map(str.isascii, full))
 
     def _cut_in_bytes(self, line: str, number: int, places: Sequence[slice]) -> list[str]:
         width = places[-1].stop

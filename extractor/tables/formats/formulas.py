@@ -16,7 +16,7 @@ _LAST_ROW = re.compile(r":[A-Z]{1,3}(\d{1,7})$")
 
 
 def workbook_totals(parts: WorkbookParts, sheet: str, *, has_formulas: bool) -> WorkbookTotals:
-    """`sheet` is the name of the tab's part."""
+    """The rows of a tab that its tables or formulas show to be totals. `sheet` names the tab's part."""
     declared, summing = _totals_rows_of_tables(parts, sheet), set()
     if has_formulas:
         for block in parts.blocks(sheet):

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -56,6 +56,7 @@ class GridTable(Table):
             yield from data_rows(self._row_blocks(header), self, header, self.workbook_totals)
 
     def _header(self) -> Header | None:
+        """The header among the first rows, or None if the grid is empty."""
         skipped = self.rule.skip_lines or 0
         numbered = enumerate(islice(self.rows(), skipped, None), skipped + 1)
         sample = list(islice(((at, row) for at, row in numbered if _has_cells(row)), SAMPLE_ROWS))
@@ -83,8 +84,7 @@ class GridTable(Table):
             self.notes.append(
                 "Cells merged over rows repeat their text in each. A number is in the first only."
             )
-        groups = iter(partial(_next_group, rows, width), [])
-        for group in chain([next(groups, [])], groups):
+        for group in _groups(rows, width):
             rejected = self._cut_to(width, group, number)
             cells = zip(*group, strict=True) if group else [()] * width
             columns = [
@@ -96,7 +96,7 @@ class GridTable(Table):
             number += len(group)
 
     def _cut_to(self, width: int, rows: list[GridRow], first: int) -> list[Rejected]:
-        """Shorten the rows that are longer than all of the first. Reject those that would lose a cell."""
+        """Shorten the rows to this width, in place. One that would lose a cell is emptied and rejected."""
         rejected = []
         for index in [index for index, row in enumerate(rows) if len(row) > width]:
             row, rows[index] = rows[index], rows[index][:width]
@@ -106,6 +106,13 @@ class GridTable(Table):
                 rejected.append(Rejected(ragged.number, reason, ragged.text))
                 rows[index] = [None] * width
         return rejected
+
+
+def _groups(rows: Iterator[GridRow], width: int) -> Iterator[list[GridRow]]:
+    """The rows in batches. There is at least one, so that a table with no rows still has its columns."""
+    yield _next_group(rows, width)
+    while group := _next_group(rows, width):
+        yield group
 
 
 def _next_group(rows: Iterator[GridRow], width: int) -> list[GridRow]:

@@ -19,10 +19,16 @@ _SEARCHED_BYTES = 2**13
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 # Details of an export can pass for a narrow table, so more of its rows are looked at.
 _PLAIN_ROWS, _PLAIN_NARROW_ROWS = 6, 24
+_NARROW_COLUMNS = 2
+_LINES_FOR_A_ROW = 4
+"""A row may take several lines, so the delimiter is looked for in this many for each row that is wanted."""
 
 
 class Head:
-    """Most files are plain tables, which a few lines show. Only the others are looked at further."""
+    """The first lines of a file. Call `header` first, which also sets `dialect` and `rows`.
+
+    Most files are plain tables, which a few lines show. Only the others are looked at further.
+    """
 
     def __init__(self, table: Table, block: Block, quoted_breaks: int, delimiter: str | None) -> None:
         """`quoted_breaks` is how many of the lines above the block start no row."""
@@ -34,10 +40,10 @@ class Head:
         self.dialect = Dialect(",", None, None)
 
     def header(self) -> Header | None:
-        """None if the file is empty."""
+        """Find the header, or raise if it is in doubt. None if the file is empty."""
         if not self._may_have_odd_quoting():
             self._read(_PLAIN_NARROW_ROWS, _PLAIN_ROWS)
-            if self.rows and len(self.rows[0].cells) < 3:
+            if self.rows and len(self.rows[0].cells) <= _NARROW_COLUMNS:
                 self.rows = self._sample(_PLAIN_NARROW_ROWS)
             if header := plain_header(self.rows, self._rule, self._recur):
                 return header
@@ -62,10 +68,12 @@ class Head:
         return any(fields.count(f"\n{cell}\n".encode()) != 1 for cell in cells)
 
     def _may_have_odd_quoting(self) -> bool:
+        """Whether there are tabs beside quotes, or backslashes. A few lines cannot settle what those mean."""
         data = self._block.data
         return (b"\t" in data and b'"' in data) or (b"\\" in data and occurs(r"""\\["',;|\t]""", data))
 
     def _read(self, line_count: int, row_count: int) -> None:
+        """Find the dialect from so many lines, and split so many rows of them."""
         lines = self._lines = self._block.split(line_count)[0].lines()
         if re.match(r"\s*<(!doctype html|html|\?xml)", lines[0], re.IGNORECASE):
             raise ParseError(
@@ -76,12 +84,16 @@ class Head:
         if (stated := _SEP_LINE.fullmatch(lines[0])) and stated[1].isascii():
             lines[0], delimiter = "\n", delimiter or stated[1]
         default = "\t" if self._table.source.name.lower().endswith((".tsv", ".tab")) else ","
-        delimiter = delimiter or sniff_delimiter(lines[: 4 * row_count], self._rule, default)
+        delimiter = delimiter or sniff_delimiter(lines[: _LINES_FOR_A_ROW * row_count], self._rule, default)
         self.dialect = dialect_of(lines, self._rule, delimiter)
         self.rows = self._sample(row_count)
 
     def _sample(self, count: int) -> list[TextRow]:
-        """Spaces are kept as evidence of padding. Where they hide a quote, one stands for them."""
+        """The first rows that are not blank, up to `count`.
+
+        Cells keep their leading spaces, which `is_padded` looks for. If spaces stand before a quote, the row
+        can be split only by skipping them, and each of its cells then gets one space instead.
+        """
         dialect, first, rows = self.dialect, self._block.line, []
         lines = list(map(dialect.prepared, self._lines)) if dialect.escapes_only_marks else self._lines
         padded = replace(dialect, is_padded=dialect.delimiter != " ")
@@ -113,7 +125,7 @@ class Head:
         return [row for row in self.rows if row.number > header.last_row]
 
     def columns(self, header: Header) -> tuple[list[str], int]:
-        """The names, and the number of fields in a row of data. A trailing separator sets them apart."""
+        """The names, and the number of fields in a row of data. A trailing delimiter makes them differ."""
         names, data = header.names, self._data(header)
         if len(names) > limits.COLUMNS:
             raise limits.too_many_columns()
@@ -125,7 +137,10 @@ class Head:
         return names, len(names) if "".join(surplus).strip() else width
 
     def _has_row_names(self, header: Header, rows: Sequence[TextRow]) -> bool:
-        """For rows with one field more than the header. R writes them so, and quotes each name."""
+        """Whether rows with one field more than the header start with a name, as R writes them.
+
+        R quotes each such name. Without quotes it is unclear, and this raises.
+        """
         if self._rule.row_names is not None or len({row.cell(0) for row in rows}) < len(rows):
             return False
         ends_empty = not any(row.cells[-1].strip() for row in rows)
@@ -148,7 +163,7 @@ def _most_cells(rows: Sequence[TextRow], test: Callable[[str], bool]) -> bool:
     """Whether half of the filled cells, or more, pass the test."""
     cells = [row.cells[column] for row in rows for column in row.filled]
     passing = list(filter(test, cells))
-    return bool(passing) and 2 * len(passing) >= len(cells)
+    return bool(passing) and len(passing) >= len(cells) / 2
 
 
 def _has_spaces(cell: str) -> bool:

@@ -23,6 +23,8 @@ _LINE_BREAKS = frozenset(["br", "p", "div", "li"])
 _NOT_SHOWN = frozenset(["script", "style"])
 _SPACES = re.compile(r"[ \t\r\n\xa0]+")
 _BREAK = "\0"  # The parser never gives this character.
+_FILLER = "<br>" * 8  # The parser holds its last few characters back, until more are fed to it.
+_MOST_DIGITS = 9
 
 
 def tables(source: Source, rule: DatasetRule, notes: list[str]) -> Iterator[Table]:
@@ -32,7 +34,7 @@ def tables(source: Source, rule: DatasetRule, notes: list[str]) -> Iterator[Tabl
         for text in decode(content(stream, rule.encoding), "utf-8"):
             page.size += len(text)
             parser.feed(text)
-    parser.feed("<br>" * 8)  # The parser holds the last few characters back.
+    parser.feed(_FILLER)
     if page.open_tables:
         raise ParseError(
             "bad_html", "The page ends inside a table, as a cut-off download does. Export it again."
@@ -56,7 +58,7 @@ class HtmlTable(GridTable):
         return (row + [None] * (self._page.width - len(row)) for row in self._page.rows)
 
     def merged_down(self, first_row: int) -> Spans:
-        """A number is left out, as its repeats would count in a sum."""
+        """The cells that span rows, but for numbers, whose repeats would count in a sum."""
         labels: Spans = {}
         for top, spans in self._page.spans.items():
             row = self._page.rows[top]
@@ -68,6 +70,8 @@ class HtmlTable(GridTable):
 
 @dataclass
 class _OpenTable:
+    """How far the parser has come within one `<table>`."""
+
     row: GridRow | None = None
     """The present row, up to its last cell that holds anything."""
     column: int = 0
@@ -158,5 +162,6 @@ class _Page:
 
 
 def _span(attributes: Mapping[str, str], name: str) -> int:
+    """A cell's `colspan` or `rowspan`, which is 1 unless it is a number above that."""
     count = attributes.get(name, "").strip()
-    return max(1, int(count[:9])) if count.isdecimal() else 1
+    return max(1, int(count[:_MOST_DIGITS])) if count.isdecimal() else 1

@@ -33,9 +33,8 @@ class JsonTable(Table):
         with self.source.open() as stream:
             chunks = content(stream, self.rule.encoding)
             head = next(chunks)
-            first_line = (
-                None if self.rule.data_field or self.rule.total_count_field else self._first_of_lines(head)
-            )
+            is_a_document = self.rule.data_field or self.rule.total_count_field
+            first_line = None if is_a_document else self._first_of_lines(head)
             self.dialect = {"lines": first_line is not None, "encoding": self.rule.encoding}
             if first_line is None:
                 text = decode(chain([head], chunks), "utf-8")
@@ -46,7 +45,7 @@ class JsonTable(Table):
                 yield from line_batches(blocks, expected, of_records=not first_line.startswith("["))
 
     def _first_of_lines(self, head: bytes) -> str | None:
-        """The first line, if the file has a value on each."""
+        """The first line if the file is JSON Lines, and None if it is a document."""
         match = _FIRST_LINE.match(head.decode(errors="replace"))
         line, has_more = (match[1].strip(), bool(match[2])) if match else ("", False)
         try:
@@ -57,6 +56,7 @@ class JsonTable(Table):
         return line if has_more and line[0] in "{[" else None
 
     def _rows(self, cursor: Cursor) -> Iterator[Any]:
+        """The rows of each document in the file. Its envelope is whatever lies around its rows."""
         self.page = None
         while start := cursor.peek():
             if start == "{" and not self.rule.data_field:
@@ -81,6 +81,7 @@ class JsonTable(Table):
             )
 
     def _read_page_facts(self, envelope: Any) -> None:
+        """Note what one page of an API's reply says of the whole: its count, its session and its cursor."""
         rule = self.rule
         if not (rule.total_count_field or rule.session_key_field or rule.cursor_field or rule.offset_field):
             return

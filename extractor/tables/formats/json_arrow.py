@@ -1,4 +1,7 @@
-"""The quick way through JSON: Arrow decodes rows as the types found so far. None means that it may not."""
+"""Decodes JSON with Arrow, as the types that earlier rows have shown. That is much quicker than Python.
+
+The functions return None where Arrow fails or might read a value differently. Python then decodes those rows.
+"""
 
 import re
 from collections import defaultdict
@@ -24,13 +27,13 @@ _KEY_WITH_ESCAPED_ASCII = r'\\u00(?:2[0dD]|[3-7][0-9a-fA-F])[^"]*"\s*:'
 
 
 def decode_lines(block: Block, kind: pa.StructType, left_out: list[str]) -> pa.RecordBatch | None:
-    """Takes what `Expected` gives. It may run on any thread."""
+    """Decode a block of JSON Lines, on any thread. `kind` and `left_out` are what `Expected` gives."""
     table = _read(block, pa.schema(kind), kind, left_out)
     return _known(table.to_struct_array().combine_chunks(), kind, left_out) if table else None
 
 
 def decode_items(text: str, expected: Expected) -> pa.RecordBatch | None:
-    """Takes objects with commas between them."""
+    """Decode part of an array: objects with commas between them."""
     kind, left_out = expected()
     table = _read(Block.of(['{"rows":[', text, "]}"], 1), pa.schema({"rows": pa.list_(kind)}), kind, left_out)
     return _known(table[0][0].values, kind, left_out) if table and table.shape == (1, 1) else None
@@ -54,6 +57,7 @@ def _read(block: Block, schema: pa.Schema, kind: pa.StructType, left_out: list[s
 
 
 def _known(rows: pa.StructArray, kind: pa.StructType, left_out: list[str]) -> pa.RecordBatch | None:
+    """The rows as a batch of the expected columns. None if they have others that are not to be left out."""
     if rows.null_count or not set(rows.type.names[kind.num_fields :]) <= set(left_out):
         return None
     known = pa.RecordBatch.from_struct_array(rows).select(range(kind.num_fields))
@@ -61,9 +65,9 @@ def _known(rows: pa.StructArray, kind: pa.StructType, left_out: list[str]) -> pa
 
 
 def _would_misread(data: bytes, kind: pa.StructType) -> bool:
-    """Arrow reads the string "007" as a decimal, keeps `NaN`, and rounds or wraps a number of many digits.
+    """Whether a field of numbers may have a value that Arrow would read wrongly.
 
-    All that lies between a key and the next key is its value, however deep its lists are.
+    It reads the string "007" as a decimal, keeps `NaN`, and rounds or wraps a number of many digits.
     """
     keys = defaultdict(set)
     for key, leaf in _leaves(kind, ""):
@@ -77,14 +81,17 @@ def _would_misread(data: bytes, kind: pa.StructType) -> bool:
 
 
 def _hazard(keys: list[str], numbers: str) -> str:
+    """A pattern for one of these keys with a string or such a number in its value, even in lists."""
     return rf'"(?:{"|".join(keys)})"\s*:(?:[^"]*[,\[])?\s*(?:{_STRING_VALUE}|-?(?:{numbers}))'
 
 
 def _any_spelling(key: str) -> str:
+    """A pattern for the key, whether or not its unusual characters are escaped."""
     return re.sub(r"[^\w -]+", r'(?:[^"]|\\\\")+', key, flags=re.ASCII)
 
 
 def _leaves(kind: pa.DataType, key: str) -> Iterator[tuple[str, pa.DataType]]:
+    """The key and the type of each single value within this type."""
     if pa.types.is_struct(kind):
         for field in kind:
             yield from _leaves(field.type, field.name)

@@ -16,15 +16,19 @@ _SPACE = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*", re.DOTALL)
 _MARGIN = 64
 _OPENING = re.compile(r'\{\s*"[^"]*"')
 _FIRST_ITEMS = 500
+"""An array's first items are decoded singly, which shows their types."""
+_ITEMS_BETWEEN_TRIES = 5000
+"""If decoding many at once has failed, it is tried again after this many."""
+_CHARACTERS_SHOWN = 40
+_CHARACTERS_LOOKED_BACK = 200
 _RUN_CHARACTERS = limits.MIB // 2  # Arrow refuses a value of over 1 MB.
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        raise ValueError(
-            f"the key {quoted(Counter(key for key, _ in pairs).most_common(1)[0][0])} is repeated"
-        )
+        ((repeated, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {quoted(repeated)} is repeated")
     return record
 
 
@@ -32,8 +36,13 @@ DECODER = json.JSONDecoder(parse_float=Number, parse_constant=Number, object_pai
 
 
 class Cursor:
+    """A place in a JSON text, of which only the part around it is in memory."""
+
     def __init__(self, chunks: Iterator[str], decode_many: Callable[[str], object | None]) -> None:
-        """`decode_many` may take a run of an array's objects. What it gives stands in for them in `rows`."""
+        """`decode_many` is offered the text of many items of an array at once.
+
+        `rows` yields its result in place of those items. If it returns None, they are decoded one by one.
+        """
         self._chunks, self._decode_many = chunks, decode_many
         self._text, self._at, self._lines_before = "", 0, 0
         self._is_drained = False
@@ -64,7 +73,7 @@ class Cursor:
         return at + _MARGIN > len(self._text) and not self._is_drained
 
     def peek(self) -> str:
-        """The next character that counts; empty at the end."""
+        """The next character that is not space or part of a comment. It is empty at the end."""
         while True:
             space = _SPACE.match(self._text, self._at)
             end = space.end() if space else self._at
@@ -81,6 +90,7 @@ class Cursor:
         return found
 
     def value(self) -> Any:
+        """Decode the next value, and step past it."""
         self.peek()
         while True:
             try:
@@ -100,17 +110,18 @@ class Cursor:
             self._read_more()
 
     def _invalid(self, at: int, reason: str) -> ParseError:
-        rest = self._text[at : at + 40]
+        rest = self._text[at : at + _CHARACTERS_SHOWN]
+        before = self._text[max(0, at - _CHARACTERS_LOOKED_BACK) : at]
         if not rest.strip():
             reason = "it ends too early, as a cut-off download does"
-        elif rest[0] in "}]" and self._text[max(0, at - 200) : at].rstrip().endswith(","):
+        elif rest[0] in "}]" and before.rstrip().endswith(","):
             reason = "a comma follows the last item"
         error = ParseError("bad_json", f"The file is not valid JSON at line {self._line(at):,}")
         near = f", near {quoted(rest)}" if rest.strip() else ""
         return error.because(reason + near, "Correct it, or export it again.")
 
     def _members(self, closer: str) -> Iterator[None]:
-        """Stops in front of each member of the container that opens here."""
+        """Step through the array or object that opens here. At each yield, the caller reads one member."""
         self._at += 1
         while self.peek() != closer:
             yield
@@ -141,11 +152,15 @@ class Cursor:
         for count, _ in enumerate(self._members("]")):
             many = self._many() if count >= next_try else None
             if count >= next_try and many is None:
-                next_try = count + 10 * _FIRST_ITEMS
+                next_try = count + _ITEMS_BETWEEN_TRIES
             yield self.value() if many is None else many
 
     def _many(self) -> object | None:
-        """Guess that the last object to begin like this one is an item too. Decoding proves it, or fails."""
+        """Decode many items at once, or return None.
+
+        Where they end is guessed: before the last object nearby that starts with the same key as the first.
+        If the guess is wrong, the text is no valid JSON, and decoding it fails.
+        """
         if len(self._text) - self._at < _RUN_CHARACTERS:
             self._read_more()
         opening = _OPENING.match(self._text, self._at)

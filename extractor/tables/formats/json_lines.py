@@ -52,20 +52,25 @@ class _Decoded(NamedTuple):
 
 
 def line_batches(blocks: Iterator[Block], expected: Expected, *, of_records: bool) -> Iterator[RowBlock]:
+    """The rows of these lines. `of_records` says that each line is to be an object, as the first is."""
     first, rest = next(blocks, Block(b"", 1)).split(_FIRST_LINES)
     start, blocks = _by_python(first, 1, of_records=of_records), chain([rest], blocks)
     if are_sparse(start.records):
         yield from _sparse_batches(chain([first], blocks))
         return
-    yield (batch := _as_batch(start))
+    batch = _as_batch(start)
+    yield batch
     record = 1 + batch.size + len(batch.rejected)
     with closing(_pieces(blocks, expected, of_records=of_records)) as pieces:
         for block, rows in pieces:
-            for part in [block] if rows else _split(block, BATCH_RECORDS):
-                if rows:
-                    yield (batch := _by_arrow(rows, part.line, record))
-                else:
-                    yield (batch := _as_batch(_by_python(part, record, of_records=of_records)))
+            if rows:
+                batch = _by_arrow(rows, block.line, record)
+                yield batch
+                record += batch.size
+                continue
+            for part in _split(block, BATCH_RECORDS):
+                batch = _as_batch(_by_python(part, record, of_records=of_records))
+                yield batch
                 record += batch.size + len(batch.rejected)
 
 
@@ -120,11 +125,12 @@ def _count_fields(kind: pa.DataType) -> int:
 
 
 def _is_filler(line: str) -> bool:
+    """Whether the line is blank or a comment."""
     return line.isspace() or line.lstrip().startswith("//")
 
 
 def _by_python(block: Block, first_record: int, *, of_records: bool) -> _Decoded:
-    """A line that is rejected counts as a record, so that mending it moves no other row's number."""
+    """Decode the lines one by one. A rejected line counts as a record, so mending it renumbers no other."""
     records: list[Any] = []
     lines: dict[int, int] = {}
     rejected: list[Rejected] = []
@@ -165,8 +171,8 @@ def _reason(error: ValueError, line: str) -> str:
 def _decoded_by_arrow(block: Block, kind: pa.StructType, left_out: list[str]) -> pa.RecordBatch | None:
     rows = decode_lines(block, kind, left_out)
     # Arrow also takes several objects on a line, and one over several lines.
-    is_one_a_line = rows and len(rows) == block.line_feeds + (not block.data.endswith(b"\n"))
-    return rows if is_one_a_line else None
+    line_count = block.line_feeds if block.data.endswith(b"\n") else block.line_feeds + 1
+    return rows if rows and len(rows) == line_count else None
 
 
 def _by_arrow(rows: pa.RecordBatch, first_line: int, first_record: int) -> RowBlock:

@@ -24,6 +24,7 @@ _LONG_BYTES = 64
 _SPACE = rb"(?:[ \t\r\n]|&#(?:9|10|13|32|x0*(?:[9aAdD]|20));)"
 _LONG_TEXT = re.compile(rb"(<(?:\w+:)?t(?: [^<>]*)?(?<!/)>%s*+)([^<]{%d,})" % (_SPACE, _LONG_BYTES))
 _LAST_SPACES = re.compile(_SPACE + rb"*\Z")
+_LAST_SPACES_BYTES = 256
 _MARK = "\uffff"  # XML cannot hold this character, so no text does.
 _TICKET = re.compile(f"{_MARK}([0-9]+){_MARK}")
 _EXCEL_ESCAPE = re.compile("(?:_x[0-9A-Fa-f]{4}_)+")
@@ -47,6 +48,8 @@ def crowded_part(archive: zipfile.ZipFile) -> str | None:
 
 
 class LongStrings:
+    """The texts that have been set aside. A ticket is a text's index between two marks."""
+
     def __init__(self) -> None:
         self._texts: list[bytes] = []
 
@@ -55,8 +58,11 @@ class LongStrings:
         return (_LONG_TEXT.sub(self._ticket, block) for block in _blocks(part))
 
     def _ticket(self, match: re.Match[bytes]) -> bytes:
+        """Keep the matched text, and return the match with a ticket in its place."""
         text = match[2].rstrip(b" \t\r\n")
-        if text.endswith(b";") and (spaces := _LAST_SPACES.search(text, max(0, len(text) - 256))):
+        if text.endswith(b";") and (
+            spaces := _LAST_SPACES.search(text, max(0, len(text) - _LAST_SPACES_BYTES))
+        ):
             text = text[: spaces.start()]
         self._texts.append(text)
         return match[1] + f"{_MARK}{len(self._texts) - 1}{_MARK}".encode() + match[2][len(text) :]
@@ -71,6 +77,7 @@ class LongStrings:
             ]
 
     def _text(self, ticket: re.Match[str]) -> str:
+        """The text of a ticket, with the escapes of XML and of Excel undone."""
         stored = self._texts[int(ticket[1])]
         with damaged_as("xlsx"):
             is_plain = b"&" not in stored and b"\r" not in stored

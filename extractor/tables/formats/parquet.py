@@ -40,7 +40,7 @@ class ParquetTable(Table):
 
 
 def _open(stream: BinaryIO, int96_unit: str) -> pq.ParquetFile:
-    """Text that the file stores once for many rows stays so, until its size has been checked."""
+    """Open the file so that text which it stores once for many rows is not yet copied to each of them."""
     metadata = pq.read_metadata(stream)
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     chunks = (group.column(index) for group in groups for index in range(group.num_columns))
@@ -61,7 +61,7 @@ def _is_shared_text(chunk: pq.ColumnChunkMetaData) -> bool:
 
 
 def _batches(file: pq.ParquetFile, room: int) -> Iterator[pa.RecordBatch]:
-    """`room` is how many bytes the values may take in all."""
+    """The rows in batches of a few megabytes. Raises if the values take more than `room` bytes in all."""
     taken = 0
     for index in range(file.num_row_groups):
         group = file.metadata.row_group(index)
@@ -79,6 +79,7 @@ def _rows_in_a_batch(rows: int, size: int) -> int:
 
 
 def _expanded_size(array: pa.Array) -> int:
+    """How many bytes the array takes once each row has its own copy of a shared text."""
     if pa.types.is_dictionary(array.type) and not pa.types.is_primitive(array.type.value_type):
         return pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0
     if pa.types.is_struct(array.type):
@@ -87,8 +88,9 @@ def _expanded_size(array: pa.Array) -> int:
 
 
 def _with_nanoseconds(coarse: pa.RecordBatch, fine: pa.RecordBatch) -> pa.RecordBatch:
-    """INT96 times, which Spark and Hive write, fit neither of Arrow's units, so they are read in both.
+    """Join two readings of one batch, with its INT96 times as microseconds and as nanoseconds.
 
+    Spark and Hive write such times, and they fit neither of the two units.
     As microseconds they lose their last digits. As nanoseconds they wrap around outside the years 1677 to
     2262, but still show what those digits are. A time that has such digits becomes text.
     """
@@ -116,7 +118,7 @@ def _plain_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 def _plain_type(kind: pa.DataType) -> pa.DataType:
-    """Without Arrow's many layouts. A map is a list of keys and values, as BigQuery loads it."""
+    """The type in its simplest layout. A map becomes a list of keys and values, as in BigQuery."""
     if pa.types.is_dictionary(kind):
         return _plain_type(kind.value_type)
     if pa.types.is_map(kind):

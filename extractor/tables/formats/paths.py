@@ -14,7 +14,7 @@ def steps_of(path: str | None) -> list[str]:
 
 
 def look_up(value: Any, steps: Sequence[str]) -> Any:
-    """MISSING if the path leads nowhere."""
+    """The value at the end of these steps, or `MISSING` if they lead nowhere."""
     for step in steps:
         if isinstance(value, dict) and step in value:
             value = value[step]

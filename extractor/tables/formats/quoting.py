@@ -1,4 +1,4 @@
-"""Finds how much of a block Arrow can be trusted with. It accepts a stray quote, and then swallows rows."""
+"""Checks a block's quotes before Arrow splits it, since Arrow accepts a stray one and then swallows rows."""
 
 from functools import cache
 
@@ -13,10 +13,17 @@ def well_quoted_length(data: bytes, dialect: Dialect) -> int:
     if not any(mark and mark.encode() in data for mark in (dialect.quote, dialect.escape)):
         return len(data)
     count, are_in_pairs = _quotes(data, dialect)
-    end = _last_record_end(data, dialect) if count % 2 else len(data)
+    ends_within_quotes = count % 2 == 1
+    end = _last_record_end(data, dialect) if ends_within_quotes else len(data)
     if are_in_pairs:
-        return end if end < len(data) or not count % 2 else 0
-    return next((size for size in {len(data): 0, end: 0} if occurs(_pattern(dialect), data[:size])), 0)
+        found_no_end = ends_within_quotes and end == len(data)
+        return 0 if found_no_end else end
+    # An odd quote may be escaped or be text, so the whole block is tried first.
+    if occurs(_pattern(dialect), data):
+        return len(data)
+    if end < len(data) and occurs(_pattern(dialect), data[:end]):
+        return end
+    return 0
 
 
 def _quotes(data: bytes, dialect: Dialect) -> tuple[int, bool]:
@@ -35,9 +42,10 @@ def _quotes(data: bytes, dialect: Dialect) -> tuple[int, bool]:
     if data.startswith(quote):
         before = b"\n" + before
     after = bytes_of(every[1:].filter(is_quote[:-1]))
-    return len(before), not (before[::2] + after[1::2]).translate(
-        None, quote + dialect.delimiter.encode() + b"\r\n"
-    )
+    before_opening, after_closing = before[::2], after[1::2]
+    allowed = quote + dialect.delimiter.encode() + b"\r\n"
+    stray_bytes = (before_opening + after_closing).translate(None, delete=allowed)
+    return len(before), not stray_bytes
 
 
 def _last_record_end(data: bytes, dialect: Dialect) -> int:

@@ -13,6 +13,9 @@ from extractor.tables.types.arrays import as_text
 from extractor.tables.types.values import Text, kinds_of, spell
 
 _LARGEST_EXACT = 2**53
+"""Beyond this, a float cannot hold every whole number."""
+_SHOWN_DIGITS = 15
+_LARGEST_WRITTEN_OUT = 1e29
 
 
 class CellTable(GridTable):
@@ -49,9 +52,11 @@ class CellTable(GridTable):
 
 
 def _spell_floats(floats: pa.Array) -> pa.Array:
-    """As `_spell` would give them. Arrow's cast does, for all that are short and have no exponent."""
+    """A column of floats as `_spell_float` gives them. Arrow's quick cast serves for the short ones."""
     text = floats.cast(pa.string())
-    odd = pc.or_(pc.greater(pc.binary_length(text), 15), pc.match_substring(text, "e")).fill_null(False)
+    odd = pc.or_(pc.greater(pc.binary_length(text), _SHOWN_DIGITS), pc.match_substring(text, "e")).fill_null(
+        False
+    )
     if not odd.true_count:
         return text
     return pc.replace_with_mask(
@@ -72,8 +77,13 @@ def _spell(cell: object) -> str | None:
 
 
 def _spell_float(number: float) -> str:
-    """A spreadsheet shows 15 digits: what it calls 59.97 may be stored as 59.970000000000006."""
+    """The number as text, without the noise of a float: 59.97 may be stored as 59.970000000000006."""
     if number.is_integer():
-        return format(Decimal(repr(number)), "f").removesuffix(".0") if abs(number) < 1e29 else repr(number)
-    shown = f"{number:.15g}"
-    return shown if shown == f"{number:.12g}" and "e+" not in shown else repr(number)
+        return (
+            format(Decimal(repr(number)), "f").removesuffix(".0")
+            if abs(number) < _LARGEST_WRITTEN_OUT
+            else repr(number)
+        )
+    shown = f"{number:.{_SHOWN_DIGITS}g}"
+    is_short = shown == f"{number:.12g}"  # Its last three digits are zeros, so the rest was noise.
+    return shown if is_short and "e+" not in shown else repr(number)

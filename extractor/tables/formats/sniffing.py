@@ -23,7 +23,9 @@ HEAD_BYTES = limits.MIB
 SPREADSHEET_XML = "urn:schemas-microsoft-com:office:spreadsheet"
 
 _TEXT_BYTES = 2**17
+_ROOT_ELEMENT_BYTES = 8192
 _TITLE_LINES = 6
+_CHARACTERS_FOR_A_STRAY_BYTE = 1000
 _ANY_DELIMITER = re.compile(r"[\t,;|]")
 _BINARY = re.compile(r"[\x00\x02-\x08\x0e-\x19]")
 _XML_WORKBOOK = re.compile(rf"""<(?:\w+:)?Workbook\s[^<>]*["']{SPREADSHEET_XML}["']""")
@@ -75,21 +77,23 @@ def _has_xml_table(head: bytes, rule: DatasetRule, notes: list[str]) -> bool:
 
 def is_xml_workbook(head: bytes, rule: DatasetRule) -> bool:
     """Whether this is the "XML Spreadsheet 2003" format."""
-    start = _text(head[:8192], rule).lstrip()
+    start = _text(head[:_ROOT_ELEMENT_BYTES], rule).lstrip()
     return start.startswith("<") and bool(_XML_WORKBOOK.search(start))
 
 
 def _is_a_table(text: str, rule: DatasetRule) -> bool:
     """Whether the text is a delimited table. It may have a few titles and notes, or be only a header."""
-    if text.lstrip().startswith(("<", "{", '["')) or len(_BINARY.findall(text)) > 1 + len(text) // 1000:
+    is_binary = len(_BINARY.findall(text)) > 1 + len(text) // _CHARACTERS_FOR_A_STRAY_BYTE
+    if is_binary or text.lstrip().startswith(("<", "{", '["')):
         return False
     lines = [line for line in io.StringIO(text, newline="").readlines() if _cells(line)]
-    if len(lines) == 1:
+    if len(lines) == 1:  # A table needs two rows, so a lone header is tried above a copy of itself.
         return _cells(lines[0]) > 2 and is_plainly_a_table(f"{lines[0].rstrip()}\n" * 2, rule)
     if sum(map(_is_laid_out, lines)) > len(lines) / 2:
         return False
     if is_plainly_a_table(text, rule):
         return True
+    # Try again without the notes at the end, and from the widest of the first lines on.
     table = list(dropwhile(lambda line: _cells(line) < 2, reversed(lines)))[::-1]
     widths = [_cells(line) for line in table[: _TITLE_LINES + 1]]
     table = table[widths.index(max(widths)) :] if widths else []
@@ -102,11 +106,12 @@ def _is_laid_out(line: str) -> bool:
 
 
 def _cells(line: str) -> int:
+    """How many filled cells the line has, whichever the delimiter."""
     return sum(bool(cell.strip()) for cell in _ANY_DELIMITER.split(line))
 
 
 def _text(head: bytes, rule: DatasetRule) -> str:
-    """Enough to tell the format by. If the encoding is wrong, the reader that is chosen will say so."""
+    """The start of the file as text. A wrong encoding passes here, since the reader will report it."""
     encoding = encoding_of(head, rule.encoding)
     errors = "surrogateescape" if encoding == "utf-8" else "replace"  # Names that differ must still differ.
     return head[:_TEXT_BYTES].decode(encoding, errors).removeprefix("\ufeff")

@@ -20,6 +20,7 @@ _WINDOW_CELLS = 40_000_000
 
 
 def are_sparse(records: Sequence[Any]) -> bool:
+    """Whether the records have many fields between them, of which each fills few."""
     if not all(isinstance(record, dict) for record in records):
         return False
     is_flat = dict not in map(type, chain.from_iterable(map(dict.values, records)))
@@ -38,7 +39,7 @@ def _paths(record: dict[Any, Any], path: tuple[Any, ...]) -> Iterator[tuple[Any,
 
 
 def sparse_blocks(records: Sequence[Any], numbers: Sequence[int]) -> Iterator[RowBlock]:
-    """A run of records in windows, of which there is at least one."""
+    """Blocks of these records, each with a bounded number of cells. There is at least one."""
     rows = [record if isinstance(record, dict) else {"value": record} for record in records]
     fields = len({path for row in rows for path in _paths(row, ())})
     keys = len(set(chain.from_iterable(rows)))
@@ -53,7 +54,10 @@ def sparse_blocks(records: Sequence[Any], numbers: Sequence[int]) -> Iterator[Ro
 
 
 def any_record_batches(records: Iterator[Any], on_sparse: Callable[[], None] = lambda: None) -> RowBlocks:
-    """As `record_batches`, unless the first records are sparse. No Arrow batch may follow `on_sparse`."""
+    """Blocks of any records: ordinary ones or, if the first records are sparse, sparse ones.
+
+    In that case `on_sparse` is called, and from then on `records` must give single records, not batches.
+    """
     sample = _take(islice(records, _SAMPLE_RECORDS))
     records = chain(sample, records)
     if not are_sparse(sample):
@@ -67,6 +71,7 @@ def any_record_batches(records: Iterator[Any], on_sparse: Callable[[], None] = l
 
 
 def _take(records: Iterable[Any]) -> list[Any]:
+    """The next records, up to about `RUN_BYTES` of them."""
     run, size = [], 0
     for record in records:
         run.append(record)

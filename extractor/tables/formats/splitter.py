@@ -26,12 +26,15 @@ _ROWS_FOR_EACH_SHORT_ONE = 50
 
 
 class Splitter:
-    """Every record becomes a row or a rejected row. A blank line is a row of nulls."""
+    """Turns blocks of lines into blocks of rows. Each record becomes a row or a rejected row.
+
+    A blank line is a row of nulls.
+    """
 
     def __init__(
         self, dialect: Dialect, names: Sequence[str], width: int, first_row: int, rule: DatasetRule
     ) -> None:
-        """`width` is that of the data rows, which a trailing separator can set apart from the header's."""
+        """`width` is the number of fields in a row of data, as `Head.columns` gives it."""
         self._dialect, self._names, self._width, self._next_row = dialect, names, width, first_row
         self._least_bytes = min(width * _BYTES_PER_COLUMN, limits.ROW_BYTES // 2)
         self._options = _arrow_options(dialect, width)
@@ -56,7 +59,7 @@ class Splitter:
             yield (self._quickly(rest, is_last=True) or self._strictly(rest, is_last=True))[0]
 
     def _check_not_too_empty(self, block: Block) -> None:
-        """Blank lines and short rows are filled up, so a few bytes could make any number of cells."""
+        """Raise if a few bytes would make a great many cells, as blank lines and short rows can."""
         columns, size = len(self._names), len(block.data)
         if not limits.is_too_empty(block.line_ends, columns, size):
             return
@@ -65,13 +68,12 @@ class Splitter:
             raise limits.too_empty("The table", columns)
 
     def _quickly(self, block: Block, *, is_last: bool) -> tuple[RowBlock, Block] | None:
-        """The block's whole records, and what is left of it."""
+        """Split with Arrow. Returns the whole records and the lines left over, or None if Arrow cannot."""
         size = well_quoted_length(block.data, self._dialect)
-        if (
-            not size
-            or (is_last and size < len(block.data))
-            or (columns := self._by_arrow(block, size)) is None
-        ):
+        if not size or (is_last and size < len(block.data)):
+            return None
+        columns = self._by_arrow(block, size)
+        if columns is None:
             return None
         numbers = range(self._next_row, self._next_row + len(columns[0]))
         self._next_row = numbers.stop
@@ -100,7 +102,7 @@ class Splitter:
         return columns[:count] + [pa.nulls(len(table), pa.string()) for _ in range(count - len(columns))]
 
     def _line_finder(self, block: Block, first_row: int) -> Callable[[int], int]:
-        """Lines are wanted only for faulty rows, so the block is gone through again only then."""
+        """A function from a row's number to its line. Only faults need it, so it works when first called."""
 
         @cache
         def starts() -> list[int]:
@@ -109,6 +111,7 @@ class Splitter:
         return lambda number: block.line + starts()[number - first_row]
 
     def _strictly(self, block: Block, *, is_last: bool) -> tuple[RowBlock, Block]:
+        """Split row by row, and reject what does not fit. Returns the rows and the lines left over."""
         lines, count, first_row = block.lines(), len(self._names), self._next_row
         records = list(self._dialect.records(lines, is_last=is_last))
         self._next_row += len(records)
@@ -120,10 +123,8 @@ class Splitter:
                 rows.append(fitted)
                 numbers.append(number)
             else:
-                text, ragged = (
-                    "".join(lines[start:end]).rstrip("\r\n"),
-                    TextRow(number, cells, is_ragged=True),
-                )
+                text = "".join(lines[start:end]).rstrip("\r\n")
+                ragged = TextRow(number, cells, is_ragged=True)
                 reason = fault or self._wrong_width(cells)
                 rejected.append(Rejected(block.line + start, reason, text, None if fault else ragged, number))
         kept, end = pa.array(numbers, pa.int64()), records[-1].end if records else 0
@@ -132,7 +133,7 @@ class Splitter:
         return batch, Block.of(lines[end:], block.line + end)
 
     def _fitted(self, cells: list[str]) -> list[str] | None:
-        """The cells of a row that is longer or shorter than the header, if it may be."""
+        """A row that is longer or shorter than the header, cut or padded to fit. None if it is rejected."""
         count = len(self._names)
         if not "".join(cells).strip("\x1a\0 \t"):
             return [""] * count
@@ -168,7 +169,7 @@ def _fewest_fields(records: Sequence[SplitRow], names: Sequence[str]) -> int | N
         return None
     widths = (len(record.cells) for record in records)
     halves = [pair for pair in pairwise(widths) if sum(pair) == count + 1 and max(pair) < count]
-    if full and 2 * len(halves) >= len(short):
+    if full and len(halves) >= len(short) / 2:
         return None
     return min(len(row.cells) for row in short if row is not rows[-1])
 
@@ -181,7 +182,8 @@ def _may_be_shifted(short: Sequence[TextRow], full: Sequence[TextRow], names: Se
         if has_a_gap:
             return True
     # Where empty fields at the end are often written, a short row must fill the columns that a full one does.
-    if 2 * sum(not row.cells[-1] for row in full) > len(short):
+    ending_empty = [row for row in full if not row.cells[-1]]
+    if len(ending_empty) > len(short) / 2:
         shapes = {tuple(row.filled) for row in full}
         if any(tuple(row.filled) not in shapes for row in short):
             return True

@@ -27,6 +27,7 @@ from extractor.tables.formats.xls_extent import DamagedXls, check_xls
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"  # What an xls is, and so is an xlsx once it has a password.
 _ENCRYPTED_XLSX = "EncryptedPackage".encode("utf-16-le")
+_ENCRYPTED_FLAG = 0x1
 # Some damage makes calamine panic. That exception is no `Exception`, and its class cannot be imported.
 _PANIC = "PanicException"
 _DAMAGE = (
@@ -43,6 +44,8 @@ _DAMAGE = (
 
 @dataclass
 class Workbook:
+    """An open workbook, and what its parts show beyond the cells that calamine gives."""
+
     book: CalamineWorkbook
     extension: str
     """The one that its content calls for: `xlsx`, `xlsb`, `xls` or `ods`."""
@@ -91,7 +94,7 @@ class Workbook:
 
 @contextmanager
 def opened(data: bytes) -> Iterator[Workbook]:
-    """Damage that shows only later, while the caller loads a tab, is explained too."""
+    """Open a workbook. Damage raises `ParseError`, even if it shows only when the caller loads a tab."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(data)) if data.startswith(b"PK") else None
         extension, long_strings = _extension(data, archive), LongStrings()
@@ -131,7 +134,7 @@ def _prepared(data: bytes, archive: zipfile.ZipFile, long_strings: LongStrings) 
 
 
 def _is_encrypted(archive: zipfile.ZipFile) -> bool:
-    if any(entry.flag_bits & 1 for entry in archive.infolist()):
+    if any(entry.flag_bits & _ENCRYPTED_FLAG for entry in archive.infolist()):
         return True
     if "META-INF/manifest.xml" not in archive.namelist():
         return False
@@ -140,10 +143,13 @@ def _is_encrypted(archive: zipfile.ZipFile) -> bool:
 
 
 def _headers_agree(data: bytes, entry: zipfile.ZipInfo) -> bool:
-    """A zip describes each part twice. calamine refuses it if the two differ, as those of some programs do
-    in their times; spreadsheet programs go by the directory."""
+    """Whether the zip's directory and the part's own header describe the part alike.
+
+    Some programs write different times in them. Spreadsheet programs do not mind, but calamine refuses it.
+    """
     year, month, day, hour, minute, second = entry.date_time
-    time, date = hour << 11 | minute << 5 | second // 2, (year - 1980) << 9 | month << 5 | day
+    time = hour << 11 | minute << 5 | second // 2  # A zip packs these as MS-DOS did.
+    date = (year - 1980) << 9 | month << 5 | day
     listed = (entry.extract_version, entry.flag_bits, entry.compress_type, time, date)
     return struct.unpack_from("<4xBx4H", data, entry.header_offset) == listed
 

@@ -15,7 +15,7 @@ _OVERLAP_BYTES = 256
 
 
 class WorkbookParts:
-    """What concerns the whole workbook is read once, however many tabs it has."""
+    """The files within a workbook's zip. Those that concern all of its tabs are read only once."""
 
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive

@@ -58,7 +58,7 @@ class XmlTable(Table):
 
     def batches(self, expected: Expected) -> RowBlocks:
         self.dialect = {"data_field": ".".join(self._path)}
-        if outside := +self._outside:
+        if outside := self._values_outside():
             places = [f"{'.'.join(path)} ({count:,})" for path, count in outside.most_common(_PATHS_SHOWN)]
             if len(outside) > _PATHS_SHOWN:
                 places.append(f"and {len(outside) - _PATHS_SHOWN:,} more places")
@@ -74,8 +74,13 @@ class XmlTable(Table):
         if path in self._outside or len(self._outside) < limits.COLUMNS:
             self._outside[path] += own_values(element)
 
+    def _values_outside(self) -> Counter[Path]:
+        """The paths outside the rows that hold any values, with how many."""
+        return Counter({path: count for path, count in self._outside.items() if count})
+
     def _check_the_rest(self, rows: int) -> None:
-        outside = +self._outside
+        """Raise if the values outside the rows show that the wrong element was taken for the rows."""
+        outside = self._values_outside()
         has_their_parent = any(_ends_with(path, self._path[:-1]) for path in self._outside)
         if not rows and outside and not (self._path[:-1] and has_their_parent):
             raise ParseError(

@@ -24,8 +24,9 @@ _BEFORE_THE_START = b"\xef\xbb\xbf \t\r\n"  # A script may print an empty line a
 
 
 def parser_options(rule: DatasetRule) -> dict[str, Any]:
-    """XML declares its own encoding. A rule's goes before that, and `pieces_of` then converts the text.
+    """The options for lxml's parsers.
 
+    XML declares its own encoding. A rule's goes before that, and `pieces_of` then converts the text.
     Leave `collect_ids` as it is: turning it off makes lxml 6 load external DTDs, whatever `load_dtd` says.
     """
     return {
@@ -65,7 +66,8 @@ def stream_elements(
     with _syntax_errors():
         for piece in pieces_of(stream, rule):
             if root is not None:
-                yield (whole := tree.take(root, (local_name(root.tag),), is_whole=False))
+                whole = tree.take(root, (local_name(root.tag),), is_whole=False)
+                yield whole
                 unfinished = 0 if whole or not tree.is_in_a_wanted_element else unfinished + len(piece)
                 whole.clear()
                 tree.prune()
@@ -89,6 +91,7 @@ class _Tree:
         self.is_in_a_wanted_element, self.line = False, 0
 
     def take(self, element: Element, path: Path, *, is_whole: bool) -> list[Element]:
+        """The finished, wanted elements at or below this one. `is_whole` says that it is finished itself."""
         if not is_whole:
             self.is_in_a_wanted_element, self.line = self._is_wanted(path), element.sourceline
         if self._is_wanted(path):
@@ -104,6 +107,7 @@ class _Tree:
         return taken
 
     def prune(self) -> None:
+        """Free what has been handed out, which is all but the last child of each unfinished element."""
         while self._unfinished:
             del self._unfinished.pop()[:-1]
 

@@ -44,6 +44,7 @@ class Shape:
         self.children: dict[str, Shape] = {}
 
     def learn(self, element: Element) -> None:
+        """Note which of this element's children repeat, and which have fields of their own."""
         seen = set()
         for child in element:
             name = name_of(child)
@@ -69,7 +70,7 @@ class Shape:
         has_text_between = False
         for child in element:
             inner = self.children[name := name_of(child)]
-            value = inner.record(child) or None if inner.is_record else _text(child.text)
+            value = (inner.record(child) or None) if inner.is_record else _text(child.text)
             if inner.is_list:
                 record.setdefault(name, []).append(value)
             else:

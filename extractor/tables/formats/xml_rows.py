@@ -46,7 +46,7 @@ def find_rows(head: bytes, rule: DatasetRule) -> Path:
         raise NoTable("Its root, {}, is that of settings or of a document.", local_name(root.tag))
     found = dict(_repeating([root], (local_name(root.tag),)))
     sizes = Counter({path: sum(map(_count_values, rows)) for path, rows in found.items()})
-    if not +sizes:
+    if not sizes.total():
         raise NoTable("No element with fields repeats in it.")
     ((path, size),) = sizes.most_common(1)
     if size < SHARE_OF_VALUES * _count_values(root) and not _is_alone(path, sizes):
@@ -64,6 +64,7 @@ def several_tables(sizes: Counter[Path]) -> NoTable:
 
 
 def _leniently(head: bytes, rule: DatasetRule) -> Element | None:
+    """Parse the start of a file as far as it makes sense. Returns the root, or None if it is no XML."""
     if rule.encoding != "utf-8":
         head = head.decode(rule.encoding, "ignore").encode(rule.encoding)  # It may end within a character.
     text = b"".join(pieces_of(io.BytesIO(head), rule))
@@ -90,8 +91,9 @@ def _repeating(parents: list[Element], path: Path) -> Iterator[tuple[Path, list[
 
 
 def _is_alone(path: Path, sizes: Counter[Path]) -> bool:
-    """A list named for its items, with no rival, is the table however few they are beside a header."""
-    return len(+sizes) == 1 and is_item_of(path[-1], path[-2])
+    """Whether it is the only list, and is named for its items. It is then the table, however small."""
+    with_values = [each for each, size in sizes.items() if size]
+    return len(with_values) == 1 and is_item_of(path[-1], path[-2])
 
 
 def _count_values(element: Element) -> int:
@@ -106,6 +108,7 @@ def _is_a_setting(element: Element) -> bool:
 
 
 def _is_a_document(rows: list[Element]) -> bool:
+    """Whether these are nested too deeply for rows, or mostly have text between their elements."""
     with_text_between = sum(any((each.tail or "").strip() for each in row.iter()) for row in rows)
     level = rows
     for _ in range(limits.NESTING):

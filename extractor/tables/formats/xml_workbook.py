@@ -13,6 +13,9 @@ from extractor.tables.formats.xml_parsing import Element, Path, stream_elements
 
 _SPACE = f"{{{SPREADSHEET_XML}}}"
 _DAY_ZERO = datetime.date(1899, 12, 31)
+"""A time of day is written as a moment of this day."""
+_DIGITS_OF_A_FLOAT = 15
+_MOST_DIGITS_OF_A_COUNT = 9
 
 
 @dataclass
@@ -50,7 +53,7 @@ def _is_row(path: Path) -> bool:
 
 
 def _add_row(sheet: XmlSheet, element: Element, size: int) -> int:
-    """Gives the number of cells that it has added. `size` is the file's."""
+    """Add a `Row` element to the sheet, and return how many cells that adds. `size` is the file's."""
     number, before = max(len(sheet.rows), _count(element, "Index") - 1), len(sheet.rows)
     Extent(number + 1, max(sheet.width, 1)).check(sheet.name, size)
     row: GridRow = []
@@ -66,18 +69,21 @@ def _add_row(sheet: XmlSheet, element: Element, size: int) -> int:
         column += 1 + _count(cell, "MergeAcross")
     sheet.width = max(sheet.width, len(row))
     Extent(number + 1 + _count(element, "Span"), max(sheet.width, 1)).check(sheet.name, size)
-    sheet.rows += [*[[]] * (number - before), row, *[[]] * _count(element, "Span")]
+    blank_above: list[GridRow] = [[]] * (number - before)
+    blank_below: list[GridRow] = [[]] * _count(element, "Span")
+    sheet.rows += [*blank_above, row, *blank_below]
     return len(sheet.rows) - before + len(row)
 
 
 def _value(data: Element | None) -> object:
-    """What does not fit its declared type stays text, as scripts write these files."""
+    """A cell's value. Scripts write these files, so one that does not fit its declared type stays text."""
     if data is None or not (text := "".join(data.itertext()) if len(data) else data.text):
         return None
     kind = _setting(data, "Type")
     try:
         if kind == "Number":
-            return text.strip() if text.strip().lstrip("-").isdecimal() and len(text) > 15 else float(text)
+            is_a_long_id = text.strip().lstrip("-").isdecimal() and len(text) > _DIGITS_OF_A_FLOAT
+            return text.strip() if is_a_long_id else float(text)
         if kind == "DateTime":
             return _moment(datetime.datetime.fromisoformat(text.strip()))
     except ValueError:
@@ -98,4 +104,4 @@ def _setting(element: Element, name: str) -> str:
 
 def _count(element: Element, name: str) -> int:
     text = _setting(element, name)
-    return int(text[:9]) if text.isdecimal() else 0
+    return int(text[:_MOST_DIGITS_OF_A_COUNT]) if text.isdecimal() else 0
