@@ -51,7 +51,7 @@ def simple(name):
 
 
 def parameter_type(name):
-    if name.startswith("value") or name.endswith("digest"):
+    if name.startswith(("value", "claim")) or name.endswith("digest"):
         return simple("STRING")
     return simple("BOOLEAN" if name.startswith("is_") else "INTEGER")
 
