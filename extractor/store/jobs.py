@@ -99,7 +99,6 @@ class Result(Versioned):
         return self.model_dump_json().encode()
 
 
-@lru_cache(maxsize=256)
 def evidence_id(evidence: Evidence) -> str:
     return _id_of(Evidence, evidence)
 

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from functools import lru_cache
 from typing import get_args
 
 from anyascii import anyascii
@@ -141,11 +140,7 @@ def _unreserved(name: str, reserved: Collection[str]) -> str:
 
 def clean_name(original: str, rule: DatasetRule) -> str:
     """Turn a heading into a legal column name. It is empty if nothing legal is left."""
-    return _clean_name(original, rule.name_pattern, rule.name_replacement)
-
-
-@lru_cache(maxsize=4096)
-def _clean_name(original: str, pattern: str, replacement: str) -> str:
+    pattern, replacement = rule.name_pattern, rule.name_replacement
     text = unicodedata.normalize("NFC", original).strip()
     text = anyascii(text) if pattern == _DEFAULT_PATTERN else text
     replaced = replacement.join(filter(None, _pieces(text, pattern)))

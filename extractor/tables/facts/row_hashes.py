@@ -10,7 +10,6 @@ A column counts by its name and not by its place, and a number by its value and 
 import hashlib
 import zlib
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -137,13 +136,11 @@ def _billionths(floats: pa.Array) -> pa.Array:
     return pc.if_else(is_exact, scaled.cast(pa.int64(), safe=False), floats.view(pa.int64()))
 
 
-@lru_cache(maxsize=1)
 def _low_words(offset: int, size: int) -> pa.Array:
     """Where the lower half of each 128-bit decimal lies."""
     return pa.arange(2 * offset, 2 * (offset + size), 2)
 
 
-@lru_cache(maxsize=16_384)
 def _weight(path: str, unit: int) -> pa.Scalar:
     weight = (int.from_bytes(hashlib.sha256(path.encode()).digest()) | 1) * unit % 2**_WORD_BITS
     return pa.scalar(int.from_bytes(weight.to_bytes(_WORD_BITS // 8), signed=True), pa.int64())

@@ -1,7 +1,5 @@
 """Checks a block's quotes before Arrow splits it, since Arrow accepts a stray one and then swallows rows."""
 
-from functools import cache
-
 from extractor.tables.formats.dialect import Dialect
 from extractor.tables.raw_bytes import byte_array, bytes_of, occurs, where_is
 
@@ -59,7 +57,6 @@ def _last_record_end(data: bytes, dialect: Dialect) -> int:
     return len(data)
 
 
-@cache
 def _pattern(dialect: Dialect) -> str:
     """For RE2: whole records, which may have escapes, or quotes inside a bare field as in `5" disk`."""
     delimiter, quote, escape = (

@@ -20,7 +20,8 @@ class TextTable(Table):
     typed = True
 
     def batches(self, expected: Expected) -> RowBlocks:
-        offset, above = 0, (self.rule.skip_lines or 0) + bool(self.rule.header)
+        header_lines = 1 if self.rule.header else 0
+        offset, above = 0, (self.rule.skip_lines or 0) + header_lines
         with self.source.open() as stream:
             encoding, chunks = marked_as_utf8(stream, self.rule.encoding)
             self.dialect = {"encoding": encoding}

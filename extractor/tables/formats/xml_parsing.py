@@ -6,7 +6,6 @@ the file defines itself are expanded, until libxml2 finds the result out of prop
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any, BinaryIO
 
 from lxml import etree
@@ -46,7 +45,6 @@ def pieces_of(stream: BinaryIO, rule: DatasetRule) -> Iterator[bytes]:
         yield from (chunk[at : at + limits.MIB] for at in range(0, len(chunk), limits.MIB))
 
 
-@lru_cache(4096)
 def local_name(tag: str) -> str:
     return tag.rpartition("}")[2].rpartition(":")[2]
 
@@ -86,7 +84,7 @@ class _Tree:
     def __init__(
         self, is_wanted: Callable[[Path], bool], passed_over: Callable[[Path, Element], None]
     ) -> None:
-        self._is_wanted, self._passed_over = lru_cache(4096)(is_wanted), passed_over
+        self._is_wanted, self._passed_over = is_wanted, passed_over
         self._unfinished: list[Element] = []
         self.is_in_a_wanted_element, self.line = False, 0
 

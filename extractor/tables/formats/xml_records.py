@@ -4,7 +4,6 @@ XML does not say which children are lists or records, yet a column must be one t
 that repeats in any row is a list in all, and one that has fields in any row is a record in all.
 """
 
-from functools import lru_cache
 from typing import Any
 
 from extractor.tables import limits
@@ -23,7 +22,6 @@ def name_of(element: Element) -> str:
     return element.get("name") or name if name in _NAMED_BY_ATTRIBUTE else name
 
 
-@lru_cache(4096)
 def is_item_of(name: str, parent: str) -> bool:
     """Whether the names show a list, as those of `order` in `orders`, `OrderList` or `ArrayOfOrder` do."""
     name, parent = name.lower(), parent.lower()
@@ -33,7 +31,8 @@ def is_item_of(name: str, parent: str) -> bool:
 
 def own_values(element: Element) -> int:
     """How many values the element holds, its children's aside."""
-    return sum(not key.startswith(_SCHEMA_HINT) for key in element.attrib) + bool(_text(element.text))
+    attributes = [key for key in element.attrib if not key.startswith(_SCHEMA_HINT)]
+    return len(attributes) + 1 if _text(element.text) else len(attributes)
 
 
 class Shape:

@@ -2,7 +2,6 @@
 
 import base64
 import json
-from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,7 +23,6 @@ ARROW_TYPES = {
 }
 
 
-@lru_cache(maxsize=256)
 def arrow_schema(schema: Schema) -> pa.Schema:
     return pa.schema(
         pa.field(column.name, arrow_type(column), column.mode != "REQUIRED") for column in schema

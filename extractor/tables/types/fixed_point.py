@@ -4,8 +4,6 @@ Without its point, such an amount is an integer that counts hundredths. Arrow re
 faster than decimals, and the form can be checked on a few bytes of each value in place of a pattern.
 """
 
-from functools import cache
-
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -42,7 +40,7 @@ def _has_the_form(text: pa.Array, decimals: int, most_digits: int) -> bool:
     lowest, highest = extremes(data)
     if lowest is None or lowest < ord("-") or highest > ord("9"):  # The cast would take `0x1F`.
         return False
-    points = pc.subtract(ends, _index(decimals + 1))
+    points = pc.subtract(ends, pa.scalar(decimals + 1, pa.int32()))
     widths = pc.subtract(points, starts)
     fewest, most = extremes(widths)
     if fewest < 1 or most + decimals > most_digits or extremes(data.take(points)) != (ord("."),) * 2:
@@ -69,11 +67,5 @@ def _layout(text: pa.Array) -> tuple[pa.Array, pa.Array, pa.Array]:
     return pa.Array.from_buffers(pa.uint8(), len(data), [None, data]), starts, ends
 
 
-@cache
-def _index(number: int) -> pa.Scalar:
-    return pa.scalar(number, pa.int32())
-
-
-@cache
 def _byte(character: str) -> pa.Scalar:
     return pa.scalar(ord(character), pa.uint8())
