@@ -9,6 +9,11 @@ def occurs(pattern: str, data: pa.Buffer | bytes) -> bool:
     return bool(pc.match_substring_regex(_as_one_value(data), pattern).true_count)
 
 
+def occurs_in_text(pattern: str, text: pa.Buffer) -> bool:
+    """As `occurs`, but by UTF-8's characters, so that `(?i)` knows the letter case of every alphabet."""
+    return bool(pc.match_substring_regex(_as_one_value(text).view(pa.string()), pattern).true_count)
+
+
 def is_utf8(data: pa.Buffer) -> bool:
     """Checking a whole block is several times quicker than having Arrow check each of its values."""
     try:

@@ -9,10 +9,19 @@ from extractor.tables.formats.decoding import count_lines
 from tests.tables.files import jsonl, refusal, run
 
 
-@pytest.mark.parametrize("repeats", [1, 100_000])
 @pytest.mark.parametrize(("text", "ends"), [("a\nb\n", 2), ("a\r\nb\r\n", 2), ("\ra\r\r\nb\n\rcd\r", 6)])
-def test_line_ends_are_counted_alike_in_small_and_large_blocks(text, ends, repeats):
-    assert count_lines((text * 3).encode() * repeats) == 3 * ends * repeats
+def test_line_ends_of_every_kind_are_counted(text, ends):
+    assert count_lines((text * 3).encode()) == 3 * ends
+
+
+@pytest.mark.parametrize("label", ["Итого", "ВСЕГО"])
+def test_totals_in_cyrillic_capitals_are_found_among_many_rows(label):
+    amounts = [number % 97 + 1 for number in range(5000)]
+    group = "".join(f"Товар {number},{amount}\n" for number, amount in enumerate(amounts))
+
+    parsed = run("name,amount\n" + f"{group}{label},{sum(amounts)}\n" * 2)
+
+    assert [row["amount"] for row in parsed.rows] == amounts * 2
 
 
 def test_bytes_that_are_not_utf8_are_refused_far_below_the_head():

@@ -13,7 +13,7 @@ from extractor.tables.cell_kinds import FIGURES, CellKind, kind_of, whole_digits
 from extractor.tables.finder import labels
 from extractor.tables.finder.blocks import TextBlock
 from extractor.tables.finder.sums import NEAR, Sums, sums_above
-from extractor.tables.raw_bytes import occurs
+from extractor.tables.raw_bytes import occurs_in_text
 from extractor.tables.text_rows import SAMPLE_ROWS, TextRow
 
 ReadFigures = Callable[[], Sequence[pa.Array]]
@@ -211,7 +211,7 @@ def _has_a_stem(columns: Sequence[pa.Array]) -> bool:
     """Whether any cell may be a label. Python searches a little text faster than RE2 compiles a pattern."""
     texts = [column.buffers()[2] for column in columns if column.null_count < len(column)]
     if sum(map(len, texts)) > _SMALL_COLUMN_BYTES:
-        return any(occurs(_STEM, text) for text in texts if _has_letters(text))
+        return any(occurs_in_text(_STEM, text) for text in texts if _has_letters(text))
     text = b"".join(texts).translate(None, b"0123456789-.").decode(errors="ignore").lower()
     return any(stem in text for stem in labels.STEMS)
 
