@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from extractor.flow.process import ProcessOutcome
     from extractor.flow.replies import ProcessReply
     from extractor.store.catalog import Event
-    from extractor.store.reports import Report
+    from extractor.store.reports import PartReport, Report
 
 _OUTCOMES = {"success": "done", "skipped": "parsed already"}
 _WHERE_RULES_GO = (
@@ -109,7 +109,7 @@ class ProcessScreen:
         for number, reply in enumerate(replies):
             reports = self._reports(reply, with_successes=number < MAX_FOLDERS_DETAILED)
             if number == 0 and with_table:
-                _show_tables(reports, len(reply.paths))
+                _show_tables(_parts_taken(reply, reports), len(reply.paths))
             self._show_folder(reply, reports)
 
     def show_changes(self, events: "list[Event]", warehouse_failures: "Mapping[str, Failure]") -> None:
@@ -137,7 +137,7 @@ class ProcessScreen:
         paths = [failure.path for failure in reply.failures]
         if with_successes:
             paths += reply.paths[:MAX_FILES_SHOWN]
-        return [*filter(None, in_parallel(report_of, paths))]
+        return [*filter(None, in_parallel(report_of, list(dict.fromkeys(paths))))]
 
     def _show_folder(self, reply: "ProcessReply", reports: "list[Report]") -> None:
         from extractor.store.reports import BatchReport, about
@@ -152,13 +152,12 @@ class ProcessScreen:
         for line in filter(None, [*causes, reply.message]):
             out.print(plain(line), soft_wrap=True)
         self._needs_rule |= any(map(names_an_option, causes))
-        self._show_notes(reports, reply.folder or "")
+        self._show_notes(reports, _parts_taken(reply, reports), reply.folder or "")
 
-    def _show_notes(self, reports: "list[Report]", folder: str) -> None:
+    def _show_notes(self, reports: "list[Report]", parts: "list[PartReport]", folder: str) -> None:
         """Show what was left out or assumed, once for each dataset."""
         from extractor.interface.local_files import notes_of
 
-        parts = [part for report in reports if not report.error for part in report.parts]
         every = [
             *(f"{report.drive_path}: {note}" for report in reports for note in report.notes),
             *(
@@ -191,8 +190,19 @@ def _summary(reply: "ProcessReply", topic: str | None) -> str:
     return summary + (f" ({counted(counts.rows, 'row')})" if counts.rows else "")
 
 
-def _show_tables(reports: "list[Report]", files: int) -> None:
-    parts = [part for report in reports if not report.error for part in report.parts]
+def _parts_taken(reply: "ProcessReply", reports: "list[Report]") -> "list[PartReport]":
+    """The files and members that this run has taken, without their tables that are held or ignored."""
+    parts = []
+    for report in (report for report in reports if report.path in reply.paths):
+        kept_out = {hold.dataset for hold in report.holds if hold.state != "question"}
+        for part in report.parts:
+            tables = [each for each in part.tables if each.dataset not in kept_out]
+            if tables or not kept_out:
+                parts.append(part.model_copy(update={"tables": tables}))
+    return parts
+
+
+def _show_tables(parts: "list[PartReport]", files: int) -> None:
     rows = table("File", "Dataset", "Rows", "Rejected", right=("Rows", "Rejected"))
     for part in parts[: 2 * MAX_FILES_SHOWN]:
         for each in part.tables:

@@ -35,7 +35,7 @@ class ProcessReply(Reply):
     counts: ProcessCounts = Field(default_factory=ProcessCounts)
     failures: list[FileFailure] = Field(default_factory=list)
     paths: list[str] = Field([], exclude=True)
-    """The files that this run parsed or passed through."""
+    """The files that this run parsed or passed through, wholly or in part."""
     parsed: bool = False
     """Whether the whole batch now has its `.parsed`."""
 
@@ -79,12 +79,12 @@ def _count(reply: ProcessReply, folder: Folder, changed: set[str]) -> None:
     done = [
         entry
         for entry in folder.files
-        if entry.file.path in changed and entry.status in ("success", "passed_through")
+        if entry.file.path in changed and (entry.published or entry.status in ("success", "passed_through"))
     ]
     reply.execution_id, reply.parsed = folder.execution_id, folder.is_parsed
     reply.paths = [entry.file.path for entry in done]
     reply.counts.success = sum(entry.status == "success" for entry in done)
-    reply.counts.passed_through = len(done) - reply.counts.success
+    reply.counts.passed_through = sum(entry.status == "passed_through" for entry in done)
     reply.counts.failed = len(failing)
     reply.counts.rows = sum(table.rows for entry in done for table in entry.published)
     reply.failures = [

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 import signal
 import subprocess
 import threading
@@ -13,6 +14,7 @@ from extractor import Pipeline, RunError
 from extractor.sandbox.functions import isolated_environment
 from tests.harness import COMMAND, on
 from tests.interface.orders import downloads_of_raw_files, names, orders, totals
+from tests.unwrap.wrapping import zipped
 
 BROKEN = b'{"a": [1, 2'
 
@@ -85,6 +87,28 @@ def test_it_exits_with_1_only_for_what_it_has_taken(world):
 
     assert (first.returncode, second.returncode) == (1, 0)
     assert "stock.json" in first.stdout and "stock.json" in second.stdout
+
+
+@pytest.mark.slow
+def test_its_summary_has_the_rows_that_a_partly_held_file_has_given(world, pipeline):
+    sales = b"day,amount\n2026-01-01,10\n"
+    folder = world.folder("day", {"sales 2026-01-01.csv": sales})
+    pipeline.sync()
+
+    archive = zipped(("orders.csv", orders(0, 7)), ("stock.json", BROKEN), ("sales 2026-01-02.csv", sales))
+    world.drive.add_file(folder, "all.zip", archive)
+    first = world.command("sync").stdout
+    world.drive.add_file(folder, "returns.csv", orders(0))
+    second = world.command("sync").stdout
+
+    assert "day  1 failed (7 rows)" in first
+    assert files_listed(first) == ["all.zip/orders.csv"]
+    assert "day  1 parsed, 1 failed (2 rows)" in second
+    assert files_listed(second) == ["returns.csv"]
+
+
+def files_listed(screen):
+    return sorted(re.findall(r"^\W*(\w.*\.csv) +\w+ +\d+ *$", screen, re.MULTILINE))
 
 
 def test_one_folder_that_cannot_be_mirrored_holds_up_no_other_and_is_tried_again_at_once(world, pipeline):
