@@ -8,7 +8,7 @@ import pytest
 from extractor.base.errors import ExtractorError
 from extractor.interface.review import options, rule_drafts
 from extractor.interface.review.trials import Selector, pattern_of_kind
-from tests.console.bench import amounts, workbook
+from tests.console.bench import amounts, workbook, zipped
 
 RULES = Path("extractor.toml")
 TOWNS = "town;n\nKöln;1\n".encode("cp1252")
@@ -133,10 +133,21 @@ def test_a_kind_of_file_can_be_left_alone(bench):
     bench.send({"a.csv": amounts(1), "scan.PDF": "%PDF"})
     assert not bench.workspace.pipeline.status().ok
 
-    pattern = pattern_of_kind("scan.PDF")
+    pattern = pattern_of_kind("scan.PDF", bench.workspace.catalog())
     bench.save(rule_drafts.draft_exclusion(bench.workspace, bench.workspace.catalog(), pattern))
 
     assert RULES.read_text() == 'exclude_files = ["*.tmp", "*.pdf"]  # Ours\n'
+    assert bench.workspace.pipeline.status().ok
+
+
+def test_a_file_that_is_left_alone_takes_no_files_with_it_that_give_tables(bench):
+    bench.send({"a 2026-03-01.zip": zipped({"a.csv": amounts(1)}), "scans.zip": zipped({"1.pdf": "%PDF"})})
+
+    pattern = pattern_of_kind("scans.zip", bench.workspace.catalog())
+    bench.save(rule_drafts.draft_exclusion(bench.workspace, bench.workspace.catalog(), pattern))
+    bench.send({"a 2026-03-02.zip": zipped({"a.csv": amounts(1, start=1)})})
+
+    assert bench.rows("SELECT id FROM a ORDER BY 1") == [(0,), (1,)]
     assert bench.workspace.pipeline.status().ok
 
 

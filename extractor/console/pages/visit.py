@@ -105,8 +105,8 @@ class FileVisit:
 
     @property
     def kind(self) -> str:
-        """A pattern for the files of its format."""
-        return pattern_of_kind(self.known.file.drive_path)
+        """A pattern for the files that are left alone with this one."""
+        return pattern_of_kind(self.known.file.drive_path, self.catalog)
 
     @property
     def is_exclusion(self) -> bool:

@@ -70,10 +70,17 @@ def literal(name: str) -> str:
     return re.sub(r"[*?\[{]", r"[\g<0>]", name)
 
 
-def pattern_of_kind(path: str) -> str:
-    """Matches the files with this one's extension, or with its name if it has none."""
+def pattern_of_kind(path: str, catalog: Catalog) -> str:
+    """A pattern with which to leave alone a file that no reader takes, and those like it.
+
+    It goes by the extension, unless other files with that extension are read, as other zips may be.
+    """
     name = PurePosixPath(path)
-    return f"*{literal(name.suffix.lower())}" if name.suffix else literal(name.name)
+    by_extension = f"*{literal(name.suffix.lower())}"
+    alike = Selector(by_extension).matching(catalog)
+    if name.suffix and not any(known.entry.reading.has_reader for known in alike):
+        return by_extension
+    return literal(name.name)
 
 
 def rule_for(rules: Rules, version: FileVersion, path: str, tab: str | None) -> DatasetRule:
