@@ -5,6 +5,7 @@ import pytest
 from tests.tables.files import refusal, run, sheet_of, sifted
 
 SHOPS = "shop,city,n\na,X,50\nb,Y,75\nc,Z,31\nd,W,44\n"
+PAYMENTS = "day,shop,city,n\n2026-01-01,a,X,50\n2026-01-02,b,Y,75\n2026-01-03,c,Z,31\n"
 ITEMS = "item,n\na,50\nb,75\nc,31\nd,44\n"
 
 
@@ -69,6 +70,10 @@ def test_each_answer_to_the_question_works():
         f"{SHOPS}Suma,V,12\n",
         f"{ITEMS}Suma,12\n",
         f"{ITEMS}Total Wine,12\nTotal Tools,9\n",
+        f"{ITEMS}Total - Lyon Nord,12\n",
+        f"{PAYMENTS}2026-01-07,Total Wine,,40\n2026-01-08,Total Wine,,45\n",
+        "metric,month,n\nOrders,2026-02,29\nTotal sales,2026-01,940\nTotal sales,2026-02,870\n",
+        f"{SHOPS}Total sales,V,1040\nTotal sales,U,1270\n",
         "name,city\nAnn,Oslo\nBo,Rome\nSuma,\n",
         "day,who,city,n\n2026-01-01,a,X,50\n2026-01-02,b,Y,75\n2026-01-04,Suma,,\n",
         "day,memo,n\n2026-01-01,a,50\n2026-01-03,Total for May,9\n2026-01-04,Total for June,4\n",
@@ -84,3 +89,7 @@ def test_a_shop_that_lacks_a_field_is_rejected():
 
 def test_a_total_that_the_rows_above_it_count_leaves_a_person_called_max_in():
     assert run("who,post,n\nAsh,a,11.5\nElm,b,25\nMax,,12\nTotal,,48.5\n").values["who"][-1] == "Max"
+
+
+def test_a_dated_payment_to_a_shop_does_not_go_with_the_total_below_it():
+    assert run(f"{PAYMENTS}2026-01-07,Total Wine,,40\nTotal,,,999\n").values["n"] == [50, 75, 31, 40]

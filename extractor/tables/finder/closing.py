@@ -47,7 +47,7 @@ class ClosingRows:
                 from_the_end.append(segment)
             elif segment.sums.rows:
                 break
-        return list(dropwhile(self._is_only_a_result, reversed(from_the_end)))
+        return list(dropwhile(self._cannot_start_the_run, reversed(from_the_end)))
 
     def _may_close_the_table(self, row: TotalCandidate) -> bool:
         """Whether it is a total already, or is labelled as one or as a statistic and is not plainly data."""
@@ -80,10 +80,13 @@ class ClosingRows:
         parts = list(takewhile(_is_the_total_of_a_part, above))
         return not (len(parts) > 1 and _add_up_to(sums_of(parts), self._segments[end].sums, times=1))
 
-    def _is_only_a_result(self, segment: Segment) -> bool:
-        """Whether it is a line such as `Net income`, which may be data unless it follows a total."""
+    def _cannot_start_the_run(self, segment: Segment) -> bool:
+        """Whether it may be data unless it follows a total, as `Net income` or a dated `Total Wine` may."""
         row = segment.candidate
-        return row is not None and row.mark == "result" and self._so_far[row] != "total"
+        if row is None or self._so_far[row] == "total":
+            return False
+        is_a_dated_name = bool(row.row.columns_of("date")) and labels.may_be_a_name(row.label)
+        return row.mark == "result" or is_a_dated_name
 
     def _are_set_apart(self) -> bool:
         """Whether they start below a blank row, with a figure and a word for a total beside an empty cell."""
@@ -105,7 +108,8 @@ class ClosingRows:
             return False
         if all(labels.FIRST_NAME.matches(row.label) for row in others):
             return False
-        if _starts_with_a_plain_label(first):
+        # `Total sales` is faint where it has a month or a shop of its own, as in a list of metrics.
+        if _starts_with_a_plain_label(first) and first.mark != "faint":
             return True
         if first.is_grand and any(row.is_grand for row in others):  # As with `Suma` above `Total`.
             return False

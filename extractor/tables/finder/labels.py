@@ -44,14 +44,14 @@ NAMED_TOTAL = Label(rf"{_TOTAL} ?: \D+")
 """As in `Total: Account`, and not in a memo such as `Total: 3 boxes`."""
 NEVER_A_NAME = Label(
     r".*\b(?:(?:sub|sous|grand|zwischen)[- ]?(?:totals?|summe)|total g[eé]n[eé]ral|gesamtergebnis)\b.*"
-    rf"|\W*{_TOTAL} ?:.*|.*{_TOTAL} ?:|totals? (?:for|-) .+|{_EAST_ASIAN_TOTAL}"
+    rf"|\W*{_TOTAL} ?:.*|.*{_TOTAL} ?:|totals? for .+|{_EAST_ASIAN_TOTAL}"
 )
 """No firm or product is called `Subtotal`, `Grand total`, `Total for East` or `East total:`."""
 TOTAL_OF_ACCOUNTS = Label(
     r"totals? (?:\w+ ){0,3}(?:income|revenues?|sales|expenses?|expenditure|costs?|assets|liabilities|equity"
-    r"|debits?|credits?|deposits|withdrawals|payments|receipts|charges|amount|due|paid|spent)"
+    r"|debits?|credits?|deposits|withdrawals|payments|receipts|charges|amount|due|paid|spent)|totals? - .+"
 )
-"""No firm is called `Total Expenses` either, but a list of metrics may have such a row among its data."""
+"""How accounts label a total: `Total Expenses` or `Total - North`. A row that lacks no cell may be data."""
 RESULT = Label(
     r"(?:net|gross|operating) .*(?:profit|loss|income|margin|earnings|sales|revenue|assets|cash|pay|result).*"
     r"|(?:gross|operating) (?:profit|loss|income|margin)\b.*|(?:profit|loss|income)\b.* (?:before|after) .*"
