@@ -97,6 +97,9 @@ class DataProfile:
         They hold words or dates. Numbers in the first column count too, since they are likely to be IDs.
         """
 
+        self.amounts = self.figures - self.identifying
+        """The columns of figures that are no IDs."""
+
     def values_in_place(self, row: TextRow) -> list[int]:
         """The typed columns in which the row has a value of the usual kind."""
         return [column for column, kind in self.typed.items() if row.kinds.get(column) == kind]
@@ -104,18 +107,6 @@ class DataProfile:
     def words_for_values(self, row: TextRow) -> list[int]:
         """The typed columns in which the row has words."""
         return [column for column in self.typed if row.kinds.get(column) == "words"]
-
-    def has_valid_figure(self, row: TextRow) -> bool:
-        """Whether the row has a figure that a sum over one of the table's columns would count.
-
-        In a ragged row a figure may have slipped into another column. There `99.00` counts wherever it
-        stands, and a whole number does not, as in `Page,2`.
-        """
-        amounts = self.figures - self.identifying
-        numbers = row.columns_of("number", "percent")
-        if row.is_ragged:
-            return bool(amounts) and not all(row.cell(column).isdigit() for column in numbers)
-        return not amounts.isdisjoint([*numbers, *self.values_in_place(row)])
 
     def holds_above(self, row: TextRow, column: int) -> bool:
         """Whether an earlier row has the same cell in this column."""

@@ -93,3 +93,28 @@ def test_a_total_that_the_rows_above_it_count_leaves_a_person_called_max_in():
 
 def test_a_dated_payment_to_a_shop_does_not_go_with_the_total_below_it():
     assert run(f"{PAYMENTS}2026-01-07,Total Wine,,40\nTotal,,,999\n").values["n"] == [50, 75, 31, 40]
+
+
+def test_a_label_in_a_column_of_amounts_starts_the_closing_totals():
+    rows = "part,shop,duty,price\na,X,5,50\nb,Y,7,75\nc,Z,3,31\n"
+    closing = ",,Total owned,$125(CAD)\n,Ann,Total to buy,$31/24\n,,Total,156(CAD)\n"
+    assert run(rows + closing).values["price"] == [50, 75, 31]
+
+
+def test_the_total_above_an_excerpt_need_not_add_up():
+    text = SHOPS.replace("a,X", "Total,,999\na,X")
+    assert run(f"{text}Showing top 4 results,,\n").values["n"] == [50, 75, 31, 44]
+    assert refusal(f"{text}Made by the tills,,\n").code == "unclear_footer"
+
+
+def test_a_date_stamp_is_a_note_below_data_with_colons():
+    text = "account,code,n\nRent,a,50\nWages: Staff,b,75\nFees,c,31\n,,\n"
+    assert run(f"{text}Generated On: 06/03/2025,,\n").values["n"] == [50, 75, 31]
+    assert run(f"{text}Wages: Others,,\n").values["n"] == [50, 75, 31, None]
+
+
+def test_a_short_last_row_with_a_whole_amount_is_a_note_only_by_its_label():
+    table = "day,n,shop\n2026-03-01,10.10,a\n2026-03-02,11.50,b\n"
+    assert refusal(f"{table}Refund pending,99\n").code == "unclear_footer"
+    for label in ("Page", "Number of rows", "TRAILER"):
+        assert run(f"{table}{label},2\n").table.left_out.counts == {"note": 1}

@@ -106,6 +106,8 @@ class _Body:
         """The row and the line at which `stop_at_empty_row` has ended the table."""
         self._first_lone_row: TextRow | None = None
         """The first row of data that fills a single cell, once there is one."""
+        self._is_an_excerpt = False
+        """A note below the table says that it has only some of the rows."""
         self._outline: Outline | None = None
         self._withheld: list[TextBlock] = []
         """The rows of earlier blocks that were guessed to be totals."""
@@ -217,7 +219,8 @@ class _Body:
         found = notes.notes_at_the_end(last_rows, after_blank, block.width, self._profile)
         if second_tables.hold_a_table(found) and found[0] not in self._protected:
             return self._ended_at(found[0], block, after_blank, len(found)), set()
-        with_figures = {row.number for row in found if self._profile.has_valid_figure(row)}
+        self._is_an_excerpt = any(labels.EXCERPT.matches(row.first) for row in found)
+        with_figures = {row.number for row in found if notes.has_valid_figure(row, self._profile)}
         numbers = [number for number in self._protected.others(found) if number not in with_figures]
         return self._leave_out(block, numbers, "note"), with_figures
 
@@ -256,6 +259,9 @@ class _Body:
         If a guess about an earlier block was wrong, a block marked `is_late` follows, which has the table
         read again.
         """
+        if self._is_an_excerpt:  # The total above its rows cannot add up.
+            on_top = (each for each in verdicts if each.row.number == self._header.last_row + 1)
+            verdicts = verdicts | {each: "total" for each in on_top if each.is_grand and each.is_strong}
         if doubtful := [candidate for candidate, verdict in verdicts.items() if verdict == "unclear"]:
             self._table.problems.append(unclear.totals(self._table, doubtful))
         if note := unclear.kept_as_data([each for each in verdicts if verdicts[each] == "data"]):

@@ -74,6 +74,13 @@ SUMMARY = Label(rf"(?:{_STATISTIC}|balance|{_BALANCE})\W*")
 """A figure that describes the rows and is not their sum. `Max` may also be a person."""
 ROW_COUNT = Label(r"(?:[\w.]+ ){0,2}(?:rows|records|lines|entries|(?:row|record|line) count)(?: \w+)?:")
 """An export's count of its own rows, as in `Rows exported:` and `Number of records:`."""
+ABOUT_THE_FILE = Label(
+    r"\b(?:pages?|seite|rows?|records?|lines|entries|results|count|trailer|footer|eof|end of|version"
+    r"|copyright|generated|exported|printed)\b"
+)
+"""A word which shows that the number beside it is no amount, as in `Page,2` and `TRAILER,120`."""
+EXCERPT = Label(r"showing (?:only )?(?:the )?(?:top|first) \d.*")
+"""A note that the table has only some of the rows, as in `Showing top 500 results`."""
 FIRST_NAME = Label("max|min")
 """The statistics that are also people's names."""
 

@@ -142,7 +142,8 @@ class MarkReader:
         """The mark of a row that has a word for a total. The first test that applies decides."""
         row, label = self._row, self._row.cell(self._label_column)
         is_bare = labels.BARE_TOTAL.matches(label)
-        if labels.TOTAL_WITH_COLON.matches(row.first):
+        starts_under_amounts = self._label_column in self._profile.amounts and label == row.first
+        if labels.TOTAL_WITH_COLON.matches(row.first) or (starts_under_amounts and self._is_sparse):
             return "outright"
         if self._has_only_rough_figures() and (self._is_sparse or is_bare):
             return "outright" if self._is_last and is_bare else "strong"

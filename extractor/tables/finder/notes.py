@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from itertools import takewhile
 
+from extractor.tables.cell_kinds import kind_of
 from extractor.tables.finder import labels
 from extractor.tables.text_rows import DataProfile, TextRow
 
@@ -76,6 +77,20 @@ def notes_at_the_end(
     return []
 
 
+def has_valid_figure(row: TextRow, profile: DataProfile) -> bool:
+    """Whether the row has a figure that a sum over one of the table's columns would count.
+
+    In a ragged row a figure may have slipped into another column, so `99.00` counts wherever it stands.
+    A whole number counts there only in a column of amounts, and not beside a label such as `Page`.
+    """
+    numbers = row.columns_of("number", "percent")
+    if not row.is_ragged:
+        return not profile.amounts.isdisjoint([*numbers, *profile.values_in_place(row)])
+    if not all(row.cell(column).isdigit() for column in numbers):
+        return bool(profile.amounts)
+    return not (profile.amounts.isdisjoint(numbers) or labels.ABOUT_THE_FILE.occurs_in(row.first))
+
+
 def _is_a_line_of_text(row: TextRow, *, follows_blank: bool) -> bool:
     """Whether it is a line such as `Exported on,2026-02-01`, and no sparse data such as `unknown,pad,`."""
     if row.is_ragged or row.is_caption or len(row.filled) == 1:
@@ -106,12 +121,18 @@ def _reads_like_a_note(row: TextRow, profile: DataProfile) -> bool:
         return len(row.filled) <= 2 or not has_values_in_place
     column = row.filled[0]
     cells_above = [other.cell(column) for other in profile.rows if other.number < row.number]
-    if _NOTE_MARK.match(row.first) and not any(map(_NOTE_MARK.match, cells_above)):
-        return True
+    for is_marked in (_NOTE_MARK.match, _is_a_date_stamp):
+        if is_marked(row.first) and not any(map(is_marked, cells_above)):
+            return True
     if has_values_in_place or row.kinds.get(column) != "words" or not (len(row.filled) == 1 or row.is_ragged):
         return False
     most_words_above = max((len(cell.split()) for cell in cells_above), default=0)
     return len(row.first.split()) >= max(_SENTENCE_WORDS, most_words_above + 1)
+
+
+def _is_a_date_stamp(cell: str) -> bool:
+    """Whether it is like `Printed on: 2026-03-06`, which stands out even below data like `Wages: Staff`."""
+    return bool(_NOTE_MARK.match(cell)) and kind_of(cell.partition(": ")[2]) == "date"
 
 
 def _has_prose_for_a_value(row: TextRow, profile: DataProfile) -> bool:
