@@ -70,6 +70,7 @@ FOR_UPLOADER = {
         "Its formulas were saved without their results. Open it in a spreadsheet program, save it, and "
         "replace it in Drive."
     ),
+    "wrong_extension": "Its name ends in the wrong extension. Export it again, and replace it in Drive.",
     "wrong_encoding": _SAVE_AS_UTF8,
     "invalid_text": _SAVE_AS_UTF8,
     "bad_delimiter": _SAVE_AS_UTF8,

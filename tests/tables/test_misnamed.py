@@ -1,12 +1,16 @@
 # ruff: noqa: DTZ001 (files hold times without a zone)
 """Where an extension says little, the content chooses the reader."""
 
+import io
 from datetime import date, datetime, time
 from decimal import Decimal as D
 
+import fastavro
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from tests.tables.files import refusal, run
+from tests.tables.files import refusal, run, sheet_of
 
 ROWS = [{"day": date(2026, 1, 5), "amount": D("4.5")}, {"day": date(2026, 1, 6), "amount": 7}]
 TABBED = "day\tamount\n2026-01-05\t4.50\n2026-01-06\t7\n"
@@ -135,3 +139,16 @@ def test_an_xml_spreadsheet(name):
     }
     assert refusal(book[:-30], name).code == "bad_xml"
     assert refusal(book.replace("Index='3'", "Index='99999999'"), name).code == "sheet_too_large"
+
+
+def test_a_binary_file_named_as_text_is_told_its_extension():
+    parquet, avro = io.BytesIO(), io.BytesIO()
+    pq.write_table(pa.table({"n": [1]}), parquet)
+    fastavro.writer(
+        avro, {"type": "record", "name": "r", "fields": [{"name": "n", "type": "int"}]}, [{"n": 1}]
+    )
+    files = {".parquet": parquet.getvalue(), ".avro": avro.getvalue(), ".xlsx": sheet_of("n\n1\n")}
+    for extension, data in files.items():
+        error = refusal(data, "t.csv")
+        assert (error.code, extension in error.message) == ("wrong_extension", True)
+    assert run("PAR1,PAR2\n4,5\n").rows == [{"par1": 4, "par2": 5}]

@@ -27,6 +27,13 @@ _OPENING_FENCE = re.compile(rb"\A```[\w-]* *(?=[\r\n])")
 _CLOSING_FENCE = re.compile(rb"(?<=[\r\n])```\s*\Z")
 _CLOSING_FENCE_BYTES = 8
 """The end of each chunk is held back, since a closing fence and its line ends may start there."""
+_BINARY_STARTS = {
+    "Parquet": (re.compile(rb"PAR1\x15"), ".parquet"),
+    "Avro": (re.compile(rb"Obj\x01.{2,4}avro\.", re.DOTALL), ".avro"),
+    "a workbook or an archive": (re.compile(rb"PK\x03\x04"), ".xlsx or .zip"),
+    "an old workbook": (re.compile(rb"\xd0\xcf\x11\xe0"), ".xls"),
+}
+"""How the files start that are no text in any encoding, and the extension that each should have."""
 
 
 def as_utf8(stream: BinaryIO, encoding: str) -> Iterator[bytes]:
@@ -38,8 +45,18 @@ def marked_as_utf8(stream: BinaryIO, encoding: str) -> tuple[str, Iterator[bytes
     """The encoding of a text, and the text as UTF-8. A byte order mark goes before `encoding`."""
     chunks = _chunks(stream)
     first = next(chunks, b"")
+    _refuse_binary(first)
     encoding = encoding_of(first, encoding)
     return encoding, _converted(chain([first], chunks), encoding)
+
+
+def _refuse_binary(start: bytes) -> None:
+    for name, (pattern, extension) in _BINARY_STARTS.items():
+        if pattern.match(start):
+            raise ParseError(
+                "wrong_extension",
+                f"The file is {name}, and not text. End its name in {extension}, or set `reader` for it.",
+            )
 
 
 def encoding_of(start: bytes, encoding: str) -> str:
