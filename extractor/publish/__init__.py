@@ -19,7 +19,8 @@ The steps, which `publisher` runs:
 3. `verdicts` decides which rows are published. `assessments` prepares each file, the `gate` admits or holds
    it and chooses the types, and `history` adds the earlier versions.
 4. `plan` takes the folders that are complete, and names the files that must be read for the others.
-5. `commit` builds the next catalog, with `repack` for shared outputs and `events` for what people are told.
+5. `commit` builds the next catalog, with `repack` for shared outputs, `moves` for files that are between
+   two folders, and `events` for what people are told.
 6. `expose` makes all that readers see equal to that catalog, through `datasets` and `reporting`, and
    `verdict_record` adds the verdicts to the archive.
 

@@ -28,9 +28,15 @@ class Admissions:
         self._by_folder: dict[str, list[Admission]] = defaultdict(list)
         self._by_name: dict[str, dict[str, list[Admission]]] = {}
         for each in self._all:
+            if each.left_at:  # Its file is alive elsewhere, so no other can take it over.
+                self._by_id[each.owner].append(each)
+                continue
             for drive_id in {each.owner, each.file.drive_id}:
                 self._by_id[drive_id].append(each)
             self._by_folder[each.folder].append(each)
+
+    def __iter__(self) -> Iterator[Admission]:
+        return iter(self._all)
 
     def of(self, folder: str, file: MirroredFile, present: Container[str]) -> list[Admission]:
         """Return the admissions that belong to a file: its own, or those of a deleted file that it replaces.
@@ -44,6 +50,8 @@ class Admissions:
             if each.owner not in present
             and (each.file.drive_path == file.drive_path or each.file.md5 == file.md5)
         ]
+        if file.is_removed:  # What it has taken to another folder does not count for what a rule keeps here.
+            found = [each for each in found if not (each.left_at and each.folder == folder)]
         # A replaced file that is back from the trash counts for itself again.
         return [it for it in found if it.file.drive_id == file.drive_id or it.file.drive_id not in present]
 
@@ -98,9 +106,9 @@ class AdmissionReader:
             yield from self.in_folder(name, folder).values()
 
     def in_folder(self, name: str, folder: Folder) -> dict[str, Admission]:
-        """Return the admission of each version that has rows in a dataset, by the version's ID."""
+        """Return, by ID, the admission of each version that has rows in a dataset or has been passed on."""
         owners = {entry.file.id: entry for entry in folder.files}
-        return {
+        return self._catalog.passed_on.get(name, {}) | {
             entry.file.id: self._of_entry(name, entry, owners[entry.file.precedes or entry.file.id])
             for entry in folder.entries
             if not entry.file.valid_from and entry.published

@@ -9,6 +9,7 @@ from extractor.base.threads import in_parallel
 from extractor.cloud.storage import Bucket
 from extractor.config.rules import DatasetRule
 from extractor.publish.events import column_events, drop_events
+from extractor.publish.moves import note_moves
 from extractor.publish.plan import CommitPlan
 from extractor.publish.repack import repack
 from extractor.publish.verdicts import Verdicts
@@ -61,9 +62,10 @@ def next_catalog(pipeline: Bucket, before: Catalog, plan: CommitPlan, rulebook: 
     )
     touched: set[str] = set()
     for name in names:
-        touched |= _note_changes(name, before.folders.get(name), after, plan)
+        touched |= _note_changes(name, before, after, plan)
     if before.format_version < FORMAT_VERSION:  # The archive has none of its verdicts yet.
         after.changes.verdicts = {name: _all_verdict_ids(it) for name, it in after.folders.items()}
+    note_moves(before, after, plan)
     _update_datasets(before, after, verdicts, touched, rulebook)
     _keep_used_evidence_and_schemas(after, plan)
     _add_events(before, after, names)
@@ -115,9 +117,9 @@ def _problems(entries: list[CatalogEntry]) -> tuple[DatasetProblem, ...]:
     )
 
 
-def _note_changes(name: str, earlier: Folder | None, after: Catalog, plan: CommitPlan) -> set[str]:
+def _note_changes(name: str, before: Catalog, after: Catalog, plan: CommitPlan) -> set[str]:
     """Record a folder's changed reports and retired outputs. Returns the datasets that it changes."""
-    folder, draft = after.folders[name], plan.taken.get(name)
+    earlier, folder, draft = before.folders.get(name), after.folders[name], plan.taken.get(name)
     old = {entry.file.id: entry for entry in earlier.entries} if earlier else {}
     new = {entry.file.id: entry for entry in folder.entries}
     results = draft.results if draft else {}
@@ -139,7 +141,10 @@ def _note_changes(name: str, earlier: Folder | None, after: Catalog, plan: Commi
     # A version in a history stays valid while later ones at its path are held, so it changes with them.
     paths = {entry.file.path for entry in changed}
     changed += (entry for entry in folder.entries if entry.file.valid_from and entry.file.path in paths)
-    return {table.dataset for entry in changed for table in entry.published}
+    # So does one whose rows a held file has brought from another folder.
+    stale = {table.dataset for entry in changed if entry.file.precedes for table in entry.published}
+    histories = {history for history, each in before.datasets.items() if each.history_of in stale}
+    return histories | {table.dataset for entry in changed for table in entry.published}
 
 
 def _update_datasets(

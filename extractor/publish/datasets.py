@@ -109,17 +109,22 @@ def _view(catalog: Catalog, name: str, tables: Published) -> View:
     orders = StampOrders()
     for folder, _, table in tables:
         orders.add(folder, table.series, table.stamp)
+    stale = _stale_versions(catalog, dataset.history_of, tables) if dataset.history_of else set()
+    still_valid = set()
     for folder, entry, table in tables:
         if table.file_schema or not table.slices:  # All but dumps.
             stamp = orders.spelled(folder, table.series, table.stamp)
             source = _source(folder, entry, table, stamp)
             if dataset.history_of and source.valid_to:
                 source = replace(source, valid_to=validity.end_of(folder, entry.file, dataset.history_of))
+            if (folder, entry.file.id) in stale:
+                still_valid.add(source.id)
             sources.append(source)
             for each in table.slices or ():
                 slices[folder, each.output].append((each, source.id))
     if dataset.history_of:
-        sources = _ended_by_moves(catalog, sources)
+        ended = _ended_by_moves(catalog, sources)
+        sources = [replace(each, valid_to=None) if each.id in still_valid else each for each in ended]
     objects = [
         ViewObject(
             name=output,
@@ -168,6 +173,22 @@ class _Validity:
                 break
             version = following.file
         return version.valid_to
+
+
+def _stale_versions(catalog: Catalog, dataset: str, history: Published) -> set[tuple[str, str]]:
+    """The folder and the ID of each version in a history whose rows count in the place of a held file.
+
+    Such a version stays valid even if that file has taken its rows to another folder.
+    """
+    stale = {
+        (entry.file.drive_id, entry.file.md5)
+        for _, entry, table in catalog.published()
+        if entry.file.precedes and table.dataset == dataset
+    }
+    versions = [(name, it.file) for name, it, _ in history if (it.file.drive_id, it.file.md5) in stale]
+    versions.sort(key=lambda each: each[1].valid_from or each[1].modified_time)
+    latest = {(file.drive_id, file.md5): (name, file.id) for name, file in versions}
+    return set(latest.values())
 
 
 def _ended_by_moves(catalog: Catalog, sources: list[ViewSource]) -> list[ViewSource]:

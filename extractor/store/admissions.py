@@ -45,3 +45,5 @@ class Admission:
     loaded_at: datetime | None = None
     needs_review: bool = False
     """Whether the gate is to look again at whether anything would hold it now."""
+    left_at: datetime | None = None
+    """Set while its file is on the way to another child folder, and so counts nowhere: since when."""

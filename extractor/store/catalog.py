@@ -24,6 +24,7 @@ from pydantic import Field, PrivateAttr, TypeAdapter
 from extractor.base.models import Failure, Model
 from extractor.cloud.storage import Bucket
 from extractor.store import layout
+from extractor.store.admissions import Admission
 from extractor.store.catalog_v2 import migrate_folder, migrate_header
 from extractor.store.commits import Marker
 from extractor.store.decisions import Decision
@@ -105,14 +106,15 @@ class CatalogEntry:
 
         A removed file has an entry only where a rule keeps such files' rows, as for an inbox. Emptying an
         inbox is routine, and no decision about rows that may be good and count nowhere else. So in each of
-        its datasets the file must repeat another, or have bytes that do not parse.
+        its datasets the file must only repeat rows that count, or have bytes that do not parse.
         """
         if not (self.file.is_removed and self.held):
             return False
         if self.reading.error:
             return self.reading.retry is None
         unparsed = {table.dataset for table in self.reading.tables if table.error}
-        repeated = {hold.dataset for hold in self.held if hold.code == "repeats" and hold.others}
+        repeats = (hold for hold in self.held if hold.code == "repeats" and hold.others)
+        repeated = {hold.dataset for hold in repeats if not hold.has_new_rows}
         return {hold.dataset for hold in self.held} <= unparsed | repeated
 
     @property
@@ -280,6 +282,11 @@ class Catalog(Versioned):
     fingerprint: str = ""
     """The rules in force, a hash of each user's reader, and a hash of both with the engine's version."""
     folders: dict[str, Folder] = Field(default_factory=dict)
+    passed_on: dict[str, dict[str, Admission]] = Field(default_factory=dict)
+    """For each folder, what counted for the files that have left it for one that has not listed them yet.
+
+    Each has the ID under which the archive's verdicts record it.
+    """
     decisions: list[Decision] = Field(default_factory=list)
     """All the decisions that the tables follow, oldest first, without their reasons."""
     datasets: dict[str, Dataset] = Field(default_factory=dict)

@@ -59,6 +59,8 @@ class Hold:
     """The position in the reading of the tab or member that it is about."""
     others: tuple[FileName, ...] = ()
     """The files that the version repeats, or the one that it would replace."""
+    has_new_rows: bool = False
+    """For a repeat that has been removed from Drive: it also has rows that count nowhere else."""
     subjects: tuple[str, ...] = ()
     """The columns that it is about, or the sentence of the check that failed."""
     objection: Objection | None = None

@@ -95,11 +95,12 @@ def test_stale_rows_follow_a_move(flow, world, glob_reader, fails):
     assert everything(flow) == {"staff": [{"batch": "next", "n": 1, "_path": "staff.csv"}]}
 
 
-def test_a_hold_does_not_bring_back_rows_that_have_left_with_their_file(stale, world):
+def test_stale_rows_follow_a_move_that_the_old_folder_sees_first(stale, world):
     world.drive.update(stale.item("day", "staff.csv"), parent=world.folder("next"))
     stale.run("day")
     stale.run("next")
-    assert everything(stale) == {} and stale.holds("next") == {"staff.csv": ["rejected_rows"]}
+    assert everything(stale) == {"staff": [ROW | {"salary": 50, "batch": "next"}]}
+    assert stale.holds("next") == {"staff.csv": ["rejected_rows"]}
 
 
 def test_a_good_version_that_has_moved_away_leaves_no_stale_rows_behind(flow, world):

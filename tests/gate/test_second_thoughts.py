@@ -8,29 +8,54 @@ from tests.unwrap.wrapping import encrypted, zipped
 
 INBOX = SALES + 'on_removed = "keep"\n'
 PAIRS = {
-    "equal rows": {"sales.csv": csv(*numbers(0)), "sales FINAL.csv": csv(*numbers(0, 13))},
+    "one more row": {"sales.csv": csv(*numbers(0)), "sales FINAL.csv": csv(*numbers(0, 13))},
     "one name and date": {"sales 2026-03.csv": sales(0), "sales 2026-03 (1).csv": sales(100)},
+    "a month after its week": {"sales week.csv": sales(0), "sales month.csv": sales(0, 48)},
 }
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("pair", PAIRS)
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])
-def test_clearing_an_inbox_lets_no_held_repeat_in(world, pair, order):
+def test_a_repeat_with_new_rows_goes_on_waiting_when_its_inbox_is_cleared(world, pair, order):
     flow, names = Flow(world, INBOX), list(PAIRS[pair])
     for name in names:
         flow.run("inbox", {name: PAIRS[pair][name]})
     for position in order:
         flow.run("inbox", {names[position]: None})
         assert flow.column("sales") == numbers(0)
-    assert flow.is_parsed("inbox")
+    assert not flow.is_parsed("inbox")
     rebuilt(flow)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("counted", "repeat", "is_settled"),
+    [
+        ([sales(0, 200)], sales(0, 200), True),
+        ([csv(1, 2, 3)], csv(3, 2, 1), True),
+        ([sales(0, 400)], sales(100, 100), True),
+        ([sales(0, 100), sales(100, 100), sales(200, 5)], sales(0, 205), True),
+        ([sales(0, 2000)], sales(0, 2001), False),
+    ],
+    ids=["equal bytes", "another order", "a week of a month", "a month of weeks", "a row beyond the sample"],
+)
+def test_taking_a_repeat_out_of_an_inbox_settles_it_if_all_its_rows_count(world, counted, repeat, is_settled):
+    flow = Flow(world, INBOX)
+    flow.run("inbox", {f"sales {letter}.csv": rows for letter, rows in zip("abc", counted, strict=False)})
+    before = flow.column("sales")
+    flow.run("inbox", {"sales FINAL.csv": repeat})
+    assert flow.holds("inbox") == {"sales FINAL.csv": ["repeats"]}
+    flow.run("inbox", {"sales FINAL.csv": None})
+    assert (flow.column("sales"), flow.is_parsed("inbox")) == (before, is_settled)
+    flow.run("inbox", {"sales a.csv": None})
+    assert (flow.column("sales"), flow.is_parsed("inbox")) == (before, is_settled)
 
 
 def test_a_repeat_that_was_cleared_out_can_be_accepted_and_that_undone(world):
     flow = Flow(world, INBOX)
-    flow.run("inbox", PAIRS["equal rows"])
-    flow.run("inbox", dict.fromkeys(PAIRS["equal rows"]))
+    flow.run("inbox", PAIRS["one more row"])
+    flow.run("inbox", dict.fromkeys(PAIRS["one more row"]))
     flow.decide("accept", "inbox", "sales FINAL.csv")
     assert len(flow.rows("sales")) == 25
     flow.decide("accept", "inbox", "sales FINAL.csv", "--undo")

@@ -1,7 +1,7 @@
 """`repeats`: a file that would count another file's rows a second time."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from extractor.publish.gate.contribution import Contribution
 from extractor.publish.gate.reason import DatasetContext, Reason, option_to_turn_off
@@ -10,7 +10,7 @@ from extractor.store.files import MirroredFile
 from extractor.store.holds import Hold
 from extractor.store.readings import ParsedTable
 from extractor.tables.datasets.series import undated, without_copy_marks
-from extractor.tables.datasets.sketch import hashes, share_in
+from extractor.tables.datasets.sketch import hashes, share_in, sketch_of
 from extractor.tables.evidence import leaves
 
 REPEATED_SHARE = 0.5
@@ -67,7 +67,8 @@ class Repeats(Reason):
         yield from self._among_its_own_tables(newcomer)
         by_name, by_rows = self._with_its_name(newcomer), self._with_its_rows(newcomer)
         contained = self._contained_in(newcomer)
-        others = tuple(other.name for other in dict.fromkeys([*by_rows, *contained, *by_name]))[:MAX_NAMED]
+        repeated = [*dict.fromkeys([*by_rows, *contained, *by_name])]
+        others = tuple(other.name for other in repeated[:MAX_NAMED])
         if not others:
             return
         if by_rows:
@@ -80,7 +81,23 @@ class Repeats(Reason):
         else:
             message = f"It has the name and the date of {others[0]}, which already counts."
             advice = f"{_IF_A_CORRECTION} {_IF_A_MISTAKE} {_IF_NAMES_RECUR}"
-        yield Hold(code=self.code, message=message, advice=advice, others=others)
+        has_new_rows = newcomer.file.is_removed and self._has_new_rows(newcomer, repeated)
+        yield Hold(code=self.code, message=message, advice=advice, others=others, has_new_rows=has_new_rows)
+
+    def _has_new_rows(self, newcomer: Contribution, repeated: Sequence[Contribution]) -> bool:
+        """Whether it has rows that no counted file has, as far as sketches and numbers of rows tell."""
+        if any(other.file.md5 == newcomer.file.md5 for other in repeated):
+            return False
+        by_row: dict[int, list[ParsedTable]] = defaultdict(list)
+        for theirs in (table for other in repeated for table in other.tables.values()):
+            for row in hashes(theirs.sketch):
+                by_row[row].append(theirs)
+        for table in self._tables_of(newcomer):
+            sharing = {id(theirs): theirs for row in hashes(table.sketch) for theirs in by_row[row]}
+            sharing |= {id(theirs): theirs for _, theirs in self._sharing_a_row(newcomer, table)}
+            if not _lies_within(table, [*sharing.values()]):
+                return True
+        return False
 
     def _among_its_own_tables(self, newcomer: Contribution) -> Iterator[Hold]:
         """A hold for the first tab, or member of a zip or tar, that repeats another of the same file."""
@@ -202,6 +219,14 @@ class Repeats(Reason):
         if self._mode == "merge":
             return []
         return [table for table in contribution.tables.values() if table.rows]
+
+
+def _lies_within(table: ParsedTable, others: Sequence[ParsedTable]) -> bool:
+    """Whether one of the others, or all together, have each of the table's sampled rows, and enough rows."""
+    if any(table.rows <= other.rows and share_in(table.sketch, other.sketch) == 1 for other in others):
+        return True
+    together = sketch_of(row for other in others for row in hashes(other.sketch))
+    return table.rows <= sum(other.rows for other in others) and share_in(table.sketch, together) == 1
 
 
 def _was_held_under_another_name(newcomer: Contribution, other: Contribution) -> bool:

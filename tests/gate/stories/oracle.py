@@ -57,10 +57,14 @@ class Oracle:
             assert self.is_known(file, flaw), f"{file} fails a check, and nobody is asked."
 
     def check_that_green_means_whole(self, file, dataset):
-        """A live file counts as it is now, unless `status` names it or a person has said otherwise."""
+        """A live file counts as it is now, unless `status` names it or a person has said otherwise.
+
+        So does one that was cleared out of an inbox while held, if it has rows that count nowhere else.
+        """
         now = Counted(file, file.version, dataset)
         is_whole = of(file, dataset, self.sight.counted) == ({now} if now.marks else set())
-        if is_whole or file.is_removed or self.is_a_copy(file):
+        is_missed = file.is_in_an_inbox and now in self.withheld and self.has_new_rows(now)
+        if is_whole or (file.is_removed and not is_missed) or self.is_a_copy(file):
             return
         assert self.is_kept_out(file), f"{file} is not in {dataset} as it is now, and `status` is silent."
 
@@ -75,8 +79,6 @@ class Oracle:
             return
         if all(map(self.counts_for_a_copy, before)):
             return
-        if file.has_moved and self.is_kept_out(file):
-            return  # If the old folder was mirrored first, it came to the new one as a newcomer.
         is_emptied = not file.version.part(dataset).marks
         is_meant = self.model.decided("accept", file) or not self.model.rules.holds_doubts
         assert is_emptied and is_meant, f"{before} has lost its rows."
@@ -94,8 +96,6 @@ class Oracle:
         doubts = self.doubts(counted, self.before & self.sight.counted, self.before)
         if dataset in self.may_lack_amounts:
             doubts.discard("loses_column")
-        if file.has_moved:
-            doubts.discard("shrinks")
         for code in doubts - {"repeats"}:
             assert model.decided("accept", file, code), f"{file} was admitted in spite of {code}."
         for other in self.before & self.sight.counted if "repeats" in doubts else ():
@@ -104,7 +104,10 @@ class Oracle:
                 assert is_meant, f"{file} was admitted, though it repeats {other.file}."
 
     def check_that_nothing_healthy_waits(self, file, causes):
-        is_a_cleared_doubt = file.is_in_an_inbox and any(code != "repeats" for _, code in causes)
+        is_a_cleared_doubt = file.is_in_an_inbox and any(
+            code != "repeats" or self.has_new_rows(Counted(file, file.version, dataset))
+            for dataset, code in causes
+        )
         is_there = not file.is_removed or is_a_cleared_doubt
         assert is_there and not file.successor, f"{file} has gone, and still waits."
         assert not self.model.decided("ignore", file), f"{file} is ignored, and still waits."
@@ -117,6 +120,11 @@ class Oracle:
                 if self.was_held_beside_a_kept_namesake(Counted(file, file.version, dataset)):
                     doubts.add("repeats")
                 assert code in doubts, f"{file} waits for {code} in {dataset}, and has only {doubts}."
+
+    def has_new_rows(self, version):
+        """Whether it can be read, and has a row that is not in its table."""
+        counted = {n for each in self.sight.counted if each.dataset == version.dataset for n in each.marks}
+        return version.version.part(version.dataset).flaw != "unreadable" and not counted >= {*version.marks}
 
     def was_held_beside_a_kept_namesake(self, new):
         """Clearing a file out of an inbox leaves its rows, and so makes no room for one that waits."""

@@ -1,0 +1,129 @@
+"""A file that moves to another child folder is judged against its last admitted version, in either order."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+import pytest
+
+from extractor.store.catalog import Catalog
+from tests.flow.rig import Flow, csv
+from tests.gate.sales import SALES, numbers, rebuilt, sales
+from tests.unwrap.wrapping import zipped
+from tests.warehouse.rig import connect
+
+pytestmark = pytest.mark.slow
+
+WHOLE, CUT = sales(0, 40), sales(0, 1)
+HELD = {"sales.csv": ["shrinks"]}
+
+
+@pytest.fixture
+def published(world):
+    flow = Flow(world, SALES)
+    flow.run("old", {"sales.csv": WHOLE})
+    flow.run("new", {"notes.csv": csv(1)})
+    return flow
+
+
+def move(flow, source, target, name="sales.csv", **changes):
+    return flow.world.drive.update(flow.item(source, name), parent=flow.drive_folder(target), **changes)
+
+
+@pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
+@pytest.mark.parametrize("is_held_already", [True, False])
+def test_a_short_version_stays_held_and_keeps_its_stale_rows(published, order, is_held_already):
+    if is_held_already:
+        published.run("old", {"sales.csv": CUT})
+    move(published, "old", "new", content=CUT)
+    for folder in order:
+        published.run(folder)
+    assert (published.holds("new"), published.column("sales")) == (HELD, numbers(0, 40))
+    rebuilt(published)
+    published.decide("accept", "new")
+    assert published.column("sales") == [0]
+    rebuilt(published)
+
+
+def test_a_rebuild_between_the_two_batches_forgets_nothing(published):
+    move(published, "old", "new", content=CUT)
+    published.run("old")
+    for _ in range(2):
+        rebuilt(published)
+    published.run("new")
+    assert (published.holds("new"), published.column("sales")) == (HELD, numbers(0, 40))
+
+
+def test_a_held_file_that_is_moved_back_before_its_folder_has_missed_it_stays_held(published):
+    published.run("old", {"sales.csv": CUT})
+    for source, target in (("old", "new"), ("new", "old")):
+        move(published, source, target)
+        published.run("new")
+        assert (published.holds(target), published.column("sales")) == (HELD, numbers(0, 40))
+
+
+def test_a_zip_is_judged_as_a_whole_though_a_rule_kept_one_member_meanwhile(world):
+    flow = Flow(world, '[[dataset]]\npattern = "orders*"\non_removed = "keep"')
+    flow.run("old", {"all.zip": zipped(("orders.csv", WHOLE), ("sales.csv", WHOLE))})
+    world.folder("new")
+    move(flow, "old", "new", "all.zip", content=zipped(("orders.csv", CUT), ("sales.csv", CUT)))
+    flow.run("old")
+    assert (flow.column("orders"), flow.column("sales")) == (numbers(0, 40), [])
+    flow.run("new")
+    assert flow.column("orders") == flow.column("sales") == numbers(0, 40)
+
+
+def test_a_healthy_move_holds_neither_the_file_nor_the_next_one_at_its_path(published):
+    move(published, "old", "new")
+    published.run("old")
+    published.run("old", {"sales.csv": sales(100, 1)})
+    assert published.is_parsed("old")
+    published.run("new")
+    assert published.column("sales") == [*numbers(0, 40), 100]
+    assert published.world.command("status").returncode == 0
+
+
+@pytest.mark.parametrize("trashed_in", ["old", "new"])
+def test_a_file_whose_rows_went_with_it_into_the_trash_comes_back_as_a_new_one(published, trashed_in):
+    item = move(published, "old", trashed_in)
+    published.run("old")
+    published.commit("new")
+    published.run(trashed_in, {"sales.csv": None})
+    rebuilt(published)
+    published.world.drive.update(item, trashed=False, content=CUT, parent=published.drive_folder("new"))
+    published.run("new")
+    assert published.column("sales") == [0] and published.is_parsed("new")
+
+
+@pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
+def test_a_history_keeps_the_stale_version_valid_until_the_held_one_is_accepted(world, order):
+    flow = Flow(world, SALES + "history = true")
+
+    def valid_rows():
+        return [each["rows"] for each in flow.view("sales_history")["sources"] if not each["valid_to"]]
+
+    flow.run("old", {"sales.csv": WHOLE})
+    world.folder("new")
+    move(flow, "old", "new", content=CUT)
+    for folder in order:
+        flow.run(folder)
+    assert valid_rows() == [40]
+    flow.decide("accept", "new")
+    assert valid_rows() == [1]
+
+
+@pytest.mark.parametrize("end", ["it arrives", "it never arrives"])
+def test_the_catalog_forgets_a_move(published, end):
+    pipeline = connect(published.world.env()).pipeline
+    move(published, "old", "new")
+    published.run("old")
+    catalog = Catalog.read(pipeline)
+    ((key, admission),) = catalog.passed_on["old"].items()
+    if end == "it arrives":
+        published.run("new")
+    else:
+        catalog.passed_on["old"][key] = replace(admission, left_at=admission.left_at - timedelta(days=31))
+        catalog.commit(pipeline, catalog)
+        published.run("old", {"notes.csv": csv(2)})
+    assert Catalog.read(pipeline).passed_on == {}
+    rebuilt(published)
+    assert Catalog.read(pipeline).passed_on == {}
