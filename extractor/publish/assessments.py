@@ -132,12 +132,14 @@ class Assessor:
                 )
             assessed.contributions[table.dataset].tables[position] = table
         needs_review = any(self._needs_review(assessed, each) for each in assessed.admissions)
+        # A file that has counted nowhere during a move is judged again, as another may have taken its place.
+        in_force = [each for each in assessed.admissions if file.precedes or not each.left_at]
         for each in assessed.contributions.values():
             each.needs_review = needs_review
             if failures := [*_failures(each)]:
                 each.holds = self._after_decisions(assessed, failures)
             else:
-                each.counts = any(_covers(admission, each.dataset) for admission in assessed.admissions)
+                each.counts = any(_covers(admission, each.dataset) for admission in in_force)
                 each.was_held = not each.counts and self._was_held(each)
                 _keep_formats(each, assessed.admissions)
 

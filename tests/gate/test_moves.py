@@ -82,6 +82,15 @@ def test_a_healthy_move_holds_neither_the_file_nor_the_next_one_at_its_path(publ
     assert published.world.command("status").returncode == 0
 
 
+def test_a_file_that_was_uploaded_again_during_its_move_counts_once(published):
+    move(published, "old", "new")
+    published.run("old")
+    published.run("old", {"sales.csv": WHOLE})
+    published.run("new")
+    assert (published.holds("new"), published.column("sales")) == ({"sales.csv": ["repeats"]}, numbers(0, 40))
+    rebuilt(published)
+
+
 @pytest.mark.parametrize("trashed_in", ["old", "new"])
 def test_a_file_whose_rows_went_with_it_into_the_trash_comes_back_as_a_new_one(published, trashed_in):
     item = move(published, "old", trashed_in)
