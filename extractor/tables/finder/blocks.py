@@ -116,8 +116,10 @@ class TextBlock:
         columns = [values.take(indices) for values in self.source.columns if not isinstance(values, list)]
         return TextBlock(replace(self.source, columns=columns, size=len(lines), lines=lambda: lines))
 
-    def filled_counts(self) -> pa.Array:
-        """How many cells each row fills."""
+    def filled_counts(self, most: int) -> pa.Array | None:
+        """How many cells each row fills. None if it is plain that every row fills more than `most`."""
+        if sum(not column.null_count for column in self.columns) > most:
+            return None
         counts = pa.repeat(pa.scalar(0, pa.int16()), self.size)
         for column in self.used_columns:
             counts = pc.add(counts, column.is_valid().cast(pa.int16()))

@@ -89,9 +89,10 @@ def without_a_label(block: TextBlock, figures: ReadFigures) -> Iterator[int]:
     """
     often_filled = list(filter(_is_often_filled, block.columns[:_FEW_COLUMNS]))
     for index, column in enumerate(often_filled):
-        if index > 0 and _kind(column) in FIGURES:
+        words = _words_for_no_group(column)
+        if not (words or column.null_count) or (index > 0 and _kind(column) in FIGURES):
             continue
-        found = pc.or_(column.is_null(), pc.is_in(column, pa.array(_WORDS_FOR_NO_GROUP)))
+        found = reduce(pc.or_kleene, (pc.equal(column, word) for word in words), column.is_null())
         for other_index, other in enumerate(often_filled):
             if other_index != index and found.true_count and _holds_dates_or_ids(other, other_index):
                 found = pc.and_not(found, _is_unlike_neighbours(other))
@@ -172,6 +173,18 @@ def _adds_up_to(run: Sums, row: Sums) -> bool:
     """Whether a run of rows adds up to the row's figure, in any column."""
     pairs = zip(run.figures, row.figures, strict=True)
     return any(total and abs(total - figure) <= abs(total) * NEAR for total, figure in pairs)
+
+
+def _words_for_no_group(column: pa.Array) -> list[str]:
+    """Which of `NULL`, `All` and the like the column may hold. A quick test, which errs towards more."""
+    text = column.buffers()[2]
+    if text.size <= _SMALL_COLUMN_BYTES:
+        data = text.to_pybytes()
+        if b"L" not in data and b"A" not in data:
+            return []
+        return [word for word in _WORDS_FOR_NO_GROUP if word.encode() in data]
+    shortest, longest = (each.as_py() for each in pc.min_max(pc.binary_length(column)).values())
+    return [word for word in _WORDS_FOR_NO_GROUP if shortest <= len(word) <= longest]
 
 
 def _holds_dates_or_ids(column: pa.Array, index: int) -> bool:

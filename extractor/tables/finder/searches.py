@@ -30,8 +30,8 @@ def if_rare(numbers: list[int], block: TextBlock) -> list[int]:
 def with_one_cell(block: TextBlock) -> list[int]:
     """The rows that fill a single cell, in a table of several columns."""
     numbers = if_rare([row.number for row in block.ragged_rows if len(row.filled) == 1], block)
-    if block.width > 1:
-        numbers += if_rare(block.where(pc.equal(block.filled_counts(), 1)), block)
+    if block.width > 1 and (counts := block.filled_counts(most=1)) is not None:
+        numbers += if_rare(block.where(pc.equal(counts, 1)), block)
     return numbers
 
 

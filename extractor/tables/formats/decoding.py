@@ -16,6 +16,7 @@ import webencodings
 from extractor.base.threads import Pool
 from extractor.tables import limits
 from extractor.tables.failures import ParseError
+from extractor.tables.raw_bytes import byte_array, bytes_of, where_is
 
 T = TypeVar("T")
 
@@ -127,7 +128,7 @@ class Block:
 
     @cached_property
     def line_feeds(self) -> int:
-        return self.data.count(b"\n")
+        return _count_feeds(self.data)
 
     @cached_property
     def line_ends(self) -> int:
@@ -176,14 +177,21 @@ def line_blocks(chunks: Iterable[bytes]) -> Iterator[Block]:
 
 def count_lines(data: bytes) -> int:
     """How many line ends there are."""
-    return data.count(b"\n") + _count_lone_returns(data)
+    return _count_feeds(data) + _count_lone_returns(data)
+
+
+def _count_feeds(data: bytes) -> int:
+    return data.count(b"\n") if len(data) < limits.MIB else int(where_is(b"\n", data).true_count)
 
 
 def _count_lone_returns(data: bytes) -> int:
     """How many `\\r` there are that no `\\n` follows."""
     if b"\r" not in data:
         return 0
-    return data.count(b"\r") - data.count(b"\r\n")
+    if len(data) < limits.MIB:
+        return data.count(b"\r") - data.count(b"\r\n")
+    following = byte_array(data)[1:].filter(where_is(b"\r", data)[:-1])
+    return len(following) - bytes_of(following).count(b"\n") + data.endswith(b"\r")
 
 
 def read_ahead(items: Iterator[T]) -> Generator[T, None, None]:
