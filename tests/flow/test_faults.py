@@ -9,6 +9,7 @@ import urllib.request
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 from decimal import Decimal
+from functools import partial
 from typing import ClassVar
 
 import duckdb
@@ -212,12 +213,16 @@ def test_bigquery_holds_the_old_rows_or_the_new_between_any_two_statements(world
 
 @soak
 @pytest.mark.timeout(3600)
-@pytest.mark.parametrize(("target", "kind"), [("preprocess", Crashes), ("parse", CrashesWithBigQuery)])
-def test_a_crash_at_every_request(world, glob_reader, target, kind):
+@pytest.mark.parametrize(
+    ("target", "kind", "first", "step"),
+    [("preprocess", Crashes, 1, 1), *(("parse", CrashesWithBigQuery, first, 4) for first in (1, 2, 3, 4))],
+)
+def test_a_crash_at_every_request(world, glob_reader, target, kind, first, step):
+    """Four cases share the many requests of `parse`, so that they can run side by side."""
     crashes = kind(world, glob_reader)
-    points = next(number for number in itertools.count(1) if not crashes.kill_at(target, number)) - 1
-    print(f"{target}: killed at each of {points} requests; each retry left the tables as a clean run does")
-    assert points > 8
+    points = [*itertools.takewhile(partial(crashes.kill_at, target), itertools.count(first, step))]
+    print(f"{target}: killed at {len(points)} requests; each retry left the tables as a clean run does")
+    assert len(points) > 8
 
 
 KILLER = """
