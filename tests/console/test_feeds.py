@@ -1,11 +1,14 @@
 from datetime import UTC, date, timedelta
 
+import pytest
+
 from extractor.interface.review import feeds, text_columns
 from tests.console.bench import amounts
 
 MONDAY = date(2026, 3, 2)
 
 
+@pytest.mark.slow
 def test_only_a_day_that_usually_has_a_file_is_missing(bench):
     days = [MONDAY + timedelta(count) for count in range(19)]
     daily = [day for day in days if day.weekday() < 5 and day != date(2026, 3, 11)]

@@ -7,6 +7,8 @@ import tracemalloc
 from decimal import Decimal
 from pathlib import Path
 
+import pytest
+
 from extractor.interface.review import comparison, files, history, options
 from tests.console.bench import amounts, workbook, zipped
 
@@ -118,6 +120,7 @@ def test_members_tabs_and_records_each_have_a_grid(bench):
     assert [row.text for row in log.sheets[0].page().rows] == ['{"b":1}']
 
 
+@pytest.mark.slow
 def test_a_page_of_a_long_file_is_read_by_itself_and_nothing_is_left_behind(bench, tmp_path, monkeypatch):
     bench.send({"long.csv": "id,note\n" + "".join(f'{n},"line\nbreak {n:040}"\n' for n in range(40_000))})
     monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))

@@ -63,6 +63,7 @@ def test_rules_of_both_kinds_stay_in_their_order_and_below_their_comments(bench,
     assert excluding.after == "".join(blocks).replace('"*.bak"', '"*.bak", "*.pdf"')
 
 
+@pytest.mark.slow
 def test_an_option_for_one_dataset_is_not_put_into_a_rule_for_all(bench):
     RULES.write_text("[[dataset]]\nhistory = true\n")
     rows = [["item", "n"], ["a", 1]]
@@ -76,6 +77,7 @@ def test_an_option_for_one_dataset_is_not_put_into_a_rule_for_all(bench):
     assert {each.dataset: each.mode for each in bench.workspace.pipeline.tables()} == modes | histories
 
 
+@pytest.mark.slow
 def test_an_option_for_one_tab_leaves_the_others_as_they_are(bench):
     rows = [["item", "n"], ["a", 1], ["b", 2], ["c", 7]]
     bench.send({"book.xlsx": workbook(Stock=rows, Sites=rows, Notes=rows)})

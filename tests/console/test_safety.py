@@ -54,6 +54,7 @@ def test_only_the_token_opens_it_and_only_on_loopback(bench):
         assert server.socket.getsockname()[0] == "127.0.0.1"
 
 
+@pytest.mark.slow
 def test_a_decision_needs_the_consoles_own_form_and_the_version_that_was_shown(bench):
     bench.send({"a.csv": amounts(20)})
     bench.send({"a.csv": amounts(3)})

@@ -24,6 +24,7 @@ def flow(world):
         yield flow
 
 
+@pytest.mark.slow
 def test_warm_functions_follow_an_edit_and_its_undoing(flow, world):
     for config, amount in ((AS_TEXT, "20"), (b"[env.prod]", 20)):
         world.storage.put("source", NAME, config)

@@ -97,6 +97,7 @@ def is_granted(account, access, bucket, name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", ["extractor", "typer", "aiohttp", "openpyxl", "pandas"])
 def test_the_interpreter_has_nothing_beyond_the_requirements(python, module):
     done = subprocess.run([python, "-I", "-c", f"import {module}"], capture_output=True, text=True)
@@ -116,6 +117,7 @@ def test_all_five_functions_take_a_folder_to_its_tables(deployed):
     assert not any(subscription.dead_letters for subscription in deployed.subscriptions.values())
 
 
+@pytest.mark.slow
 def test_the_grants_allow_every_call_that_was_made(deployed):
     calls = deployed.world.calls(service="storage")
     made = {(call.instance, *access) for call in calls for access in accesses(call)}
@@ -140,6 +142,7 @@ def test_the_parser_can_only_add_verdicts_to_the_archive():
     assert allowed("decisions/1.json") == allowed("raw/day/a.csv") == {"list", "read"}
 
 
+@pytest.mark.slow
 def test_nothing_that_stays_would_expire(deployed):
     kept = deployed.box.storage.names("pipeline")
     assert any(name.startswith("state/") for name in kept)
@@ -149,6 +152,7 @@ def test_nothing_that_stays_would_expire(deployed):
     assert expiring <= {"work", "rounds"}  # They only spare a repeated delivery its work.
 
 
+@pytest.mark.slow
 def test_one_summary_raises_the_alert_and_names_the_failed_batch(deployed):
     assert LOCALS["log_alerts"]["problems"]["filter"] == ["severity>=ERROR", "jsonPayload.open_problems>0"]
 
@@ -158,6 +162,7 @@ def test_one_summary_raises_the_alert_and_names_the_failed_batch(deployed):
     assert "broken/cut.csv.gz" in summary["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("job", "function"), [("monitor", "monitor"), ("sweep", "preprocess")])
 def test_only_a_scheduled_job_logs_its_heartbeat(deployed, job, function):
     field = re.fullmatch(r"jsonPayload\.(\w+)>=0", LOCALS["heartbeats"][job]["filter"])[1]

@@ -45,6 +45,7 @@ def test_a_corrected_file_leaves_both_buckets_its_history_and_bigquery(world):
     assert site.is_parsed("day") and not site.json("reports/day/a/orders.csv.json")["error"]
 
 
+@pytest.mark.slow
 def test_an_object_that_it_shared_is_written_anew_without_reading_the_others(world, glob_reader):
     site = Site(world)
     world.storage.buckets["pipeline"].versioned = False
@@ -92,6 +93,7 @@ def test_the_rows_that_a_merge_hid_go_too_and_older_ones_show_again(world):
     assert sorted(row["name"] for row in world.box.bigquery.rows("staff")) == ["row 1", "row 2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_published_first", [True, False])
 def test_stale_rows_go_while_the_file_that_replaced_it_stays(world, is_published_first):
     site = Site(world)
@@ -109,6 +111,7 @@ def test_stale_rows_go_while_the_file_that_replaced_it_stays(world, is_published
     assert world.mirrored("day")["orders.csv"] == b"n,name\nTBD,x\n"
 
 
+@pytest.mark.slow
 def test_a_failed_archive_is_no_longer_quoted_and_the_folder_is_parsed_again(world):
     site = Site(world)
     wrong = zipped(("orders.csv", f"n,name\n{SECRET},x\n".encode()))
@@ -122,6 +125,7 @@ def test_a_failed_archive_is_no_longer_quoted_and_the_folder_is_parsed_again(wor
     assert site.is_parsed("day")
 
 
+@pytest.mark.slow
 def test_other_files_are_read_again_here_when_a_type_changes_back(world):
     site = Site(world)
     site.run("other", {"orders.csv": csv(1)})
@@ -202,6 +206,7 @@ def test_a_file_of_a_run_that_never_committed_goes(world):
     assert site.holding() == [] and not world.marker("day")
 
 
+@pytest.mark.slow
 def test_a_staged_correction_and_an_unfinished_upload_go(world):
     site = Site(world, RETRY_SECONDS=0.01)
     site.run("day", {"orders.csv": csv(1), "pay.csv": csv(2)})
@@ -295,6 +300,7 @@ def test_names_of_tabs_and_members_do_not_outlive_it(world, name, past):
     assert site.in_bigquery("orders") == [1]
 
 
+@pytest.mark.slow
 def test_its_sketch_and_the_reasons_given_about_it_go_and_other_files_keep_theirs(world):
     site = Site(world)
     site.run("day", {"orders.csv": csv(1), "pay.csv": payroll(2), "stock.csv": csv(3)})

@@ -23,6 +23,7 @@ from tests.unwrap.wrapping import PASSPHRASE, encrypted, zipped
 PAST_A_JOB = 700
 
 
+@pytest.mark.slow
 def test_a_job_that_is_delivered_late_finds_nothing_to_read(world):
     site = Site(world, HISTORY)
     site.run("day", {"a/orders.csv": csv(1)})
@@ -197,6 +198,7 @@ def test_the_deployment_publishes_the_same_batch_at_the_same_time(world):
     assert site.column("orders") == site.in_bigquery("orders") == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_publisher_that_stalled_takes_back_what_it_writes_late(world):
     site = Site(world)
     world.storage.buckets["pipeline"].versioned = False

@@ -94,6 +94,7 @@ def test_a_name_covers_every_upload_that_was_replaced_under_it(world):
     site.check_erased("day")
 
 
+@pytest.mark.slow
 def test_a_file_that_lives_on_under_another_name_is_kept(world):
     site = Site(world)
     site.run("inbox", {"orders.csv": csv(1)})
@@ -158,6 +159,7 @@ def test_a_folder_that_has_lost_its_marker_is_repaired_first(world):
     site.check_erased("day")
 
 
+@pytest.mark.slow
 def test_an_erased_folder_starts_again(world):
     site = Site(world)
     site.run("day", {"orders.csv": slip(1)})

@@ -90,6 +90,7 @@ def test_a_renamed_file_is_found_by_any_name_that_it_had(world, site):
     assert site.holding() == [] and site.column("orders") == [1]
 
 
+@pytest.mark.slow
 def test_a_sheet_goes_by_its_name_in_drive(world, site):
     sheet = world.drive.add_sheet(
         world.folder("day", {"orders.csv": csv(1)}), "Pay", {"A": [["n"], [SECRET]]}
@@ -138,6 +139,7 @@ def test_other_deliveries_of_the_same_bytes_are_named_and_stay(world, site, has_
     assert site.column("pay") == site.history("pay") == [1]
 
 
+@pytest.mark.slow
 def test_a_path_covers_the_uploads_that_corrected_one_another(world):
     site = Site(world, "[[dataset]]\nhistory = true")
     site.run("day", {"a/orders.csv": csv(1), "orders.csv": slip(2)})
@@ -236,6 +238,7 @@ def test_the_monitor_goes_on_mirroring_a_folder_after_an_erasure(site, world):
     assert sorted(world.mirrored("day")) == ["more.csv", "orders.csv"]
 
 
+@pytest.mark.slow
 def test_an_erasure_leaves_no_finished_job_for_the_next_one_to_wait_for(site):
     for folder in ("north", "south"):
         site.run(folder, {"pay.csv": payroll(1)})

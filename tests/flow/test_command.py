@@ -9,6 +9,7 @@ from tests.flow.rig import Flow, csv, sheet
 SALES = '[[dataset]]\npattern = "orders*"\nname = "sales"\n'
 
 
+@pytest.mark.slow
 def test_process_shows_tables_and_causes_and_exits_by_the_result(world):
     flow = Flow(world)
     flow.run("monday", {"a/orders.csv": csv(1), "b/orders.csv": csv(2)})

@@ -48,6 +48,7 @@ def test_a_sweep_restores_whatever_is_deleted(filled, glob_reader, prefixes):
     assert not prefixes or filled.view("orders")["version"] >= version
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prefix", ["reports/b/", "outputs/b/"])
 def test_a_sweep_restores_a_file_that_has_borrowed_its_format(flow, prefix):
     flow.run("b 2026-03", {"sales.csv": sheet("n,amount", "1,19.99")})
@@ -58,6 +59,7 @@ def test_a_sweep_restores_a_file_that_has_borrowed_its_format(flow, prefix):
     assert len(flow.sweep()) == 1 and flow.outcome() == before
 
 
+@pytest.mark.slow
 def test_a_deleted_report_doubles_nothing_when_its_file_is_then_corrected(filled, glob_reader):
     filled.lose("reports/tuesday/")
     filled.run("tuesday", {"orders.csv": csv(3)})
@@ -165,6 +167,7 @@ def test_a_damaged_manifest_fails_its_folder_alone(flow, world):
     )
 
 
+@pytest.mark.slow
 def test_an_edit_reads_only_the_files_whose_own_options_changed(filled, world):
     outputs = filled.names("parsed/orders/")
     edited = Flow(world, '[[file]]\npattern = "bad*"\nmax_rejected_rows = 1\n[[dataset]]\nmode = "snapshot"')

@@ -50,6 +50,7 @@ def test_history_reaches_back_before_it_was_set_and_follows_later_changes(flow, 
     assert kept.outcome() == before and len(versions(kept)) == 4
 
 
+@pytest.mark.slow
 def test_a_history_has_types_of_its_own_and_a_bad_version_fails_nothing(world):
     flow = Flow(world, HISTORY)
     for content in (csv(1.5), b"n,name\n1,a\n2,b\n3,c,x,x\n4,d\n5,e\n", csv(2)):
@@ -68,6 +69,7 @@ def test_a_file_named_like_a_history_is_refused(world):
     assert versions(flow) == [(0, None, [1])]
 
 
+@pytest.mark.slow
 def test_a_version_ends_where_its_file_turns_up_in_another_folder(world):
     flow = Flow(world, HISTORY)
     flow.run("old", {"prices.csv": csv(1)})

@@ -139,6 +139,7 @@ def test_a_corrected_mistake_leaves_no_trace(flow, glob_reader, mistake, is_firs
     )
 
 
+@pytest.mark.slow
 def test_reports_do_not_depend_on_the_order_of_arrival(flow):
     for folder, header in (("a", "n,amount"), ("b", "n,total"), ("c", "n,amount")):
         flow.run(folder, {"sales.csv": sheet(header, "1,5")})

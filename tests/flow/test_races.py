@@ -94,6 +94,7 @@ def test_another_folder_s_widening_at_any_request(flow, glob_reader):
     at_each_request(flow, glob_reader, lambda: flow.deliver(*narrow), lambda: flow.deliver(*wide), expected)
 
 
+@pytest.mark.slow
 def test_a_late_job_never_puts_older_rows_over_newer(flow):
     flow.commit("day", {"a.csv": csv(1), "c.csv": csv(1)})
     old = flow.queue("day")
@@ -123,6 +124,7 @@ def test_a_dataset_that_waits_for_a_second_reading_holds_up_no_other(flow, glob_
     assert flow.column("orders") == [1, Decimal("1.5")] and flow.is_parsed("tuesday")
 
 
+@pytest.mark.slow
 def test_members_of_one_archive_agree_on_their_types(flow, glob_reader):
     members = [(f"{n}/orders.csv", csv(n)) for n in range(20)] + [("orders.csv", csv(0.5, extra="x"))]
     flow.run("day", {"all.zip": zipped(*members)})

@@ -89,6 +89,7 @@ def test_a_history_and_the_watches_go_on_past_a_gap(world, lost):
     assert world.command("batches", "day", "--all").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_rebuilt_manifest_brings_no_erased_file_back(world):
     site = Site(world, HISTORY)
     site.run("day", {"a/orders.csv": csv(1), "orders.csv": slip(2)})

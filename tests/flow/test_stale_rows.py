@@ -73,6 +73,7 @@ def test_stale_rows_that_are_read_again_take_the_types_and_formats_of_their_data
     assert flow.column("stores", "day") == [date(2026, 1, 13), date(2026, 4, 1)]
 
 
+@pytest.mark.slow
 def test_stale_rows_follow_a_rename(stale, world):
     world.drive.update(stale.item("day", "staff.csv"), name="people.csv")
     stale.run("day")
@@ -95,6 +96,7 @@ def test_stale_rows_follow_a_move(flow, world, glob_reader, fails):
     assert everything(flow) == {"staff": [{"batch": "next", "n": 1, "_path": "staff.csv"}]}
 
 
+@pytest.mark.slow
 def test_stale_rows_follow_a_move_that_the_old_folder_sees_first(stale, world):
     world.drive.update(stale.item("day", "staff.csv"), parent=world.folder("next"))
     stale.run("day")

@@ -27,6 +27,7 @@ PLOTS = [
 """Random steps seldom keep to one folder for so long."""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "number", [0, *(pytest.param(number, marks=pytest.mark.soak) for number in range(1, len(PLOTS)))]
 )

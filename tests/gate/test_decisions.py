@@ -66,6 +66,7 @@ def test_a_repeated_decision_changes_nothing_and_one_undo_takes_it_back(repeat):
     assert repeat.column("sales") == numbers(1) + numbers(100)
 
 
+@pytest.mark.slow
 def test_an_accepted_repeat_covers_later_versions_of_the_pair_and_no_third_file(repeat):
     repeat.decide("accept", "march")
     repeat.run("march", {FIRST: sales(2), COPY: sales(101)})
@@ -75,6 +76,7 @@ def test_an_accepted_repeat_covers_later_versions_of_the_pair_and_no_third_file(
     assert repeat.holds("march") == {"sales 2026-03 (2).csv": ["repeats"]}
 
 
+@pytest.mark.slow
 def test_an_ignored_repeat_covers_later_versions_of_the_pair(repeat):
     assert repeat.decide("ignore", "march")["tables"] == [] and repeat.is_parsed("march")
     repeat.run("march", {COPY: sales(101)})
@@ -102,6 +104,7 @@ def test_an_undo_after_a_later_version_brings_nothing_back(shrunk):
     assert shrunk.column("sales") == [60, 61, 62] and shrunk.is_parsed("march")
 
 
+@pytest.mark.slow
 def test_ignore_leaves_the_table_as_it_is_and_the_next_version_is_judged_afresh(shrunk):
     shrunk.decide("ignore", "march", FIRST)
     assert shrunk.column("sales") == numbers(1) and shrunk.is_parsed("march")
@@ -152,6 +155,7 @@ def test_rows_can_be_taken_out_of_a_folder_that_has_left_drive_and_put_back(flow
     assert flow.column("orders") == [1]
 
 
+@pytest.mark.slow
 def test_taking_the_first_of_a_pair_out_admits_the_second_and_the_undo_doubles_nothing(repeat):
     repeat.decide("ignore", "march", FIRST, "--rows")
     repeat.run("march", {FIRST: sales(2)})

@@ -125,6 +125,7 @@ def test_hold_if_turns_a_doubt_off_and_frees_what_it_held(flow, world):
     assert flow.column("sales") == [1, 2] and flow.is_parsed("march")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_left", [False, True])
 def test_deltas_do_not_outvote_their_base(world, has_left):
     flow = Flow(world, MERGE)
@@ -285,6 +286,7 @@ def test_a_check_sees_the_dates_that_other_files_settle(world):
     assert flow.sweep() == []
 
 
+@pytest.mark.slow
 def test_a_newcomer_does_not_push_out_rows_that_cannot_be_read_again(flow, world):
     flow.run("a", {"shops.csv.gpg": encrypted(sheet("n,zip", "1,10001"))})
     keyless = Flow(world, '[[dataset]]\nnull_values = ["?"]')
@@ -294,6 +296,7 @@ def test_a_newcomer_does_not_push_out_rows_that_cannot_be_read_again(flow, world
     assert flow.column("shops", "zip") == ["00501", "10001"]
 
 
+@pytest.mark.slow
 def test_a_history_keeps_its_early_versions_when_later_ones_change_a_type(world):
     flow = Flow(world, "[[dataset]]\nhistory = true")
     for size in ("XL", "1", "2", "3"):

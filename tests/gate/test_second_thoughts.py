@@ -73,6 +73,7 @@ def test_a_month_and_its_week_never_both_count(world, order):
     assert flow.column("sales") == numbers(0, second[1])
 
 
+@pytest.mark.slow
 def test_an_accepted_empty_version_is_no_licence_for_the_next_one(flow):
     flow.run("day", {"sales.csv": sales(0)})
     for first in (100, 200):

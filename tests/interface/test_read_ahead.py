@@ -60,6 +60,7 @@ def test_a_file_is_parsed_before_its_marker_and_published_after(world, pipeline,
     assert sum(map(is_result, world.calls())) == 1, "It is read once."
 
 
+@pytest.mark.slow
 def test_a_sheet_is_read_ahead_too(world, pipeline):
     world.drive.add_sheet(world.folder("day"), "orders", {"Sheet1": [["id", "amount"], [1, 10], [2, 20]]})
     seen = []

@@ -6,6 +6,8 @@ At each look, either the table holds exactly what was sold, or `status` names th
 import json
 from decimal import Decimal
 
+import pytest
+
 from tests.manual.shops import DAYS, LEEDS_RENAMES_ON, SHOPS, content, file_name, sales, total
 
 JOIN_THE_SHOPS = '[[dataset]]\npattern = "sales_{shop}_20*"\nname = "sales"\n'
@@ -61,6 +63,7 @@ def about(shop, day, folder=None):
     return f"{folder or day}/{file_name(shop, day)}"
 
 
+@pytest.mark.slow
 def test_after_two_weeks_of_mistakes_the_total_is_the_truth(terminal):
     chain = Chain(terminal)
 

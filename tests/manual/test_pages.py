@@ -9,6 +9,7 @@ RECIPES = sections(ROOT / "docs/recipes.md")
 SET_UP = RECIPES.pop("")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
 def test_a_page_does_what_it_shows(page, terminal):
     assert follow((ROOT / page).read_text(), terminal) > 0

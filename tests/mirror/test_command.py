@@ -8,6 +8,8 @@ import subprocess
 import threading
 from contextlib import suppress
 
+import pytest
+
 from extractor.sandbox.functions import isolated_environment
 from tests.harness import COMMAND, on
 
@@ -67,6 +69,7 @@ def test_a_terminal_gets_a_progress_bar(world):
     assert shown.is_set() and b"success" in screen
 
 
+@pytest.mark.slow
 def test_ctrl_c_frees_the_folder_and_keeps_the_progress(world):
     world.folder("day", {"big.bin": bytes(30 * 2**20)})
     world.box.network.bytes_per_second, under_way = 5_000_000, threading.Event()

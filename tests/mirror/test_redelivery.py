@@ -77,6 +77,7 @@ def test_a_listed_file_that_is_gone_is_retried_unless_another_dooms_the_batch(wo
     assert world.function("extract").post(json=push(TARGET))["http"] == http
 
 
+@pytest.mark.slow
 def test_a_dated_folder_is_waited_for_until_it_has_files(world):
     extract, message = world.function("extract"), push(DATED, publish_time="2026-03-01T06:00:00Z")
 

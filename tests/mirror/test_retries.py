@@ -57,6 +57,7 @@ def test_a_permission_403_is_not_retried(world):
     assert (world.extract("day")["status"], len(world.calls("download"))) == ("failed", 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("fault", "code"), [("503", "unavailable"), ("rate_limit", "rate_limited")])
 def test_an_outage_ends_in_a_failed_manifest_and_a_free_lease(world, fault, code):
     world.folder("day", {"a.csv": b"a"})

@@ -36,6 +36,7 @@ def test_monitor_once_mirrors_and_says_what_needs_attention(world):
         assert "1 failed, 1 mirrored" in result.stdout and "parent folder: loose.csv" in result.stdout
 
 
+@pytest.mark.slow
 def test_monitor_every_settles_by_the_clock_and_outlives_a_failed_tick(world):
     world.folder("day", FILES)
     world.faults.inject("forbidden", on("list", "status/"))

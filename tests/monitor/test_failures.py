@@ -180,6 +180,7 @@ def test_a_slow_tick_does_not_erase_what_a_later_one_saw(world):
     assert len(world.mirrored("day")) == 2
 
 
+@pytest.mark.slow
 def test_a_crash_between_queueing_and_recording_commits_once_and_takes_nothing_unsettled(world):
     folder, monitor = world.folder("day", FILES), Monitor(world, queued=True, SETTLE_SECONDS=0)
     with serve_function("monitor", world.env(**monitor.settings)) as function:
@@ -194,6 +195,7 @@ def test_a_crash_between_queueing_and_recording_commits_once_and_takes_nothing_u
     assert (commits(world, "day"), world.mirrored("day")) == (1, FILES)
 
 
+@pytest.mark.slow
 def test_a_tick_that_is_killed_during_its_run_is_made_good(world):
     world.folder("day", FILES)
     with serve_function("monitor", world.env(SETTLE_SECONDS=0, LEASE_SECONDS=60)) as function:
@@ -234,6 +236,7 @@ def test_a_run_that_outlasts_the_tick_goes_on_at_the_next(world, pass_time):
     assert monitor.states(after=1) == {"day": "mirrored"}
 
 
+@pytest.mark.slow
 def test_the_memory_respects_one_write_a_second(world):
     world.storage.one_write_per_second = True
     world.folder("day", FILES)

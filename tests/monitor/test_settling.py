@@ -10,6 +10,7 @@ from tests.monitor.ticks import DAY, HOUR, MINUTE, Monitor, commits
 FILES = {"orders.csv": b"id\n1\n", "eu/stock.csv": b"sku\n7\n"}
 
 
+@pytest.mark.slow
 def test_every_child_folder_is_taken_once_it_has_been_seen_quiet(world):
     world.folder("monday", FILES)
     world.folder("tuesday", FILES)

@@ -3,11 +3,14 @@
 The second version of prices.csv has `TBD` for a price. The first of days.csv has a number for a day.
 """
 
+import pytest
+
 from tests.flow.rig import Flow
 from tests.gate.sales import rebuilt
 from tests.snapshot.buckets import read_snapshot, restore
 
 
+@pytest.mark.slow
 def test_an_outvoted_early_version_comes_back_and_a_mistyped_later_one_stays_out(world):
     restore(world, read_snapshot("format_2_history.jsonl"))
     (flow := Flow(world, "[[dataset]]\nhistory = true")).sweep()

@@ -23,6 +23,7 @@ def test_a_rule_that_comes_with_the_upgrade_costs_a_refused_file_no_rows(world):
     assert (flow.column("areas"), flow.column("accounts")) == (AS_STORED, [49, 100, 300, 651, 900])
 
 
+@pytest.mark.slow
 def test_a_file_that_is_now_refused_keeps_its_rows_until_a_rule_settles_it(world):
     flow = Flow(world)
     for _ in range(2):

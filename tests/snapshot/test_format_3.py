@@ -72,6 +72,7 @@ def test_no_field_of_the_catalog_is_dropped(world):
     assert lost_fields(head | {"folders": dict(folders)}, read) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_lost", [False, True], ids=["as it is", "from the archive alone"])
 def test_the_same_files_count_and_are_held_and_a_decision_can_be_undone(world, is_lost):
     flow = Flow(world, RULES)

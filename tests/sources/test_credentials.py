@@ -130,6 +130,7 @@ def sign_in(world, *arguments, **settings):
     return parse_qs(urlsplit(address).query), outcome
 
 
+@pytest.mark.slow
 def test_login_saves_a_working_token_that_only_the_user_can_read(world):
     world.folder("day", FILES)
     env_file = world.directory / ".env"
@@ -173,6 +174,7 @@ def test_a_refused_login_saves_nothing(world, consent, settings, text):
     assert not (world.directory / ".env").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "settings", "text"),
     [

@@ -94,6 +94,7 @@ def test_turning_it_off_removes_nothing(world, loose):
     assert (departed["reason"], live(world, "inbox")) == ("loose_files_off", {"orders.csv"})
 
 
+@pytest.mark.slow
 def test_the_sandbox_directory_serves_loose_files_and_their_moves(tmp_path):
     drive = tmp_path / "drive"
     (drive / "day").mkdir(parents=True)

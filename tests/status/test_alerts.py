@@ -3,6 +3,8 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from extractor.base.logs import log_as_function
 from extractor.status.alerts import log_summary
 from extractor.status.logbook import Logbook
@@ -53,6 +55,7 @@ def test_a_lasting_problem_is_repeated_daily_and_hides_no_other(capsys):
     assert "1 of them new: new" in alerts[100]["message"]
 
 
+@pytest.mark.slow
 def test_a_new_problem_at_every_sweep_stays_within_the_limit_and_each_is_told(capsys):
     alerts = alerting_sweeps(capsys, lambda sweep: [f"file {n}" for n in range(min(sweep + 1, 200))], days=3)
 

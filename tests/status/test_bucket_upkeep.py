@@ -6,6 +6,7 @@ from tests.harness import on
 from tests.status.desk import GOOD
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_own_key", [False, True])
 @pytest.mark.parametrize("prefix", ["parsed/", "outputs/"])
 def test_an_object_overwritten_with_the_same_length_is_shown_and_mended(desk, world, prefix, has_own_key):
@@ -30,6 +31,7 @@ def test_a_change_of_storage_class_is_not_a_commit(desk, world):
     assert marker.created.strftime("%Y-%m-%dT%H:%M") in desk.command("batches", "--json").stdout
 
 
+@pytest.mark.slow
 def test_a_patch_that_meets_another_is_made_again(desk, world):
     desk.run("day", {"sales.csv": GOOD})
     conflict = world.faults.inject("conflict", on("patch"))

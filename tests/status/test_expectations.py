@@ -40,6 +40,7 @@ def test_a_missing_file_alerts_once_and_clears_when_it_comes(world, capsys):
     assert alerts(capsys) == [("not_arrived", "operations_1")]
 
 
+@pytest.mark.slow
 def test_the_first_batch_counts_even_if_the_tables_never_saw_it(world):
     desk = Desk(world, SHOPS)
     with desk.hours_ago(3):
@@ -76,6 +77,7 @@ def test_a_change_counts_as_a_delivery_even_after_the_inbox_is_cleared(world):
     assert desk.problems() == []
 
 
+@pytest.mark.slow
 def test_a_delivery_that_has_never_come(world):
     desk = Desk(world, PRICES)
     desk.run("today", {"other.csv": GOOD})
@@ -86,6 +88,7 @@ def test_a_delivery_that_has_never_come(world):
     assert desk.problems() == [("overdue", "prices*")]
 
 
+@pytest.mark.slow
 def test_a_command_with_no_settings_file_goes_by_the_recorded_expectations(world):
     desk = Desk(world, SHOPS)
     with desk.hours_ago(3):

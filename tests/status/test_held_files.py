@@ -45,6 +45,7 @@ def test_a_repeat_is_a_problem_that_is_told_once_and_names_its_version(desk, wor
     assert (folder["state"], folder["files"][0]["parse_status"]) == ("parsed", "ignored")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("folder", "name"),
     [("-day", "--rows.csv"), ("50% a/b 'q'", 'it\'s $(x) "é" *.csv'), ("two\nlines", "a\tb.csv")],
@@ -114,6 +115,7 @@ def test_a_held_file_that_is_out_of_reach_stays_a_problem_for_the_operator_alone
     assert (desk.problems(), desk.column("sales")) == ([], [1, 1, 2, 2])
 
 
+@pytest.mark.slow
 def test_a_new_check_raises_a_question_that_accept_closes(desk, world):
     desk.run("day", {"sales.csv": GOOD})
     desk = Desk(world, CHECK)
@@ -126,6 +128,7 @@ def test_a_new_check_raises_a_question_that_accept_closes(desk, world):
     assert (desk.problems(), desk.column("sales")) == ([], [1, 2])
 
 
+@pytest.mark.slow
 def test_a_workbook_with_many_bad_tabs_is_one_short_problem_that_names_the_tab(world):
     desk = Desk(world, '[[dataset]]\ntypes = { amount = "integer" }')
     tabs = {f"Shop {letter}": [["n", "amount"], [1, 10], [2, "TBD"]] for letter in "ABCDEFGHIJKL"}
@@ -166,6 +169,7 @@ def test_what_has_not_reached_the_tables_is_said_at_once_and_is_a_problem_later(
     assert (desk.problems(), desk.column("sales")) == ([], [])
 
 
+@pytest.mark.slow
 def test_a_problem_that_format_2_announced_is_not_announced_again_as_a_question(desk, world):
     desk.run("day", {"sales.csv": GOOD, "events.json": BROKEN})
     desk = Desk(world, CHECK)

@@ -75,6 +75,7 @@ def test_an_uploader_is_told_once_for_each_code_and_once_when_it_is_over(office,
     assert ['"day" has now been taken in' in text for _, text in office.post()] == [True]
 
 
+@pytest.mark.slow
 def test_a_burst_is_one_message_for_each_person_with_only_their_own_cells(office):
     rows = [["n", "amount"], *([n, f"ANN{n}"] for n in range(30))]
     office.upload(ANN, "north", "sales.xlsx", workbook({"March": rows}))
@@ -113,6 +114,7 @@ def test_cells_are_left_out_if_the_report_is_already_of_another_version(office, 
     assert ["SECRETWORD" in text for _, text in office.post()] == [False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("first", "is_named"), [(ANN, True), (BOB, False)])
 def test_a_repeated_file_is_named_only_to_its_own_uploader(office, first, is_named):
     orders = b"n,day\n1,2026-03-03\n"
@@ -137,6 +139,7 @@ def test_nobody_is_told_who_is_not_allowed_or_cannot_help(world, mailbox):
     assert "Nobody was told: MAIL_TO" in office.screen(columns=300)
 
 
+@pytest.mark.slow
 def test_an_uploader_gets_the_sentence_of_a_check_unless_it_could_not_be_made(world, mailbox):
     checks = '"Amounts are under 15" = "amount < 15"\n"Mistyped" = "amuont > 0"'
     office = Office(world, mailbox, f"[[dataset]]\n[dataset.checks]\n{checks}")
@@ -169,6 +172,7 @@ def test_problems_from_before_mail_send_none_and_those_of_its_first_run_do(world
     assert office.post() == []
 
 
+@pytest.mark.slow
 def test_a_rebuilt_pipeline_bucket_sends_nothing_again(office):
     with office.hours_ago(2):
         office.upload(ANN, "day", "sales.csv", BAD)
@@ -202,6 +206,7 @@ def test_names_and_cells_stay_out_of_the_headers(office):
     assert not [line for line in message.get_content().splitlines() if line.startswith(("Bcc", "."))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trouble", ["busy", "slow"])
 def test_a_server_in_trouble_holds_nothing_up_and_loses_nothing(office, monkeypatch, trouble):
     if trouble == "slow":

@@ -44,6 +44,7 @@ def test_one_message_when_a_problem_begins_and_one_when_it_clears(desk, world):
     assert "1 cleared" in cleared and "`wednesday/sales.csv`" in cleared and "new problem" not in cleared
 
 
+@pytest.mark.slow
 def test_the_commands_tell_of_failures_and_of_changes_to_tables(desk, world):
     folder = world.folder("day", {"sales.csv": b"n,old\n1,a\n"})
     locked = world.drive.add_file(folder, "locked.csv", GOOD, can_download=False)
@@ -154,6 +155,7 @@ def test_a_run_does_not_wait_for_a_webhook_that_stays_silent(desk, world):
     assert gave_up_first and ("webhook_failed", "") in desk.problems()
 
 
+@pytest.mark.slow
 def test_a_failing_webhook_shows_in_status_and_its_address_nowhere(desk, world):
     desk.commit("day", {"menu.pdf": b"%PDF-1.4"})
     wrong = world.box.webhook_url + "-revoked"

@@ -205,6 +205,7 @@ def test_a_run_that_was_asked_for_and_never_came(desk, world):
     assert desk.problems() == [("mirror_stuck", "day")]
 
 
+@pytest.mark.slow
 def test_a_commit_that_never_reached_its_readers(desk, world):
     with desk.hours_ago(2):
         desk.commit("day", {"sales.csv": GOOD})

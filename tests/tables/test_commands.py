@@ -135,6 +135,7 @@ def test_pandas_is_not_imported(cli, tmp_path):
     assert ("pyarrow.lib" in imported, "pandas.core" in imported) == (True, False)
 
 
+@pytest.mark.slow
 def test_slips_on_the_command_line(cli):
     assert "no file or directory nowhere.csv" in cli("schema", "nowhere.csv", status=1)
     assert "no option delimeter; try delimiter" in cli("schema", ".", "--set", "delimeter=;", status=1)

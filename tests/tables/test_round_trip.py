@@ -106,6 +106,7 @@ def test_json(rows, as_lines):
     assert_same(rows, run("\n".join(lines) if as_lines else f"[{','.join(lines)}]", "t.json"))
 
 
+@pytest.mark.slow
 @quick
 @given(
     st.lists(

@@ -38,6 +38,7 @@ def test_a_wide_table_of_empty_cells_is_refused(text, name):
     assert refusal(text, name).code == "too_many_empty_cells"
 
 
+@pytest.mark.slow
 def test_lines_that_each_reopen_a_quote_are_rejected_and_the_rows_between_them_are_kept():
     parsed = run("a,b\n" + "y,1\n" * 200 + 'x","\ny,1\n' * 20_000, max_rejected_rows=20_000)
     assert (parsed.table.rows_written, parsed.table.rows_rejected) == (20_200, 20_000)

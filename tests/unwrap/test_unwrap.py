@@ -48,6 +48,7 @@ def flipped(data, at):
     return data[:at] + bytes([data[at] ^ 0x10]) + data[at + 1 :]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", COMPRESSORS)
 def test_every_stream_of_a_compressed_file_is_read(suffix):
     compress = COMPRESSORS[suffix]

@@ -26,6 +26,7 @@ def files(flow, *names):
     return sorted((tuple(row[name] or 0 for name in names) for row in rows), key=str)
 
 
+@pytest.mark.slow
 def test_files_lists_what_counts_what_waits_and_what_is_a_copy(world):
     flow = Flow(world, **WITH_BIGQUERY)
     flow.run("march", {"orders.csv": csv(1, 2), "orders (1).csv": csv(1, 2), "stock.csv.gz": BROKEN})
@@ -129,6 +130,7 @@ def test_a_file_that_bigquery_refuses_is_listed_there_as_held_until_it_loads(wor
     assert files(flow, "state") == [("counted",)] * 3
 
 
+@pytest.mark.slow
 def test_a_commit_loads_into_files_only_the_folder_that_has_changed(world):
     flow, bigquery, staged = Flow(world, **WITH_BIGQUERY), world.box.bigquery, []
     flow.run("march", {f"{name}/orders.csv": csv(n) for n, name in enumerate("abc")})
@@ -174,6 +176,7 @@ def test_no_dataset_may_be_called_files(world):
     assert "choose another name" in world.command("process", EXTRACTOR_CONFIG=rules).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", ["history = true", 'mode = "merge"\nprimary_key = ["n"]'])
 def test_an_export_of_one_of_our_tables_loads_with_its_columns_renamed(world, rules):
     flow = Flow(world, f"[[dataset]]\n{rules}", **WITH_BIGQUERY)
@@ -184,6 +187,7 @@ def test_an_export_of_one_of_our_tables_loads_with_its_columns_renamed(world, ru
     check_tables(flow)
 
 
+@pytest.mark.slow
 def test_the_usual_values_for_no_date_reach_bigquery(world):
     flow = Flow(world, **WITH_BIGQUERY)
     moments = ["9999-12-31T23:59:59-05:00", "0001-01-01T00:00:00+01:00", "2026-03-02T09:00:00Z"]

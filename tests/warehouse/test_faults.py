@@ -207,6 +207,7 @@ def test_a_script_that_another_accounts_overtakes_leaves_the_newer_rows(rig, hel
     assert held(rig) == [1, 2, 3] and rig.leftovers() == []
 
 
+@pytest.mark.slow
 def test_an_overtaken_script_that_replaces_the_working_table_of_a_merge_loses_no_rows(rig):
     bigquery, wider = rig.box.bigquery, columns(n="INTEGER", note="STRING")
     rig.deliver("t", PLAIN, numbers(1), **MERGE)
@@ -266,6 +267,7 @@ def test_a_script_does_not_commit_what_another_accounts_has_just_replaced(rig, s
     assert list(map(int, held(rig))) == [1, 2, 3] and rig.leftovers() == []
 
 
+@pytest.mark.slow
 def test_a_second_writer_waits_for_the_running_script_and_starts_none_beside_it(rig):
     bigquery, is_running, is_watched = rig.box.bigquery, threading.Event(), threading.Event()
     rig.deliver("t", PLAIN, numbers(1))

@@ -149,6 +149,7 @@ def test_a_record_gains_and_loses_fields_that_are_matched_by_name(rig, shape):
     rig.expect("orders", "id, ship, lines", tuple(old.rows[0].values()))
 
 
+@pytest.mark.slow
 def test_a_snapshot_is_the_newest_file_of_each_series_whatever_came_last(rig):
     late = {"modified_time": MONDAY + timedelta(days=9)}
     south = orders("south 2026-01-01.csv", (5, "south"))
