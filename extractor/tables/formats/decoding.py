@@ -88,7 +88,7 @@ def wrong_encoding(encoding: str) -> ParseError:
     return ParseError(
         "wrong_encoding",
         f"The file is not {encoding} text. Save it as UTF-8, or set `encoding` for it in a [[file]] rule. "
-        'That goes by the language of the sender\'s Windows, such as "cp1252" for English or German, '
+        'That goes by the language of the sender\'s Windows: encoding = "cp1252" for English or German, '
         '"cp1250" for Czech, "cp1251" for Russian and "gbk" for Chinese. A wrong one can garble letters '
         "without an error, so check them with `schema`.",
     )
