@@ -86,20 +86,15 @@ def show_notes(table: "TableResult") -> None:
         out.print(plain(f"    {cell.place}: {cell.value!r}. {cell.why}"), soft_wrap=True)
 
 
-def names_an_option(message: str) -> bool:
-    """Whether an error's message advises a rule or an option."""
-    option = r"`(?!accept`|ignore`)\w+`|max_rejected_rows"
-    return bool(re.search(rf"\[\[(dataset|file)\]\]|\w = |{option}", message))
-
-
 def show_outcome(parsed: "Parsed") -> None:
+    from extractor.config.mentions import advises_a_rule
     from extractor.tables.failures import detail_of
 
     if parsed.error:
         err.print(
             plain("Error:", "bold red"), plain(f"{parsed.path}: {detail_of(parsed.error)}"), soft_wrap=True
         )
-    if parsed.error and names_an_option(parsed.error.message):
+    if parsed.error and advises_a_rule(parsed.error.message):
         err.print(
             plain("Try an option with --set NAME=VALUE, and keep it in a rule in extractor.toml.", "dim")
         )

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from extractor.base.logs import log
-from extractor.cli.parse import names_an_option
 from extractor.cli.terminal import JsonOption, counted, err, out, plain, print_json, print_status, table
 from extractor.store import layout
 
@@ -140,6 +139,7 @@ class ProcessScreen:
         return [*filter(None, in_parallel(report_of, list(dict.fromkeys(paths))))]
 
     def _show_folder(self, reply: "ProcessReply", reports: "list[Report]") -> None:
+        from extractor.config.mentions import advises_a_rule
         from extractor.store.reports import BatchReport, about
 
         print_status(reply.status, reply.folder, _summary(reply, self._topic))
@@ -151,12 +151,13 @@ class ProcessScreen:
             causes.append(reply.error.message)
         for line in filter(None, [*causes, reply.message]):
             out.print(plain(line), soft_wrap=True)
-        self._needs_rule |= any(map(names_an_option, causes))
+        self._needs_rule |= any(map(advises_a_rule, causes))
         self._show_notes(reports, _parts_taken(reply, reports), reply.folder or "")
 
     def _show_notes(self, reports: "list[Report]", parts: "list[PartReport]", folder: str) -> None:
         """Show what was left out or assumed, once for each dataset."""
         from extractor.interface.local_files import notes_of
+        from extractor.tables import text_notes
 
         every = [
             *(f"{report.drive_path}: {note}" for report in reports for note in report.notes),
@@ -170,7 +171,7 @@ class ProcessScreen:
         ]
         notes = []
         for note in every:
-            gist = note.partition(" because of ")[0]  # Each file quotes a value of its own.
+            gist = text_notes.gist_of(note)
             if gist not in self._notes_shown:
                 self._notes_shown.add(gist)
                 notes.append(note)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from extractor.tables.local import Parsed
     from extractor.tables.results import TableResult
 
-Rows = list[dict[str, str | None]]
+SampleRows = list[dict[str, str | None]]
 _WIDEST_CELL = 40
 
 
@@ -51,7 +51,7 @@ def schema(
     raise typer.Exit(failed)
 
 
-def _first_rows(parsed: "Parsed", result: "TableResult", count: int) -> Rows:
+def _first_rows(parsed: "Parsed", result: "TableResult", count: int) -> SampleRows:
     import pyarrow.parquet as pq
 
     from extractor.tables.types.arrays import as_text
@@ -64,7 +64,7 @@ def _first_rows(parsed: "Parsed", result: "TableResult", count: int) -> Rows:
     return [dict(zip(batch.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def _document(parsed: "Parsed", tables: list[tuple["TableResult", Rows]]) -> dict[str, object]:
+def _document(parsed: "Parsed", tables: list[tuple["TableResult", SampleRows]]) -> dict[str, object]:
     from extractor.tables.schema import to_bigquery
 
     described = [
@@ -75,7 +75,7 @@ def _document(parsed: "Parsed", tables: list[tuple["TableResult", Rows]]) -> dic
     return {key: value for key, value in parsed.as_json().items() if key != "files"} | {"tables": described}
 
 
-def _show(parsed: "Parsed", tables: list[tuple["TableResult", Rows]]) -> None:
+def _show(parsed: "Parsed", tables: list[tuple["TableResult", SampleRows]]) -> None:
     for result, rows in tables:
         out.print(heading(parsed, result), soft_wrap=True)
         _show_columns(result)
@@ -98,7 +98,7 @@ def _show_columns(result: "TableResult") -> None:
     out.print(view)
 
 
-def _show_rows(result: "TableResult", rows: Rows) -> None:
+def _show_rows(result: "TableResult", rows: SampleRows) -> None:
     """Print the first rows. Columns that the terminal has no room for go on in a further table."""
     numbers = tuple(
         column.name for column in result.columns if column.type in ("INTEGER", "NUMERIC", "FLOAT")
@@ -115,7 +115,7 @@ def _shortened(value: str | None) -> str | None:
     return value[: _WIDEST_CELL - 1] + "…" if value and len(value) > _WIDEST_CELL else value
 
 
-def _column_groups(rows: Rows) -> list[list[str]]:
+def _column_groups(rows: SampleRows) -> list[list[str]]:
     """Split the columns' names into groups that each fit the terminal's width."""
     groups: list[list[str]] = []
     room = 0

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from extractor.config.patterns import name_key, name_matches
 
-_Choice = Annotated[int, Field(ge=0)] | str
-Sheet = _Choice | Annotated[tuple[_Choice, ...], Field(min_length=1)]
+_TabChoice = Annotated[int, Field(ge=0)] | str
+Sheet = _TabChoice | Annotated[tuple[_TabChoice, ...], Field(min_length=1)]
 """A tab's name, a glob or a number from 0, or a list of those."""
 
 

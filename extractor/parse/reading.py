@@ -17,7 +17,7 @@ from extractor.parse.outputs import JobOutputs, PartSink
 from extractor.parse.parts import Opener, Part, Unwrapper, source_gone, stored_copies_of
 from extractor.store.catalog import HISTORY_SUFFIX
 from extractor.store.jobs import Details, ParseJob, ReadFile, Result, Task, evidence_id, file_schema_id
-from extractor.store.readings import ParsedTable, Reading
+from extractor.store.readings import ParsedTable, Reading, ReadingFailure
 from extractor.store.reports import FailedTable, PartReport, SkippedMember, TableReport
 from extractor.store.rulebook import DEFAULT_METADATA_COLUMNS, Rulebook, facts_of
 from extractor.tables import results
@@ -102,7 +102,7 @@ class FileReader:
 
     def failure(self, error: ExtractorError, retry: Literal["by_sweep", "on_request"] | None) -> ReadFile:
         detail = detail_of(error) if isinstance(error, DataError) else error.message
-        reading = replace(self._reading(), error=Failure.of(error), retry=retry)
+        reading = replace(self._reading(), error=ReadingFailure.of(error), retry=retry)
         parts = [part.model_copy(update={"tables": []}) for part in self._details.parts if part.failures]
         details = Details(parts=parts, error=Failure(code=error.code, message=detail))
         return ReadFile.of(self._file.id, reading, details)
@@ -171,6 +171,8 @@ class FileReader:
         except (DataError, SettingsError) as error:
             # Nothing tells which datasets a workbook that cannot be opened would give, so it fails its file.
             if not (part.member and isinstance(error, ParseError)) or reader == "excel":
+                if part.member and isinstance(error, ParseError):
+                    error.position = part.member
                 raise _with_member_name(part, error) from None
             failure = TableFailure(dataset_name(part.path, rule, None, ()), None, source, error)
             parsed = results.FileResult(reader=reader, failures=[failure])
@@ -204,7 +206,7 @@ class FileReader:
         tables += [
             replace(
                 self._table_without_rows(part, each.source, each.dataset, each.tab),
-                error=Failure.of(each.error),
+                error=ReadingFailure.of(each.error),
             )
             for each in parsed.failures
         ]

@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from extractor.sandbox.calls import ApiError, Call
 
 When = Callable[[Call], object]
-Action = Callable[[Call], object]
+Callback = Callable[[Call], object]
 Effect = TypeVar("Effect")
 
 TRANSIENT_KINDS = (
@@ -51,8 +51,8 @@ class Faults:
     def clear(self) -> None:
         """Drop every fault, storm and hook."""
         self._injected: list[Rule[str]] = []
-        self._before: list[Rule[Action]] = []
-        self._after: list[Rule[Action]] = []
+        self._before: list[Rule[Callback]] = []
+        self._after: list[Rule[Callback]] = []
         self.storm(0.0)
 
     def inject(self, kind: str, when: When = _always, times: int | None = 1) -> Rule[str]:
@@ -68,12 +68,12 @@ class Faults:
         """Fail this share of all calls, but for those to the token endpoint."""
         self._storm = (rate, random.Random(seed), kinds, when)
 
-    def before(self, when: When, action: Action, times: int | None = 1) -> Rule[Action]:
+    def before(self, when: When, action: Callback, times: int | None = 1) -> Rule[Callback]:
         """Run `action` on a thread of its own, and hold the call until it returns."""
         self._before.append(rule := Rule(action, when, times))
         return rule
 
-    def after(self, when: When, action: Action, times: int | None = 1) -> Rule[Action]:
+    def after(self, when: When, action: Callback, times: int | None = 1) -> Rule[Callback]:
         """Like `before`, once the call has had its effect and before it is answered."""
         self._after.append(rule := Rule(action, when, times))
         return rule
@@ -124,7 +124,7 @@ def _applies(kind: str, call: Call) -> bool:
     return kind != "flip_byte" or (call.operation in _CHECKSUMMED and not is_part_of_object)
 
 
-async def _run_hooks(rules: list[Rule[Action]], call: Call) -> None:
+async def _run_hooks(rules: list[Rule[Callback]], call: Call) -> None:
     for rule in rules:
         if rule.claims(call):
             outcome: Future[None] = Future()
@@ -134,7 +134,7 @@ async def _run_hooks(rules: list[Rule[Action]], call: Call) -> None:
             await asyncio.wrap_future(outcome)
 
 
-def _act(action: Action, call: Call, outcome: Future[None]) -> None:
+def _act(action: Callback, call: Call, outcome: Future[None]) -> None:
     try:
         action(call)
     except Exception as error:

@@ -15,7 +15,7 @@ from extractor.sandbox.content import BLOCK_BYTES
 
 HOST = "127.0.0.1"
 RequestHandler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
 _BACKLOG = 4096
 _TUNNELLED = (
@@ -66,7 +66,7 @@ class Listeners:
         self._thread.join()
         self.loop.close()
 
-    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
+    def _run(self, work: Coroutine[Any, Any, Returned]) -> Returned:
         return asyncio.run_coroutine_threadsafe(work, self.loop).result()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:

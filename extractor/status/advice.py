@@ -4,6 +4,8 @@ An error's own message is for the operator, and names settings and commands. The
 can be done in Drive or in a spreadsheet program. The first sentence of each says what is wrong.
 """
 
+from collections.abc import Sequence
+
 NOTHING_TO_DO = "The file may well be fine. Whoever runs the import has to look into this."
 _NOT_ITS_FAULT = "It could not be read, for a reason that lies with the set-up."
 _SEND_AGAIN = "The file is damaged or cut short. Save or export it again, and replace it in Drive."
@@ -33,6 +35,10 @@ _PACK_PLAINLY = "It cannot be unpacked. Upload the files themselves, or one ordi
 _UPLOAD = "Upload the file. If you have, check its name and its folder."
 
 _IF_MEANT = "If it is right as it is, tell whoever runs the import."
+_IS_LOST = (
+    "that is usually filled is missing or empty. Put it back under its usual heading, and replace the file "
+    f"in Drive. {_IF_MEANT}"
+)
 
 FOR_UPLOADER = {
     # Doubts
@@ -44,10 +50,7 @@ FOR_UPLOADER = {
         "It has far fewer rows than the version before. Check that the export is complete, and replace the "
         f"file in Drive. {_IF_MEANT}"
     ),
-    "loses_column": (
-        "A column that is usually filled is missing or empty. Put it back under its usual heading, and "
-        f"replace the file in Drive. {_IF_MEANT}"
-    ),
+    "loses_column": f"A column {_IS_LOST}",
     "unordered": (
         "A date in it, or in its name, can be read in two ways. Write it with the year first, like "
         "2026-01-31."
@@ -185,6 +188,11 @@ FOR_UPLOADER = {
 
 def advice_on(code: str) -> str:
     return FOR_UPLOADER.get(code, NOTHING_TO_DO)
+
+
+def on_lost_columns(columns: Sequence[str]) -> str:
+    """The advice on `loses_column`, with the names of the columns."""
+    return f"A column ({', '.join(columns)}) {_IS_LOST}"
 
 
 def what_is_wrong(code: str) -> str:

@@ -4,7 +4,6 @@ A person decides about a whole file. So a file has one problem for all that hold
 reasons that concerns, and one for all the questions about it.
 """
 
-import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +11,7 @@ from contextlib import suppress
 
 from extractor.base.errors import ExtractorError
 from extractor.cloud.storage import Bucket
-from extractor.status.advice import NOTHING_TO_DO, advice_on, what_is_wrong
+from extractor.status.advice import NOTHING_TO_DO, advice_on, on_lost_columns, what_is_wrong
 from extractor.status.overview import Overview
 from extractor.status.problems import Cause, Commands, Problem, ProblemKind, file_problem
 from extractor.status.states import FolderFacts
@@ -21,8 +20,6 @@ from extractor.store.catalog import CatalogEntry
 from extractor.store.holds import DOUBTS, Hold, failure_of
 from extractor.store.reports import Report
 
-_ROW = re.compile(r"\b(?:line|row) \d+(?:,\d{3})*", re.IGNORECASE)
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 OUT_OF_REACH = "It is no longer in a folder that is read, so only a rule or a decision can settle this."
 _IF_A_CORRECTION = "If it corrects an earlier file in the same folder, take that one out."
 _IF_IT_REPEATS_ITSELF = (
@@ -120,7 +117,7 @@ class HeldFiles:
                 return NOTHING_TO_DO  # It could not be made, which may well be the rule's fault.
             return f'It must meet this rule: "{hold.subjects[0]}". Correct it, and replace the file in Drive.'
         if hold.code == "loses_column":
-            return advice.replace("A column", f"A column ({', '.join(hold.subjects)})", 1)
+            return on_lost_columns(hold.subjects)
         if hold.code == "repeats" and not hold.others:
             return _IF_IT_REPEATS_ITSELF
         if hold.code == "repeats" and any(other.drive_id in self._in_drive for other in hold.others):
@@ -154,17 +151,13 @@ def _where_to_look(entry: CatalogEntry, hold: Hold, cause: Cause) -> str | None:
     """Name the tab with the column or row of a file that does not parse or fit. A doubt says that itself."""
     if hold.code in DOUBTS:
         return None
+    error = entry.reading.error if hold.table is None else entry.reading.tables[hold.table].error
     places = [cause.member, f"tab {cause.tab}" if cause.tab else ""]
     if cause.columns:
         noun = "columns" if len(cause.columns) > 1 else "column"
         places.append(f"the {noun} {', '.join(cause.columns)}")
-    elif (row := _ROW.search(hold.message)) and (hold.table is not None or not _is_a_bundle(entry)):
-        places.append(row[0].lower())
+    elif error and error.position:
+        places.append(error.position)
     else:
         return None
     return f"Look at {', '.join(filter(None, places))}."
-
-
-def _is_a_bundle(entry: CatalogEntry) -> bool:
-    """Whether a file is a workbook or an archive, in which a row's number alone does not find the row."""
-    return bool(entry.reading.parts) or entry.file.drive_path.lower().endswith(_WORKBOOKS)

@@ -1,13 +1,27 @@
 """What came of parsing one version of a file: its tables, and where their rows are."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
+from extractor.base.errors import ExtractorError
 from extractor.base.models import Failure
 from extractor.cloud.objects import StoredObject
 from extractor.store.files import MirroredFile
 from extractor.tables.datasets.series import Stamp
+from extractor.tables.failures import ParseError
 from extractor.tables.results import FailedCheck, PageFacts
+
+
+class ReadingFailure(Failure):
+    """Why a file, a member or a tab could not be read. It quotes no cell."""
+
+    position: str = ""
+    """Where the trouble starts, such as `line 3`, if that is known."""
+
+    @classmethod
+    def of(cls, error: ExtractorError) -> Self:
+        position = error.position if isinstance(error, ParseError) else ""
+        return cls(code=error.code, message=error.message, position=position)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +74,7 @@ class ParsedTable:
     slices: tuple[Slice, ...] | None = None
     """Where its rows are. In the catalog, None means that they are not published."""
     page: PageFacts | None = None
-    error: Failure | None = None
+    error: ReadingFailure | None = None
     """Why this tab or member failed. It then has no evidence and no rows. The message names them."""
     captures: str = ""
     """A key that is equal for tables whose rules' patterns have captured equal values."""
@@ -110,7 +124,7 @@ class Reading:
     tables: tuple[ParsedTable, ...] = ()
     rejected: tuple[str, ...] = ()
     """The outputs that hold its rejected rows."""
-    error: Failure | None = None
+    error: ReadingFailure | None = None
     retry: Literal["by_sweep", "on_request"] | None = None
     """When to read the file again, if it failed through no fault of its bytes.
 

@@ -19,9 +19,9 @@ _ANY_DATE = re.compile(rf"\d\d?([-/.]) ?\d\d?\1 ?\d{{4}}{_CLOCK}|\d{{4}}([-/.])\
 def advice_on_date(value: str) -> str | None:
     """What may make a date of the value. None if it does not look like one."""
     if _SHORT_YEAR.fullmatch(value):
-        return 'Its year is unclear. Set `date_format`, such as "%d/%m/%y", in which %y means 1969 to 2068.'
+        return 'Its year is unclear. Set a format like date_format = "%d/%m/%y", where %y means 1969 to 2068.'
     if _WITH_WORDS.fullmatch(value):
-        return 'If it is a real date, set `locale`, such as "fr_FR", or `date_format`.'
+        return 'If it is a real date, set `locale`, as in locale = "fr_FR", or `date_format`.'
     if _ANY_DATE.fullmatch(value):
         return "If it is a real date, set `date_format`, which may list several formats."
     return None

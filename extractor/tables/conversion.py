@@ -33,7 +33,7 @@ from extractor.tables.types.arrays import arrow_schema, conform
 from extractor.tables.types.context import Context
 from extractor.tables.types.conventions import year_of
 from extractor.tables.types.key_case import KeyCase
-from extractor.tables.types.leaves import Faults, RowOf, no_key, reject
+from extractor.tables.types.leaves import RowFaults, RowOf, no_key, reject
 from extractor.tables.types.nodes import RenderFields, walk
 from extractor.tables.types.row import Row
 from extractor.tables.writers import Outputs, RejectedWriter, TableWriter
@@ -222,7 +222,7 @@ class _Pass:
             # Rows of no columns, such as `{}`, may come ahead of the first that has any.
             self.must_be_repeated |= bool(each.batch.size and not self._file_schema)
             self.must_be_repeated |= each.batch.is_late
-            faults: Faults = {}
+            faults: RowFaults = {}
             if self._file_schema and not self.must_be_repeated:
                 self._write(each, faults)
             if faults or each.batch.rejected:
@@ -251,7 +251,7 @@ class _Pass:
         self.must_be_repeated |= layout != self._first_layout
         self._file_schema = file_schema
 
-    def _write(self, observed: _Observed, faults: Faults) -> None:
+    def _write(self, observed: _Observed, faults: RowFaults) -> None:
         size, lineage, rule = observed.batch.size, self._conversion.lineage, self._conversion.rule
         arrays = observed.render(self._file_schema, None, faults)
         for name in self._conversion.context.keys:
@@ -275,7 +275,7 @@ class _Pass:
         for column, array in zip(self._file_schema, batch.columns, strict=True):
             self.null_counts[column.name] += array.null_count
 
-    def _kept_rows(self, block: RowBlock, batch: pa.RecordBatch, faults: Faults) -> pa.RecordBatch:
+    def _kept_rows(self, block: RowBlock, batch: pa.RecordBatch, faults: RowFaults) -> pa.RecordBatch:
         """The batch without its rejected rows, once the facts have been taken from it."""
         is_delete = deletes.marked(batch, self._conversion.rule, self._conversion.row.name_of)
         if is_delete is not None:

@@ -15,14 +15,14 @@ from extractor.tables.schema import Schema
 from extractor.tables.source import Sink, Source, Target
 from extractor.tables.writers import Outputs
 
-__all__ = ["ENGINE_VERSION", "Wanted", "parse_file"]
+__all__ = ["ENGINE_VERSION", "WantedSchema", "parse_file"]
 
-Wanted = Callable[[str, str | None], Schema | None]
+WantedSchema = Callable[[str, str | None], Schema | None]
 """Takes a table's dataset and tab. Gives the dataset's schema as a hint, or the vote's file schema."""
 
 
 def parse_file(
-    source: Source, rule: DatasetRule, wanted: Wanted, sink: Sink, facts: FileFacts | None = None
+    source: Source, rule: DatasetRule, wanted: WantedSchema, sink: Sink, facts: FileFacts | None = None
 ) -> FileResult:
     """Write the file's tables to `sink`. `wanted` is asked once for each table.
 
@@ -69,7 +69,7 @@ def _check_content_type(source: Source, rule: DatasetRule) -> None:
 
 
 def _convert(
-    reader: str, source: Source, rule: DatasetRule, wanted: Wanted, outputs: Outputs, facts: FileFacts
+    reader: str, source: Source, rule: DatasetRule, wanted: WantedSchema, outputs: Outputs, facts: FileFacts
 ) -> FileResult:
     result = FileResult(reader=reader)
     tables = FileTables(reader, source, rule, result.notes)

@@ -13,12 +13,13 @@ _MOST_PROBLEMS = 10
 class ParseError(DataError):
     """`message` and `str()` never hold a cell value. `detail` may: it is for reports and terminals.
 
-    `template` has a `{}` for each of `values`.
+    `template` has a `{}` for each of `values`. `position` says where the trouble starts, such as `line 3`.
     """
 
-    def __init__(self, code: str, template: str, *values: object) -> None:
+    def __init__(self, code: str, template: str, *values: object, position: str = "") -> None:
         super().__init__(code, _fill(template, ["(see the report)"] * len(values)))
         self.detail = _fill(template, [quoted(value) for value in values])
+        self.position = position
         self.bad_cells = BadCells()
 
     def within(self, place: str) -> "ParseError":
@@ -41,6 +42,7 @@ def together(problems: Sequence[ParseError]) -> ParseError:
     end = f" There are {more:,} more problems." if more > 0 else ""
     failure = ParseError(shown[0].code, " ".join(each.message for each in shown) + end)
     failure.detail = " ".join(each.detail for each in shown) + end
+    failure.position = next((each.position for each in shown if each.position), "")
     failure.bad_cells = BadCells.joined(each.bad_cells for each in problems)
     return failure
 

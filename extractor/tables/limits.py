@@ -48,9 +48,9 @@ def too_large(what: str, limit: int) -> ParseError:
 def row_too_long(
     line: int, remedy: str = "Check that the file has line ends and the right `reader`."
 ) -> ParseError:
-    return ParseError(
-        "row_too_long", f"The row at line {line:,} is over the limit of {ROW_BYTES // MIB} MiB. {remedy}"
-    )
+    position = f"line {line:,}"
+    message = f"The row at {position} is over the limit of {ROW_BYTES // MIB} MiB. {remedy}"
+    return ParseError("row_too_long", message, position=position)
 
 
 def too_many_columns(path: str = "") -> ParseError:

@@ -7,16 +7,15 @@ from collections.abc import Mapping, Sequence
 from extractor.tables.bad_cells import BadCells
 from extractor.tables.failures import ParseError
 from extractor.tables.table import Rejected, RowBlock
-from extractor.tables.types.leaves import Faults, RowOf, to_text
+from extractor.tables.types.leaves import RowFaults, RowOf, to_text
 from extractor.tables.types.values import Values, as_json
 
 _KINDS_SHOWN, _ROWS_SHOWN = 10, 5
-_AND = "; "
 # What differs between two rows that have the same problem: a quoted value, or a number.
 _PARTICULARS = re.compile(r"""['"].*|\b\d+\b""", re.DOTALL)
 
 
-def rejected_rows(batch: RowBlock, faults: Faults, row_of: RowOf) -> list[Rejected]:
+def rejected_rows(batch: RowBlock, faults: RowFaults, row_of: RowOf) -> list[Rejected]:
     """Those that the reader could not read and those with a bad value, in the order of the file."""
     indices = list(faults)
     columns = [
@@ -30,7 +29,7 @@ def rejected_rows(batch: RowBlock, faults: Faults, row_of: RowOf) -> list[Reject
         for at in range(len(indices))
     )
     faulty = [
-        Rejected(batch.line_of(row_of(index)), _AND.join(faults[index]), as_json(row))
+        Rejected(batch.line_of(row_of(index)), [fault.reason for fault in faults[index]], as_json(row))
         for index, row in zip(indices, rows, strict=True)
     ]
     return sorted([*batch.rejected, *faulty], key=lambda row: row.line)
@@ -41,7 +40,7 @@ def add_bad_cells(
     tab: str | None,
     batch: RowBlock,
     columns: Mapping[str, Values],
-    faults: Faults,
+    faults: RowFaults,
     row_of: RowOf,
 ) -> None:
     """Add a batch's unreadable rows and bad values. `columns` are the batch's, by their clean names."""
@@ -49,8 +48,7 @@ def add_bad_cells(
         (row.number or row.line, None, row.row, row.reason) for row in batch.rejected[: found.room]
     ]
     for index in sorted(faults)[: found.room]:
-        for reason in faults[index]:
-            path = reason.partition(" ")[0]  # Each reason starts with its column.
+        for path, reason in faults[index]:
             cells.append((row_of(index), path, _text_at(columns.get(path.partition(".")[0]), index), reason))
     total = found.total + len(batch.rejected) + sum(map(len, faults.values()))
     for cell in sorted(cells, key=lambda cell: cell[0]):
@@ -76,14 +74,15 @@ def too_many(
             f"{rows[0].upper()}{rows[1:]} cannot be read, and max_rejected_rows is {allowed:,}. Correct the "
             "file, or raise that setting to go on without them."
         )
-    error = ParseError("rejected_rows", f"{start} The first is at line {first[0].line:,}")
+    position = f"line {first[0].line:,}"
+    error = ParseError("rejected_rows", f"{start} The first is at {position}", position=position)
     return error.because(_problems(first))
 
 
 def _problems(rows: Sequence[Rejected]) -> str:
     kinds: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     for row in rows:
-        for reason in re.split(rf"{_AND}(?=[\w.]+ is (?:declared|in the primary_key))", row.reason):
+        for reason in row.reasons:
             kinds[_PARTICULARS.sub("", reason)].append((row.line, reason))
     sentences: list[str] = []
     for (line, reason), *others in list(kinds.values())[:_KINDS_SHOWN]:

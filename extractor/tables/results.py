@@ -24,7 +24,7 @@ class PageFacts(BaseModel):
     offset: int | None = None
 
 
-Reason = Literal[
+LeftOutReason = Literal[
     "title",
     "units",
     "blank",
@@ -44,7 +44,7 @@ Reason = Literal[
 class LeftOutRow(BaseModel):
     row: int
     """Its number as a spreadsheet shows the file."""
-    reason: Reason
+    reason: LeftOutReason
     text: str
 
 
@@ -55,7 +55,7 @@ class LeftOut(BaseModel):
     """The numbers of the rows that gave the columns their names."""
     rows: list[LeftOutRow] = Field(default_factory=list)
     """The first 100 for each reason. Blank rows are only counted."""
-    counts: dict[Reason, int] = Field(default_factory=dict)
+    counts: dict[LeftOutReason, int] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +104,8 @@ class NoGoodTableError(ParseError):
         error = together([each.error for each in failures])
         super().__init__(error.code, error.message)
         self.detail, self.bad_cells, self.failures = error.detail, error.bad_cells, failures
+        if position := failures[0].error.position:
+            self.position = f"tab {failures[0].tab}, {position}" if failures[0].tab else position
 
 
 class TableResult(BaseModel):

@@ -14,7 +14,7 @@ ColumnType = Literal[
     "STRING", "BYTES", "BOOLEAN", "INTEGER", "NUMERIC", "BIGNUMERIC", "FLOAT",
     "DATE", "TIME", "DATETIME", "TIMESTAMP", "RECORD",
 ]  # fmt: skip
-Mode = Literal["NULLABLE", "REQUIRED", "REPEATED"]
+ColumnMode = Literal["NULLABLE", "REQUIRED", "REPEATED"]
 
 NUMBER_TYPES: tuple[ColumnType, ...] = ("INTEGER", "NUMERIC", "BIGNUMERIC", "FLOAT")
 _WIDER: dict[ColumnType, tuple[ColumnType, ...]] = {
@@ -30,7 +30,7 @@ _REMEMBERED = ("original", "empty", "long", "codes", "currency")
 class Column:
     name: str
     type: ColumnType = "STRING"
-    mode: Mode = "NULLABLE"
+    mode: ColumnMode = "NULLABLE"
     fields: tuple["Column", ...] = ()
     format: str | None = None
     """The date format or decimal mark that the table is read with. A dataset's schema has none."""

@@ -25,12 +25,16 @@ _END = pa.RecordBatch.from_arrays([], [])
 @dataclass(frozen=True)
 class Rejected:
     line: int
-    reason: str
+    reasons: Sequence[str]
     row: str
     ragged: TextRow | None = None
     """Its fields, if only their number is wrong. It may yet turn out to be a note or a total."""
     number: int | None = None
     """As a spreadsheet shows the file, where a quoted line break above it can set that apart from `line`."""
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(self.reasons)
 
 
 @dataclass

@@ -87,12 +87,42 @@ def test_files_that_fail_still_show_their_rows_and_where_to_look(bench):
         "unclear_footer",
         [5],
     )
-    assert [(it.option, it.value) for it in options.suggested_in([doubt.sheets[0].error.message])] == [
+    assert [(it.option, it.value) for it in options.suggested_in(doubt.sheets[0].error.message)] == [
         ("drop_rows", '"Total"'),
         ("keep_rows", '"Total"'),
     ]
     assert [row.text for row in cut.sheets[0].page().rows] == ['[{"a": 1},', '{"a":']
     assert (junk.error.code, junk.sheets) == ("bad_workbook", [])
+
+
+def test_the_row_in_doubt_is_marked_whatever_its_tab_and_its_label_are(bench):
+    rows = [["item", "n"], ["a", 1], ["b", 2], ["c", 4], ["Total of Ann's", 99]]
+    bench.send({"seats.xlsx": workbook(**{"Row 2": rows})})
+
+    (sheet,) = bench.inspect(*bench.items).sheets
+
+    assert [cell.row for cell in sheet.bad_cells] == [5]
+    assert [(it.option, it.value) for it in options.suggested_in(sheet.error.message)] == [
+        ("drop_rows", '"Total of Ann\'s"'),
+        ("keep_rows", '"Total of Ann\'s"'),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "offered"),
+    [
+        (["1/2/75", "3/4/75"], [("date_format", '"%d/%m/%y"')]),
+        (["3 février 2026", "4 août 2026"], [("locale", '"fr_FR"')]),
+        (["01/02/2026", "03/04/2026"], [("date_format", '"%d/%m/%Y"'), ("date_format", '"%m/%d/%Y"')]),
+        (["31/01/2026", "28/02/2026"], []),
+    ],
+)
+def test_a_note_offers_the_settings_that_may_type_a_column_and_not_those_in_use(bench, cells, offered):
+    bench.send({"days.csv": "id,day\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))})
+
+    (note,) = bench.inspect(*bench.items).sheets[0].notes
+
+    assert [(it.option, it.value) for it in options.suggested_in(note)] == offered
 
 
 def test_members_tabs_and_records_each_have_a_grid(bench):

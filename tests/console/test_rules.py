@@ -194,7 +194,7 @@ def test_wrong_options_and_those_that_would_run_code_or_read_secrets_are_refused
 def test_suggestions_are_the_valid_settings_in_a_message():
     message = 'Set date_format = "%d/%m/%Y" or "%m/%d/%Y", skip_lines = 3, or colour = "red". See `locale`.'
 
-    assert [(each.option, each.value) for each in options.suggested_in([message])] == [
+    assert [(each.option, each.value) for each in options.suggested_in(message)] == [
         ("date_format", '"%d/%m/%Y"'),
         ("date_format", '"%m/%d/%Y"'),
         ("skip_lines", "3"),

@@ -9,6 +9,7 @@ from extractor.store.decisions import Decision
 from extractor.store.holds import FileName
 from tests.monitor.ticks import Monitor
 from tests.status.desk import BROKEN, GOOD, Desk, workbook
+from tests.unwrap.wrapping import zipped
 from tests.warehouse.rig import connect
 
 CORRECTED = b"n,amount\n1,10\n2,25\n"
@@ -126,6 +127,30 @@ def test_a_new_check_raises_a_question_that_accept_closes(desk, world):
     assert (problem["kind"], problem["code"], len(desk.news())) == ("question", "check_failed", 1)
     settle(desk, problem["commands"]["accept"])
     assert (desk.problems(), desk.column("sales")) == ([], [1, 2])
+
+
+@pytest.mark.slow
+def test_a_file_that_does_not_parse_says_where_to_look(world):
+    desk = Desk(world, '[[dataset]]\ntypes = { amount = "integer" }')
+    bad = [["n", "amount"], [1, 10], [2, "TBD"]]
+    files = {
+        "one.xlsx": workbook({"Line 7": bad}),
+        "two.xlsx": workbook({"Fine": bad[:2], "Row 9": bad}),
+        "plain.csv": b"n,amount\n1,10\n2,TBD\n",
+        "doubt.csv": b"item,amount\na,1\nb,2\nc,4\nTotal,99\n",
+        "cut.json": b'[{"amount": 1},\n{"amount":',
+        "books.zip": zipped(("north.xlsx", b"PK\x03\x04junk")),
+    }
+    desk.run("day", files)
+
+    assert {each["path"]: each["detail"] for each in desk.status()["problems"]} == {
+        "one.xlsx": "Look at tab Line 7, line 3.",
+        "two.xlsx": "Look at tab Row 9, line 3.",
+        "plain.csv": "Look at line 3.",
+        "doubt.csv": "Look at row 5.",
+        "cut.json": "Look at line 2.",
+        "books.zip": "Look at north.xlsx.",
+    }
 
 
 @pytest.mark.slow

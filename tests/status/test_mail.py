@@ -151,6 +151,13 @@ def test_an_uploader_gets_the_sentence_of_a_check_unless_it_could_not_be_made(wo
     assert '- row 3, column amount: "20" (Amounts are under 15)' in text
 
 
+def test_an_uploader_is_told_each_row_that_may_be_a_total(office):
+    office.send(ANN, "day", "costs.csv", b"item,n\na,1\nb,2\nSubtotal,17\nc,4\nd,5\nSubtotal,99\n")
+
+    ((_, text),) = office.post()
+    assert "Please look at:\n- row 4\n- row 7\n" in text
+
+
 def test_the_cells_of_an_encrypted_file_are_placed_and_not_quoted(world, mailbox):
     office = Office(world, mailbox, GPG_PASSPHRASE=PASSPHRASE)
     office.send(ANN, "day", "sales.csv.gpg", encrypted(BAD))

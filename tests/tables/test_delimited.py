@@ -99,7 +99,7 @@ def test_shapes_that_could_cost_a_row_or_a_name(text, values):
         pytest.param('"",""\n' * 6000 + "a,b\n", "`skip_lines`", id="far down"),
         ("1,Ann,3\n", "header = false"),
         ("name\nLee, Ann\nRoe, Bo\n", "skip_lines = 1"),
-        ("a,b,c\nx,y,1\nSubtotal,,99\nz,w,2\n", "`drop_rows`"),
+        ("a,b,c\nx,y,1\nSubtotal,,99\nz,w,2\n", "drop_rows = "),
         ("Source,Billing\n\nname,count\nx,1\ny,2\n", "skip_lines = 2"),
         ("price\n19,99\n5,25\n", "None of the 2"),
         ("a,b\né,1\n".encode("cp1252"), "`encoding`"),

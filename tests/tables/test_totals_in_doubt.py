@@ -155,5 +155,5 @@ def test_a_last_row_that_stands_apart_below_a_total_is_unclear():
 
 def test_the_advice_for_a_row_with_no_label_picks_that_row_alone():
     text = "acct,doc,n\n40,A1,100.50\n40,A2,200.25\n40,A3,2\n\n*,,35\n"
-    advised = refusal(text).detail.split("such as '")[1].split("'")[0]
+    advised = refusal(text).detail.split("drop_rows = '")[1].split("'")[0]
     assert run(text, drop_rows=advised).values["doc"] == ["A1", "A2", "A3"]

@@ -1,6 +1,5 @@
 """A file as the engine reads it, under the rules in force or under rules that someone is trying."""
 
-import re
 import shutil
 import tempfile
 import weakref
@@ -33,11 +32,6 @@ from extractor.tables.source import Source
 from extractor.tables.table import Table
 
 _TEXT_READERS = ("delimited", "fixed_width", "html", "json", "jsonl", "xml", "text")
-_DOUBTS = {
-    "unclear_header": "It may be the header, a title or data.",
-    "second_table": "It seems to start a second table.",
-    "unclear_footer": "It may be a total, or it may be data.",
-}
 _ROWS_FOR_EACH_STRAY_VALUE = 4
 """A text column's words are marked as bad cells only if it has at most one in this many rows."""
 
@@ -130,7 +124,6 @@ class _PartInspector:
         for failure in (each for each in self._parsed.failures if each.tab == table.tab):
             sheet.dataset, sheet.error = failure.dataset, _failure(failure.error)
             _add_bad_cells(sheet, failure.error.bad_cells)
-            _add_bad_cells(sheet, _rows_in_doubt(failure.error, table.tab))
         rows = self._rows(table, sheet, result)
         if sheet.error and sheet.error.code == "wrong_encoding":
             rows = _noting_undecodable(rows, sheet)
@@ -174,15 +167,6 @@ def _column(name: str, own: Column | None, published: Schema) -> SheetColumn:
 def _add_bad_cells(sheet: ReviewedSheet, found: BadCells) -> None:
     sheet.bad_cells += found.cells
     sheet.bad_cell_count += found.total
-
-
-def _rows_in_doubt(error: DataError, tab: str | None) -> BadCells:
-    """The rows that an error names because they can be read in two ways."""
-    found = BadCells()
-    if error.code in _DOUBTS:
-        for number in re.findall(r"\bRow (\d+(?:,\d{3})*)", error.message):
-            found.add(tab, int(number.replace(",", "")), None, None, _DOUBTS[error.code])
-    return found
 
 
 def _names_of_columns(table: Table, *, to_the_end: bool) -> list[str]:

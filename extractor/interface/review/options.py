@@ -1,6 +1,5 @@
 """Options as a person types them into a form, and those that a message suggests."""
 
-import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -11,6 +10,7 @@ import tomlkit
 from pydantic import ValidationError
 
 from extractor.base.errors import BadRequestError
+from extractor.config.mentions import options_in, settings_in
 from extractor.config.mistakes import mistakes_in
 from extractor.config.rules import READERS, DatasetRule
 from extractor.tables.types.context import NULL_SPELLINGS
@@ -25,11 +25,6 @@ OPTIONS = {
 
 _LISTS = ("null_values", "primary_key", "unique", "hold_if", "widths", "preprocess")
 """The options whose lists a form may give with commas, and without TOML's brackets."""
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_VALUE = rf"{_STRING}|true\b|false\b|\d+\b|\[[^\]]*\]|\{{[^}}]*\}}"
-_SUGGESTED = re.compile(rf"(?<!read with )\b(\w+) = ((?:{_VALUE})(?: or {_STRING})*)")
-_LABEL_OF_A_TOTAL = re.compile(r"`drop_rows`[^`]*`keep_rows`[^`]*such as '([^'\\…]+)'")
-_EXEMPLIFIED = re.compile(rf"`(\w+)`[^.`]*?({_STRING})")
 
 
 @dataclass(frozen=True)
@@ -102,20 +97,15 @@ def with_more(typed: Mapping[str, str], rule: DatasetRule, option: str, more: An
 
 
 def named_in(messages: Iterable[str]) -> list[str]:
-    """The options that some messages speak of, in their order."""
-    pairs = re.findall(r"`(\w+)`|\b(\w+) = |\b(\w+_\w+)\b", " ".join(messages))
-    return [name for name in dict.fromkeys("".join(pair) for pair in pairs) if name in OPTIONS]
+    """The options that some messages name, in their order, as far as they can be tried."""
+    return [name for name in options_in(" ".join(messages)) if name in OPTIONS]
 
 
-def suggested_in(messages: Iterable[str]) -> list[Suggestion]:
-    """The settings that some messages spell out, such as `skip_lines = 3`, as far as they are valid."""
+def suggested_in(message: str) -> list[Suggestion]:
+    """The settings that a message spells out, such as `skip_lines = 3`, as far as they are valid."""
     found = []
-    for message in messages:
-        for option, values in [*_SUGGESTED.findall(message), *_EXEMPLIFIED.findall(message)]:
-            for value in re.findall(_VALUE, values):
-                with suppress(BadRequestError):
-                    parse_options({option: value})
-                    found.append(Suggestion(option, value))
-        for label in _LABEL_OF_A_TOTAL.findall(message):
-            found += [Suggestion(option, as_typed(label)) for option in ("drop_rows", "keep_rows")]
+    for option, value in settings_in(message):
+        with suppress(BadRequestError):
+            parse_options({option: as_typed(value)})
+            found.append(Suggestion(option, as_typed(value)))
     return [each for each in dict.fromkeys(found) if each != _KEEPS_EVERY_TOTAL]

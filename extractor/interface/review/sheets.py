@@ -8,7 +8,7 @@ from typing import Literal
 from extractor.base.models import Failure
 from extractor.interface.review.raw_rows import LONGEST_CELL, RawRow, RowPages
 from extractor.tables.bad_cells import BadCell
-from extractor.tables.results import LeftOut, Reason
+from extractor.tables.results import LeftOut, LeftOutReason
 from extractor.tables.schema import NUMBER_TYPES, ColumnType
 from extractor.tables.text_rows import TextRow
 
@@ -44,7 +44,7 @@ class MarkedRow:
     line: int
     cells: list[MarkedCell]
     role: Literal["header", "data", "left_out"]
-    reason: Reason | None
+    reason: LeftOutReason | None
     """Why it is left out."""
     faults: list[BadCell]
     text: str
@@ -120,7 +120,7 @@ class ReviewedSheet:
         return self.bad_cells[start : start + count]
 
     def _marked(
-        self, raw: RawRow, columns: list[SheetColumn], reason: Reason | None, faults: list[BadCell]
+        self, raw: RawRow, columns: list[SheetColumn], reason: LeftOutReason | None, faults: list[BadCell]
     ) -> MarkedRow:
         row, header_rows = TextRow(raw.number, raw.cells), self.left_out.header_rows
         if faults:  # The engine had set it aside before it came to doubt that.

@@ -8,6 +8,7 @@ from extractor.interface.review.files import KnownFile, all_files
 from extractor.interface.review.options import named_in
 from extractor.store.catalog import Catalog
 from extractor.store.reports import read_report
+from extractor.tables.text_notes import stays_text
 
 _MAX_DATASETS = 200
 
@@ -29,14 +30,15 @@ def find_text_columns(cloud: Cloud, catalog: Catalog) -> list[TextColumn]:
 
     def in_dataset(dataset: str) -> list[TextColumn]:
         known, columns = newest[dataset], catalog.datasets[dataset].columns
-        starts = tuple(f"{column.name} stays text" for column in columns if column.type == "STRING")
+        starts = [stays_text(column.name) for column in columns if column.type == "STRING"]
         report = read_report(cloud.pipeline, known.folder, known.file.path) if starts else None
         found = {
-            note.partition(" ")[0]: TextColumn(dataset, note, known, part.member, table.tab)
+            start: TextColumn(dataset, note, known, part.member, table.tab)
             for part in (report.parts if report else ())
             for table in part.tables
             for note in dict(table).get("notes", ())
-            if table.dataset == dataset and note.startswith(starts) and named_in([note])
+            if table.dataset == dataset and named_in([note])
+            for start in filter(note.startswith, starts)
         }
         return list(found.values())
 

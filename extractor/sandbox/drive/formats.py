@@ -31,7 +31,7 @@ EXPORT_FORMATS = {
     NATIVE + "script": [NATIVE + "script+json"],
 }
 
-Rows = Sequence[Sequence[object]]
+SheetRows = Sequence[Sequence[object]]
 Exports = Mapping[str, bytes | Callable[[], bytes]]
 
 
@@ -39,7 +39,7 @@ def placeholder_exports(mime_type: str, name: str) -> Exports:
     return {target: f"{name} as {target}\n".encode() for target in EXPORT_FORMATS.get(mime_type, [])}
 
 
-def sheet_exports(tabs: Mapping[str, Rows]) -> Exports:
+def sheet_exports(tabs: Mapping[str, SheetRows]) -> Exports:
     from openpyxl import Workbook  # Slow to import, and most sandboxes hold no Sheet.
 
     workbook = Workbook(write_only=True)

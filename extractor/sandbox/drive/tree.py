@@ -66,7 +66,7 @@ class SandboxDrive:
         exports = {**formats.placeholder_exports(mime_type, name), **(exports or {})}
         return self._add(folder, name, mime_type, exports=exports, **attrs)
 
-    def add_sheet(self, folder: Item, name: str, tabs: Mapping[str, formats.Rows], **attrs: Any) -> Item:
+    def add_sheet(self, folder: Item, name: str, tabs: Mapping[str, formats.SheetRows], **attrs: Any) -> Item:
         return self.add_native(folder, name, "spreadsheet", formats.sheet_exports(tabs), **attrs)
 
     def add_shortcut(self, folder: Item, name: str, target: Item, **attrs: Any) -> Item:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from extractor.tables.failures import ParseError
 from extractor.tables.results import PageFacts
 
-_Page = tuple[PageFacts, int]
+_PageWithRows = tuple[PageFacts, int]
 
 
 def check_pages(pages: Iterable[tuple[str, PageFacts, int]]) -> dict[str, ParseError]:
@@ -14,7 +14,7 @@ def check_pages(pages: Iterable[tuple[str, PageFacts, int]]) -> dict[str, ParseE
 
     It takes the dataset, the facts and the number of rows of each page, in the order of their paths.
     """
-    queries: dict[tuple[str, str | None], list[_Page]] = defaultdict(list)
+    queries: dict[tuple[str, str | None], list[_PageWithRows]] = defaultdict(list)
     for dataset, facts, rows in pages:
         if facts.total_count is not None:
             queries[dataset, facts.session_key].append((facts, rows))
@@ -22,7 +22,7 @@ def check_pages(pages: Iterable[tuple[str, PageFacts, int]]) -> dict[str, ParseE
     return {dataset: error for dataset, error in errors if error}
 
 
-def _check_query(dataset: str, pages: list[_Page]) -> ParseError | None:
+def _check_query(dataset: str, pages: list[_PageWithRows]) -> ParseError | None:
     rows = sum(count for _, count in pages)
     total = max(facts.total_count or 0 for facts, _ in pages)
     gap = _first_gap(pages)
@@ -45,7 +45,7 @@ def _check_query(dataset: str, pages: list[_Page]) -> ParseError | None:
     )
 
 
-def _first_gap(pages: list[_Page]) -> int | None:
+def _first_gap(pages: list[_PageWithRows]) -> int | None:
     """The first offset that no page covers, if the pages state theirs."""
     spans = sorted((facts.offset, count) for facts, count in pages if facts.offset is not None)
     if not spans:

@@ -19,7 +19,7 @@ from extractor.config.rules import DatasetRule
 from extractor.tables.bad_cells import BadCells
 from extractor.tables.datasets.series import Stamp, days_of
 from extractor.tables.facts import expressions
-from extractor.tables.facts.expressions import POSITION, STAMP, CannotCheckError, Scope
+from extractor.tables.facts.expressions import POSITION, STAMP, CannotCheckError, CheckScope
 from extractor.tables.results import FailedCheck, TableResult
 from extractor.tables.schema import Schema
 from extractor.tables.types.arrays import as_text
@@ -35,7 +35,7 @@ class Check:
     sentence: str
     expression: str
     tab: str | None
-    scope: Scope | None = None
+    scope: CheckScope | None = None
     """None until a batch shows it, and if the check cannot be made."""
     columns: list[str] = field(default_factory=list)
     kept: list[pa.Table] = field(default_factory=list)

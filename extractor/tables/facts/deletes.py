@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from extractor.config.rules import FLAG_SPELLINGS, DatasetRule
 from extractor.tables.types.arrays import as_text
-from extractor.tables.types.leaves import Faults, no_value
+from extractor.tables.types.leaves import RowFaults, no_value
 
 
 def marked(batch: pa.RecordBatch, rule: DatasetRule, name_of: Callable[[str], str]) -> pa.BooleanArray | None:
@@ -19,11 +19,11 @@ def marked(batch: pa.RecordBatch, rule: DatasetRule, name_of: Callable[[str], st
     return reduce(pc.and_, (_equals(batch[name], value) for name, value in marks.items()))
 
 
-def excuse(faults: Faults, is_delete: pa.BooleanArray, columns: list[str]) -> None:
+def excuse(faults: RowFaults, is_delete: pa.BooleanArray, columns: list[str]) -> None:
     """Take back what was held against deletes for leaving these columns empty."""
     excused = set(map(no_value, columns))
     for index in [index for index in faults if is_delete[index].as_py()]:
-        faults[index] = [reason for reason in faults[index] if reason not in excused]
+        faults[index] = [fault for fault in faults[index] if fault not in excused]
         if not faults[index]:
             del faults[index]
 

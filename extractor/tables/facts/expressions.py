@@ -9,7 +9,7 @@ from typing import Literal
 import duckdb
 import pyarrow as pa
 
-Scope = Literal["row", "window", "file"]
+CheckScope = Literal["row", "window", "file"]
 """Whether an expression judges each row by itself, each row among the others, or all of them together."""
 POSITION = "_extractor_position"
 STAMP = "_extractor_stamp_"
@@ -28,9 +28,9 @@ def parsed(expression: str) -> str:
         return str(duckdb.SQLExpression(expression))
 
 
-def scope_of(expression: str, rows: pa.Table) -> Scope | None:
+def scope_of(expression: str, rows: pa.Table) -> CheckScope | None:
     """None if the expression means nothing because a column that it needs has no value, and so no type."""
-    queries: dict[Scope, str] = {
+    queries: dict[CheckScope, str] = {
         "row": f"SELECT ({expression}) FROM rows WHERE ({expression}) IS NULL",
         "window": f"SELECT ({expression}), {POSITION} FROM rows",
         "file": f"SELECT ({expression}) FROM rows",

@@ -9,7 +9,7 @@ from extractor.tables.evidence import ColumnEvidence
 from extractor.tables.schema import NUMBER_TYPES, Column, ColumnType, Schema
 from extractor.tables.types.context import ColumnPosition, Context
 from extractor.tables.types.declared import DECLARED_TYPES, DeclaredLeaf
-from extractor.tables.types.leaves import Faults, RowOf
+from extractor.tables.types.leaves import RowFaults, RowOf
 
 _MOST_COUNTED = 1000
 _ROWS_AT_ONCE = 4096
@@ -46,7 +46,7 @@ class Misfits:
             if found.total > _MOST_COUNTED:
                 return
             place = ColumnPosition(Context(self._context.rule, typed=False), name, name, depth=1)
-            faults: Faults = {}
+            faults: RowFaults = {}
             DeclaredLeaf(place, kind).observe(texts.slice(start, _ROWS_AT_ONCE), int)(
                 Column(name, kind), faults
             )

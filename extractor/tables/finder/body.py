@@ -21,7 +21,7 @@ from extractor.tables.finder.left_out import MOST_LISTED, notes_on, record
 from extractor.tables.finder.marks import RowVerdicts
 from extractor.tables.finder.outline import Landmarks, Outline, WorkbookTotals
 from extractor.tables.finder.protected import ProtectedRows
-from extractor.tables.results import LeftOut, Reason
+from extractor.tables.results import LeftOut, LeftOutReason
 from extractor.tables.table import RowBlock, Table
 from extractor.tables.text_rows import MOST, DataProfile, TextRow
 
@@ -283,7 +283,7 @@ class _Body:
             if wrongly_given:
                 yield replace(data.only([]).source, is_late=True)
 
-    def _leave_out(self, block: TextBlock, numbers: Sequence[int], reason: Reason) -> TextBlock:
+    def _leave_out(self, block: TextBlock, numbers: Sequence[int], reason: LeftOutReason) -> TextBlock:
         """The block without these rows, which are recorded for the report."""
         if numbers:
             listed = block.rows(numbers[:MOST_LISTED])

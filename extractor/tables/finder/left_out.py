@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from extractor.tables.failures import quoted
-from extractor.tables.results import LeftOut, LeftOutRow, Reason
+from extractor.tables.results import LeftOut, LeftOutReason, LeftOutRow
 from extractor.tables.text_rows import TextRow
 
 MOST_LISTED = 100
 _MOST_IN_A_NOTE = 10
 _LONGEST_TEXT = 200
-_WORDING: dict[Reason, tuple[str, str]] = {
+_WORDING: dict[LeftOutReason, tuple[str, str]] = {
     "title": ("above the table", " `skip_lines` says where the table starts."),
     "units": ("of units", ""),
     "blank": ("in which every cell is empty", ""),
@@ -25,7 +25,7 @@ _WORDING: dict[Reason, tuple[str, str]] = {
 }
 
 
-def record(left_out: LeftOut, reason: Reason, rows: Iterable[TextRow], unlisted: int = 0) -> None:
+def record(left_out: LeftOut, reason: LeftOutReason, rows: Iterable[TextRow], unlisted: int = 0) -> None:
     """Add rows that are left out for this reason. `unlisted` more rows are only counted."""
     count = left_out.counts.get(reason, 0)
     for row in rows:

@@ -28,6 +28,7 @@ def check_has_loaded(rows: Sequence[TextRow], tab: str | None) -> None:
         f"{subject} shows no data yet: row {first.number:,} holds only {{}}. Open the Sheet, and let its "
         "formulas load or correct them. IMPORTRANGE may be waiting to be allowed access.",
         first.text,
+        position=f"row {first.number:,}",
     )
 
 

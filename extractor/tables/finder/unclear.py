@@ -38,7 +38,8 @@ def header(table: Table, found: Header, line_of: Callable[[int], int] = int) -> 
         f"skip_lines = {line_of(row.number + 1) - 1} for a title, or a `delimiter` that the values "
         "do not hold.",
     }
-    return ParseError("unclear_header", messages[about], row.text)
+    error = ParseError("unclear_header", messages[about], row.text)
+    return _pointing_at([row], table, error, "It may be the header, a title or data.")
 
 
 def second_table(table: Table, row: TextRow, line: int, size: int | None, *, has_gap: bool) -> ParseError:
@@ -49,30 +50,44 @@ def second_table(table: Table, row: TextRow, line: int, size: int | None, *, has
     if size:
         options.append(f"footer_rows = {size} to leave these rows out")
     options.append(f"skip_lines = {line - 1} to read from here on")
-    return ParseError(
+    error = ParseError(
         "second_table",
         f"{_place(table, row)} holds {{}}, which seems to start a table below another. Save each table by "
         f"itself{_or_other_tabs(table)}. Or set {', '.join(options)}, or, if all is one table, `drop_rows` "
         "or `keep_rows` to a cell of this row.",
         row.text,
     )
+    return _pointing_at([row], table, error, "It seems to start a second table.")
 
 
 def totals(table: Table, doubtful: Sequence[TotalCandidate]) -> ParseError:
     """The failure for rows that may be totals or data."""
-    shown = sorted(doubtful, key=lambda candidate: candidate.row.number)[:_MOST_SHOWN]
+    in_order = sorted(doubtful, key=lambda candidate: candidate.row.number)
+    shown = in_order[:_MOST_SHOWN]
     sentences = [f"{_place(table, each.row)} holds {{}}, which {_why_in_doubt(each)}." for each in shown]
     if len(doubtful) > len(shown):
         sentences.append(f"So do {len(doubtful) - len(shown):,} more rows.")
     if any(each.is_labelled for each in shown):
         sentences.append("If other rows are subtotals with no such label, leave those out first.")
     sentences.append(
-        "Set `drop_rows` to leave out such a row, or `keep_rows` to keep it. Each takes globs for a cell, or "
-        "a row's whole text, such as {}. footer_rows = 0 keeps all totals."
+        "Set drop_rows = {} to leave out such a row, or keep_rows = {} to keep it. Each takes globs for a "
+        "cell, or a row's whole text. footer_rows = 0 keeps all totals."
     )
     label = shown[0].label
     example = label if label and not re.search(r"[*?[{]", label) else shown[0].row.text
-    return ParseError("unclear_footer", " ".join(sentences), *(each.row.text for each in shown), example)
+    texts = [each.row.text for each in shown]
+    error = ParseError("unclear_footer", " ".join(sentences), *texts, example, example)
+    return _pointing_at(
+        [each.row for each in in_order], table, error, "It may be a total, or it may be data."
+    )
+
+
+def _pointing_at(rows: Sequence[TextRow], table: Table, error: ParseError, why: str) -> ParseError:
+    """Give a failure the rows that are in doubt, so that a report, a mail and the console can show them."""
+    error.position = f"row {rows[0].number:,}"
+    for row in rows:
+        error.bad_cells.add(table.tab, row.number, None, None, why)
+    return error
 
 
 def _why_in_doubt(candidate: TotalCandidate) -> str:

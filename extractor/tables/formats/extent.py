@@ -65,6 +65,7 @@ class Extent:
             "sheet_too_large",
             f"Tab {tab} reaches row {self.rows:,} and column {self.columns:,}, which is over the limit of "
             f"{limit}. Clear any stray cells (Ctrl+End goes to the last), or save it as CSV.",
+            position=f"row {self.rows:,}",
         )
 
 

@@ -101,12 +101,14 @@ class FixedWidthTable(GridTable):
                 "wrong_widths",
                 f"The file's widths count bytes, and `widths` cut a character of line {number:,} in two. "
                 "Correct `widths`, or pass a title with `skip_lines`.",
+                position=f"line {number:,}",
             ) from None
         if len(data) > width:
             raise ParseError(
                 "wrong_widths",
                 f"Line {number:,} has {len(data):,} bytes, and `widths` add up to {width:,}. Correct the "
                 "line, or `widths`.",
+                position=f"line {number:,}",
             )
         return cells
 
@@ -127,4 +129,5 @@ def _too_long(number: int, line: str, width: int) -> ParseError:
         f"Line {number:,} has {len(line):,} characters, and `widths` add up to {width:,}. It ends in {{}}. "
         "Correct the line or `widths`, or pass a title with `skip_lines`.",
         line[width:],
+        position=f"line {number:,}",
     )

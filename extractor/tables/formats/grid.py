@@ -103,7 +103,7 @@ class GridTable(Table):
             if _has_cells(row[width:]):
                 ragged = TextRow(first + index, [self.spell(cell) or "" for cell in row], is_ragged=True)
                 reason = f"it has {len(row)} cells, and the table has {width}"
-                rejected.append(Rejected(ragged.number, reason, ragged.text))
+                rejected.append(Rejected(ragged.number, [reason], ragged.text))
                 rows[index] = [None] * width
         return rejected
 

@@ -116,7 +116,8 @@ class Cursor:
             reason = "it ends too early, as a cut-off download does"
         elif rest[0] in "}]" and before.rstrip().endswith(","):
             reason = "a comma follows the last item"
-        error = ParseError("bad_json", f"The file is not valid JSON at line {self._line(at):,}")
+        position = f"line {self._line(at):,}"
+        error = ParseError("bad_json", f"The file is not valid JSON at {position}", position=position)
         near = f", near {quoted(rest)}" if rest.strip() else ""
         return error.because(reason + near, "Correct it, or export it again.")
 

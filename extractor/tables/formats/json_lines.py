@@ -139,7 +139,7 @@ def _by_python(block: Block, first_record: int, *, of_records: bool) -> _Decoded
             records.append(_decode(line, of_records))
         except ValueError as error:
             if not _is_filler(line):
-                rejected.append(Rejected(number, _reason(error, line), line.rstrip("\r\n")))
+                rejected.append(Rejected(number, [_reason(error, line)], line.rstrip("\r\n")))
         else:
             lines[first_record + len(lines) + len(rejected)] = number
     return _Decoded(records, lines, rejected)

@@ -126,7 +126,9 @@ class Splitter:
                 text = "".join(lines[start:end]).rstrip("\r\n")
                 ragged = TextRow(number, cells, is_ragged=True)
                 reason = fault or self._wrong_width(cells)
-                rejected.append(Rejected(block.line + start, reason, text, None if fault else ragged, number))
+                rejected.append(
+                    Rejected(block.line + start, [reason], text, None if fault else ragged, number)
+                )
         kept, end = pa.array(numbers, pa.int64()), records[-1].end if records else 0
         batch = RowBlock(self._names, _columns_of(rows, count), len(rows), lambda: kept, rejected)
         batch.line_of = self._line_finder(block, first_row)

@@ -115,7 +115,8 @@ def _syntax_errors() -> Iterator[None]:
     try:
         yield
     except etree.XMLSyntaxError as error:
-        failure = ParseError("bad_xml", f"The file is not whole, valid XML at line {error.lineno or 1:,}")
+        position = f"line {error.lineno or 1:,}"
+        failure = ParseError("bad_xml", f"The file is not whole, valid XML at {position}", position=position)
         advice = (
             "Correct it, or export it again. If it is not in the encoding that it declares, set `encoding`."
         )

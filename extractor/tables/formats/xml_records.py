@@ -87,6 +87,7 @@ def _attributes(element: Element) -> dict[str, str | None]:
             "too_many_columns",
             f"The element at line {element.sourceline:,} is over the limit of {limits.ATTRIBUTES:,} "
             "attributes. Export its values as child elements.",
+            position=f"line {element.sourceline:,}",
         )
     fields: dict[str, str | None] = {}
     for key, text in element.items():

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from extractor.tables.types.context import ColumnPosition
 from extractor.tables.types.forms import LARGE_BATCH, Form, longest, matches, only, unless
-from extractor.tables.types.leaves import Faults, first_index, no_key, reject
+from extractor.tables.types.leaves import RowFaults, first_index, no_key, reject
 from extractor.tables.types.numbers import FLOAT_DIGITS, PLAIN_DECIMAL
 from extractor.tables.types.shapes import Shapes
 from extractor.tables.types.values import Text
@@ -96,7 +96,7 @@ def _as_floats_print(text: pa.Array, fractions: pa.BooleanArray) -> pa.Array:
     return pc.coalesce(floats.cast(pa.float64()).cast(pa.string()), text)
 
 
-def reject_null_keys(cells: Cells, text: Text, position: ColumnPosition, faults: Faults) -> None:
+def reject_null_keys(cells: Cells, text: Text, position: ColumnPosition, faults: RowFaults) -> None:
     """Reject the rows whose typed key is `NA` or the like, even where the dataset has the column as text."""
     if cells.spellings and position.path in position.context.keys:
         reject(pc.and_(cells.values.is_null(), text.array.is_valid()), no_key(position.path), faults)

@@ -17,7 +17,7 @@ from extractor.tables.types.cells import Cells, count_nulls, reject_null_keys, w
 from extractor.tables.types.context import ColumnPosition
 from extractor.tables.types.conventions import Conventions
 from extractor.tables.types.forms import DECLARED_BOOLEAN, Form, matches, only
-from extractor.tables.types.leaves import ColumnNode, Faults, Render, RowOf, to_text
+from extractor.tables.types.leaves import ColumnNode, Fault, Render, RowFaults, RowOf, to_text
 from extractor.tables.types.notation import Notation
 from extractor.tables.types.values import Text, Values
 
@@ -123,13 +123,13 @@ class DeclaredLeaf(ColumnNode):
             ]
         return []
 
-    def _misfit(self, value: str) -> str:
+    def _misfit(self, value: str) -> Fault:
         reason = f"{self.position.path} is declared {self._kind}, but holds {quoted(value)}"
         if self._kind in dates.ARROW_TYPES and any(map(str.isdigit, value)):
-            return f"{reason} (see `locale` and `date_format`)"
-        return reason
+            reason += " (see `locale` and `date_format`)"
+        return Fault(self.position.path, reason)
 
-    def _render(self, text: Text, cells: Cells, column: Column, faults: Faults) -> pa.Array:
+    def _render(self, text: Text, cells: Cells, column: Column, faults: RowFaults) -> pa.Array:
         declared = self.position.declared
         forms = [*self._notation.rivals(self._best), *self._best]
         typed = cells.read_each(next(form for form in forms if column.format in (None, form.format)))

@@ -15,7 +15,7 @@ from extractor.tables.types.arrays import ARROW_TYPES, widen
 from extractor.tables.types.candidates import Candidates
 from extractor.tables.types.cells import Cells, count_nulls, reject_null_keys
 from extractor.tables.types.context import ColumnPosition
-from extractor.tables.types.leaves import CODE, ColumnNode, Faults, Render, RowOf, holds_codes, to_text
+from extractor.tables.types.leaves import CODE, ColumnNode, Render, RowFaults, RowOf, holds_codes, to_text
 from extractor.tables.types.look_alikes import LookAlikes, Pair
 from extractor.tables.types.remarks import Remarks
 from extractor.tables.types.values import Text, Values
@@ -106,7 +106,7 @@ class InferredLeaf(ColumnNode):
             currency=notation.units.currency if best else None,
         )
 
-    def _render(self, text: Text, cells: Cells, column: Column, faults: Faults) -> pa.Array:
+    def _render(self, text: Text, cells: Cells, column: Column, faults: RowFaults) -> pa.Array:
         if self._candidates.best:
             reject_null_keys(cells, text, self.position, faults)
         if column.is_text:

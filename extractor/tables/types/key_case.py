@@ -10,16 +10,16 @@ from typing import Any
 
 from extractor.tables.types.values import Values
 
-_Family = tuple[str, str]
+_KeyFamily = tuple[str, str]
 """The path of a record and one of its keys, both in lower case."""
 
 
 @dataclass
 class KeyCase:
-    apart: set[_Family] = field(default_factory=set)
+    apart: set[_KeyFamily] = field(default_factory=set)
     """The keys of which two spellings have had values in one record."""
-    _first: dict[_Family, str] = field(default_factory=dict)
-    _united: set[_Family] = field(default_factory=set)
+    _first: dict[_KeyFamily, str] = field(default_factory=dict)
+    _united: set[_KeyFamily] = field(default_factory=set)
 
     @property
     def united_wrongly(self) -> bool:
@@ -30,7 +30,7 @@ class KeyCase:
         self, path: str, keys: Sequence[str], columns: Sequence[Values]
     ) -> tuple[Sequence[str], Sequence[Values]]:
         """A batch's fields, with each under the first spelling of its key."""
-        families: defaultdict[_Family, dict[str, Any]] = defaultdict(dict)
+        families: defaultdict[_KeyFamily, dict[str, Any]] = defaultdict(dict)
         for key, values in zip(keys, columns, strict=True):
             families[path.lower(), key.lower()][key] = values
         fields: dict[str, Values] = {}

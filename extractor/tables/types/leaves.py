@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,11 +16,20 @@ from extractor.tables.types.context import ColumnPosition
 from extractor.tables.types.forms import matches
 from extractor.tables.types.values import Text, Values, python_to_text
 
-Faults = dict[int, list[str]]
+
+class Fault(NamedTuple):
+    """What is wrong with one cell."""
+
+    column: str
+    """The column's dotted path."""
+    reason: str
+
+
+RowFaults = dict[int, list[Fault]]
 """Why rows of a batch are to be rejected, by their index."""
 RowOf = Callable[[int], int]
 """Gives the row in the file for an index into a batch."""
-Render = Callable[[Column, Faults], pa.Array]
+Render = Callable[[Column, RowFaults], pa.Array]
 """Gives a batch that has been observed, in a type that the column's evidence allows."""
 
 _MIXED_CODE = r"[A-Z]*\d[\dA-Z]*"
@@ -97,18 +107,18 @@ def first_index(array: pa.Array) -> int | None:
     return 0 if not array.null_count or array[0].is_valid else int(pc.index(array.is_valid(), True).as_py())
 
 
-def reject(rows: pa.BooleanArray, reason: str, faults: Faults) -> None:
+def reject(rows: pa.BooleanArray, fault: Fault, faults: RowFaults) -> None:
     for index in pc.indices_nonzero(rows).to_pylist():
-        if reason not in faults.setdefault(index, []):
-            faults[index].append(reason)
+        if fault not in faults.setdefault(index, []):
+            faults[index].append(fault)
 
 
-def no_value(path: str) -> str:
-    return f"{path} is declared not nullable, but has no value"
+def no_value(path: str) -> Fault:
+    return Fault(path, f"{path} is declared not nullable, but has no value")
 
 
-def no_key(path: str) -> str:
-    return f"{path} is in the primary_key, but has no value"
+def no_key(path: str) -> Fault:
+    return Fault(path, f"{path} is in the primary_key, but has no value")
 
 
 def holds_codes(text: pa.Array) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from extractor.tables.evidence import ColumnEvidence
 from extractor.tables.schema import Column
 from extractor.tables.types.arrays import relist
-from extractor.tables.types.leaves import ColumnNode, Faults, Render, RowOf
+from extractor.tables.types.leaves import ColumnNode, Render, RowFaults, RowOf
 from extractor.tables.types.structure import structure_of
 from extractor.tables.types.values import Values
 
@@ -32,11 +32,11 @@ class Repeated(ColumnNode):
             self._wrapped(items), lambda index: row_of(parents()[index].as_py())
         )
 
-        def render(column: Column, faults: Faults) -> pa.Array:
-            item_faults: Faults = {}
+        def render(column: Column, faults: RowFaults) -> pa.Array:
+            item_faults: RowFaults = {}
             array = render_items(item_of(column), item_faults)
-            for index, reasons in item_faults.items():
-                faults.setdefault(parents()[index].as_py(), []).extend(reasons)
+            for index, found in item_faults.items():
+                faults.setdefault(parents()[index].as_py(), []).extend(found)
             self._has_nulls |= array.null_count > 0
             return relist(lists, array)
 

@@ -10,7 +10,15 @@ from extractor.tables.evidence import ColumnEvidence, Holds, Interpretation
 from extractor.tables.schema import Column, ColumnType, widenings
 from extractor.tables.types.arrays import ARROW_TYPES, as_text, widen
 from extractor.tables.types.context import ColumnPosition
-from extractor.tables.types.leaves import ColumnNode, Faults, Render, RowOf, first_index, holds_codes, to_text
+from extractor.tables.types.leaves import (
+    ColumnNode,
+    Render,
+    RowFaults,
+    RowOf,
+    first_index,
+    holds_codes,
+    to_text,
+)
 from extractor.tables.types.numbers import DECIMAL, floats_hold, largest
 from extractor.tables.types.values import Values, kinds_of
 
@@ -69,7 +77,7 @@ class NativeLeaf(ColumnNode):
         return [f"{path} is text, as no BigQuery type holds all its {self._inexact_type} values exactly."]
 
 
-def _render(typed: pa.Array, column: Column, faults: Faults) -> pa.Array:
+def _render(typed: pa.Array, column: Column, faults: RowFaults) -> pa.Array:
     return pa.nulls(len(typed)) if column.empty else widen(typed, ARROW_TYPES[column.type])
 
 

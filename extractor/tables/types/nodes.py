@@ -22,8 +22,8 @@ from extractor.tables.types.declared import DECLARED_TYPES, DeclaredLeaf
 from extractor.tables.types.inferred import InferredLeaf
 from extractor.tables.types.leaves import (
     ColumnNode,
-    Faults,
     Render,
+    RowFaults,
     RowOf,
     TextLeaf,
     no_value,
@@ -72,13 +72,13 @@ class Node(ColumnNode):
         is_spelled_as_json = self._is_json and structure != "single"
         render = inner.observe(as_python(values) if is_spelled_as_json else values, row_of)
 
-        def render_in_own_structure(column: Column, faults: Faults) -> pa.Array:
+        def render_in_own_structure(column: Column, faults: RowFaults) -> pa.Array:
             if isinstance(inner, Record | Repeated) and column.is_text:
                 return pa.nulls(len(values)) if column.empty else to_text(as_python(values)).array
             return render(column, faults)
 
         # It must not call itself: that cycle would keep every batch's values until a garbage collection.
-        def render_as_wanted(column: Column, faults: Faults) -> pa.Array:
+        def render_as_wanted(column: Column, faults: RowFaults) -> pa.Array:
             if self._inner is not inner:  # A later batch of the sample has had another structure.
                 return self.observe(values, row_of)(column, faults)
             is_a_list_elsewhere = column.mode == "REPEATED" and not isinstance(inner, Repeated)
@@ -158,7 +158,7 @@ class Node(ColumnNode):
         return [self._inner]
 
 
-RenderFields = Callable[[Schema, pa.BooleanArray | None, Faults], dict[str, pa.Array]]
+RenderFields = Callable[[Schema, pa.BooleanArray | None, RowFaults], dict[str, pa.Array]]
 """Gives a batch's fields by name. The mask marks the rows that have no record at all."""
 
 
@@ -182,7 +182,7 @@ class Record(ColumnNode):
             originals, columns = self._split(values)
         render_fields = self.observe_fields(*self.united(originals, columns), len(values), row_of)
 
-        def render(column: Column, faults: Faults) -> pa.Array:
+        def render(column: Column, faults: RowFaults) -> pa.Array:
             if not self.nodes:
                 return pa.nulls(len(values))
             arrays = render_fields(column.fields, missing, faults)
@@ -218,7 +218,7 @@ class Record(ColumnNode):
         self.add_fields([key for key in given if key not in self.names])
         renders = {key: self.nodes[key].observe(given[key], row_of) for key in given if key in self.nodes}
 
-        def render(fields: Schema, missing: pa.BooleanArray | None, faults: Faults) -> dict[str, pa.Array]:
+        def render(fields: Schema, missing: pa.BooleanArray | None, faults: RowFaults) -> dict[str, pa.Array]:
             arrays = {}
             for key, node, column in self.typed_nodes(fields):
                 array = renders[key](column, faults) if key in renders else pa.nulls(size)

@@ -11,6 +11,7 @@ from extractor.tables.datasets.objection import Example
 from extractor.tables.evidence import ColumnEvidence, Kind
 from extractor.tables.failures import quoted
 from extractor.tables.schema import Column
+from extractor.tables.text_notes import because_of, stays_text
 from extractor.tables.types import dates, kinds, numbers
 from extractor.tables.types.cells import Cells
 from extractor.tables.types.context import ColumnPosition
@@ -100,7 +101,7 @@ class Remarks:
         notes = []
         if "%" in self._first:
             notes.append(f"{path} holds percentages, which are read as fractions: 15% is 0.15.")
-        read = f'{path} is read with {interpretations[0].setting} = "{column.format}"'
+        read = f'{path} is read with the `{interpretations[0].setting}` "{column.format}"'
         if evidence.is_presumed and column.format == interpretations[0].format:
             notes.append(f"{read}, as is usual for values such as {quoted(self._obstacle or self._first)}.")
         elif evidence.is_open:
@@ -119,7 +120,7 @@ class Remarks:
         ]
 
     def _why_text(self, evidence: ColumnEvidence, units: Units) -> list[str]:
-        start, value = f"{self._path} stays text", self._obstacle or self._first
+        start, value = stays_text(self._path), self._obstacle or self._first
         as_amounts = f'If they are amounts, set types = {{ "{self._path}" = "decimal" }}.'
         if evidence.kinds:
             return [f"{self._path} is text, as it is in the dataset."]
@@ -134,10 +135,10 @@ class Remarks:
         if self._is_doubtful:
             return [f"{start}: values such as {quoted(value)} may be labels. {as_amounts}"]
         if advice := advice_on_date(value):
-            return [f"{start} because of {quoted(value)}. {advice}"]
+            return [f"{because_of(self._path, value)}. {advice}"]
         if not self._looks_typed():
             return []
-        return [f"{start} because of {quoted(value)}{self._hint(value)}"]
+        return [because_of(self._path, value) + self._hint(value)]
 
     def _hint(self, value: str) -> str:
         """The end of the sentence that names the value in the way."""

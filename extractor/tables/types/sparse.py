@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from extractor.tables import limits
 from extractor.tables.schema import Column
-from extractor.tables.types.leaves import Faults, Render
+from extractor.tables.types.leaves import Render, RowFaults
 from extractor.tables.types.values import kinds_of
 
 
@@ -30,7 +30,7 @@ class SparseColumn:
     values: list[Any] = field(default_factory=list)
     render: Render | None = None
     """Set once the values have been observed."""
-    _rendered: tuple[Column, pa.Array, Faults] | None = None
+    _rendered: tuple[Column, pa.Array, RowFaults] | None = None
 
     @cached_property
     def kinds(self) -> set[type]:
@@ -61,10 +61,10 @@ class SparseColumn:
     def row_of(self, index: int) -> int:
         return self.row_numbers[self.indices[index]]
 
-    def rendered(self, column: Column) -> tuple[pa.Array, Faults]:
+    def rendered(self, column: Column) -> tuple[pa.Array, RowFaults]:
         assert self.render
         if not self._rendered or (self._rendered[0] is not column and self._rendered[0] != column):
-            faults: Faults = {}
+            faults: RowFaults = {}
             self._rendered = column, self.render(column, faults), faults
         return self._rendered[1:]
 
@@ -103,7 +103,7 @@ class Window(list[Any]):
         fields = self.whole.fields
         return list(map(str, fields)), [Window(each, self._start, self._size) for each in fields.values()]
 
-    def render(self, column: Column, faults: Faults) -> pa.Array:
+    def render(self, column: Column, faults: RowFaults) -> pa.Array:
         typed, all_faults = self.whole.rendered(column)
         for index in range(self._held.start, self._held.stop) if all_faults else ():
             if index in all_faults:
