@@ -186,10 +186,10 @@ def _parse(cloud: Cloud, job: ParseJob) -> ProcessReply:
     worker.run([job])
     if not _ends_its_round(cloud, job):
         return ProcessReply(status="success" if worker.results else "skipped", folder=job.folder)
-    scope = job.scope
-    publisher = start_publisher(
-        cloud, lambda survey: survey.read_markers(scope) if scope else survey.read_all_markers()
-    )
+    if job.concerns_all_folders:
+        publisher = start_publisher(cloud, lambda survey: survey.read_all_markers())
+    else:
+        publisher = start_publisher(cloud, lambda survey: survey.read_markers(job.named_folders))
     publisher.scope.add(job.folder)
     publisher.survey.results |= worker.results
     return _run_and_reply(Run(publisher), [job.folder]).replies[0]

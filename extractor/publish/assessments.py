@@ -139,7 +139,7 @@ class Assessor:
             if failures := [*_failures(each)]:
                 each.holds = self._after_decisions(assessed, failures)
             else:
-                each.counts = any(_covers(admission, each.dataset) for admission in in_force)
+                each.counts = any(admission.covers(each.dataset) for admission in in_force)
                 each.was_held = not each.counts and self._was_held(each)
                 _keep_formats(each, assessed.admissions)
 
@@ -243,18 +243,13 @@ def _failures(contribution: Contribution) -> Iterator[Hold]:
             yield Hold(code=error.code, message=error.message, dataset=table.dataset, table=position)
 
 
-def _covers(admission: Admission, dataset: str) -> bool:
-    """Whether the version was admitted to this dataset."""
-    return admission.tables is None or any(each.dataset == digest_of(dataset) for each in admission.tables)
-
-
 def _table_digest(table: ParsedTable) -> str:
     return digest_of(table.member, table.tab)
 
 
 def _keep_formats(contribution: Contribution, admissions: Sequence[Admission]) -> None:
     """Give each table the date orders and decimal marks that it had borrowed when it was admitted."""
-    for admitted in (each for admission in admissions for each in admission.tables or () if each.formats):
+    for admitted in (each for admission in admissions for each in admission.listed_tables if each.formats):
         for position, table in contribution.tables.items():
             if _table_digest(table) == admitted.table:
                 contribution.formats[position] = admitted.formats
@@ -267,7 +262,7 @@ def _follow_renamed_datasets(versions: Sequence[Assessment]) -> None:
     """
     has_rows = {it.dataset for assessed in versions for it in assessed.contributions.values() if it.counts}
     for assessed in (assessed for assessed in versions if assessed.admissions):
-        admitted = {table.table for admission in assessed.admissions for table in admission.tables or ()}
+        admitted = {table.table for admission in assessed.admissions for table in admission.listed_tables}
         for each in assessed.contributions.values():
             if each.dataset not in has_rows and not each.holds:
                 each.counts = all(_table_digest(table) in admitted for table in each.tables.values())

@@ -22,7 +22,7 @@ def note_moves(before: Catalog, after: Catalog, plan: CommitPlan) -> None:
     """Set `after.passed_on`, and have what differs from `before` added to the archive's verdicts."""
     moved = [each for each in plan.start.admissions if _has_been_passed_on(each, after)]
     for each in _on_their_way(moved, after, plan.taken.keys()):
-        key = digest_of(each.owner, each.file.md5, *(table.dataset for table in each.tables or ()))
+        key = digest_of(each.owner, each.file.md5, *(table.dataset for table in each.listed_tables))
         after.passed_on.setdefault(each.folder, {})[f"\npassed on {key}"] = each  # No path has a line break.
     for name in before.passed_on.keys() | after.passed_on.keys():
         old, new = before.passed_on.get(name, {}), after.passed_on.get(name, {})
@@ -57,7 +57,7 @@ def _on_their_way(moved: Sequence[Admission], after: Catalog, taken: Collection[
         has_arrived = bool(judged_in[each.owner] - {each.folder})
         if has_arrived or now - left_at > LONGEST_MOVE or _has_gone_for_good(each, after):
             continue
-        if tables := tuple(it for it in each.tables or () if it.dataset not in counting[each.owner]):
+        if tables := tuple(it for it in each.listed_tables if it.dataset not in counting[each.owner]):
             yield replace(each, tables=tables, left_at=left_at, needs_review=True)
 
 

@@ -47,3 +47,12 @@ class Admission:
     """Whether the gate is to look again at whether anything would hold it now."""
     left_at: datetime | None = None
     """Set while its file is on the way to another child folder, and so counts nowhere: since when."""
+
+    @property
+    def listed_tables(self) -> tuple[AdmittedTable, ...]:
+        """The tables that it lists. That of a release without the gate lists none, and `covers` them all."""
+        return self.tables or ()
+
+    def covers(self, dataset: str) -> bool:
+        """Whether the version was admitted to this dataset."""
+        return self.tables is None or any(each.dataset == digest_of(dataset) for each in self.tables)

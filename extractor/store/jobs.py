@@ -61,6 +61,15 @@ class ParseJob(Parameters):
     scope: tuple[str, ...] | None = None
     """The folders that wait for the round. None stands for all."""
 
+    @property
+    def concerns_all_folders(self) -> bool:
+        """Whether so many folders wait for its round that it names none of them."""
+        return self.scope is None
+
+    @property
+    def named_folders(self) -> tuple[str, ...]:
+        return self.scope or ()
+
 
 class Details(Model):
     """What a file's report holds beyond the catalog. It may quote cells."""
