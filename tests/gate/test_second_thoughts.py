@@ -34,13 +34,14 @@ def test_a_repeat_with_new_rows_goes_on_waiting_when_its_inbox_is_cleared(world,
     [
         ([sales(0, 200)], sales(0, 200), True),
         ([csv(1, 2, 3)], csv(3, 2, 1), True),
-        ([sales(0, 400)], sales(100, 100), True),
-        ([sales(0, 100), sales(100, 100), sales(200, 5)], sales(0, 205), True),
+        ([sales(0, 60)], sales(15, 15), True),
+        ([sales(0, 25), sales(25, 25), sales(50, 5)], sales(0, 55), True),
         ([sales(0, 2000)], sales(0, 2001), False),
+        ([sales(0, 2000)], sales(0, 2000).replace(b"\n7,2026-03-08,0.50", b"\n7,2026-03-08,9.50"), False),
     ],
-    ids=["equal bytes", "another order", "a week of a month", "a month of weeks", "a row beyond the sample"],
+    ids=["equal bytes", "another order", "a week", "a month of weeks", "one more row", "one other amount"],
 )
-def test_taking_a_repeat_out_of_an_inbox_settles_it_if_all_its_rows_count(world, counted, repeat, is_settled):
+def test_clearing_out_a_repeat_settles_it_if_all_its_rows_surely_count(world, counted, repeat, is_settled):
     flow = Flow(world, INBOX)
     flow.run("inbox", {f"sales {letter}.csv": rows for letter, rows in zip("abc", counted, strict=False)})
     before = flow.column("sales")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from extractor.publish.gate.contribution import Contribution
 from extractor.publish.gate.reason import DatasetContext, Reason, option_to_turn_off
@@ -10,7 +11,7 @@ from extractor.store.files import MirroredFile
 from extractor.store.holds import Hold
 from extractor.store.readings import ParsedTable
 from extractor.tables.datasets.series import undated, without_copy_marks
-from extractor.tables.datasets.sketch import hashes, share_in, sketch_of
+from extractor.tables.datasets.sketch import SIZE, hashes, share_in
 from extractor.tables.evidence import leaves
 
 REPEATED_SHARE = 0.5
@@ -35,7 +36,14 @@ _IF_ROWS_RECUR = (
 
 _NameKey = tuple[str, str | None, str, str]
 """A series, a stamp, a folder and a directory. Only one file is expected to have them."""
-_Counted = tuple[Contribution, ParsedTable]
+
+
+@dataclass(eq=False, slots=True)
+class _CountedTable:
+    """One table of a file that counts. Two that are alike are still two."""
+
+    contribution: Contribution
+    table: ParsedTable
 
 
 class Repeats(Reason):
@@ -47,7 +55,7 @@ class Repeats(Reason):
         super().__init__(context)
         self._mode = context.rule.mode
         self._by_name: dict[_NameKey, list[Contribution]] = defaultdict(list)
-        self._by_hash: dict[tuple[int, object], dict[str, list[_Counted]]] = defaultdict(dict)
+        self._by_hash: dict[tuple[int, object], dict[str, list[_CountedTable]]] = defaultdict(dict)
         """By a row's hash and its `_scope`, and then by series."""
         self._is_dated: dict[str | None, bool] = {}
         tables = (table for each in context.to_judge for table in each.tables.values())
@@ -59,9 +67,9 @@ class Repeats(Reason):
             if self._mode == "append":
                 self._by_name[_name_key(counted, table)].append(counted)
             if shared := self._wanted_hashes.intersection(hashes(table.sketch)):
-                scope = self._scope(counted, table)
+                scope, noted = self._scope(counted, table), _CountedTable(counted, table)
                 for row in shared:
-                    self._by_hash[row, scope].setdefault(table.series, []).append((counted, table))
+                    self._by_hash[row, scope].setdefault(table.series, []).append(noted)
 
     def holds(self, newcomer: Contribution) -> Iterator[Hold]:
         yield from self._among_its_own_tables(newcomer)
@@ -81,23 +89,23 @@ class Repeats(Reason):
         else:
             message = f"It has the name and the date of {others[0]}, which already counts."
             advice = f"{_IF_A_CORRECTION} {_IF_A_MISTAKE} {_IF_NAMES_RECUR}"
-        has_new_rows = newcomer.file.is_removed and self._has_new_rows(newcomer, repeated)
+        has_new_rows = newcomer.file.is_removed and self._may_have_new_rows(newcomer, repeated)
         yield Hold(code=self.code, message=message, advice=advice, others=others, has_new_rows=has_new_rows)
 
-    def _has_new_rows(self, newcomer: Contribution, repeated: Sequence[Contribution]) -> bool:
-        """Whether it has rows that no counted file has, as far as sketches and numbers of rows tell."""
+    def _may_have_new_rows(self, newcomer: Contribution, repeated: Sequence[Contribution]) -> bool:
+        """Whether it may have a row that no counted file has.
+
+        Only equal bytes rule that out, or a sketch of every row. A correction can lie outside any sample.
+        """
         if any(other.file.md5 == newcomer.file.md5 for other in repeated):
             return False
-        by_row: dict[int, list[ParsedTable]] = defaultdict(list)
-        for theirs in (table for other in repeated for table in other.tables.values()):
-            for row in hashes(theirs.sketch):
-                by_row[row].append(theirs)
-        for table in self._tables_of(newcomer):
-            sharing = {id(theirs): theirs for row in hashes(table.sketch) for theirs in by_row[row]}
-            sharing |= {id(theirs): theirs for _, theirs in self._sharing_a_row(newcomer, table)}
-            if not _lies_within(table, [*sharing.values()]):
-                return True
-        return False
+        tables = self._tables_of(newcomer)
+        if not all(0 < len(hashes(table.sketch)) < SIZE for table in tables):
+            return True
+        counted = [table for other in repeated for table in other.tables.values()]
+        counted += (theirs.table for table in tables for theirs in self._sharing_a_row(newcomer, table))
+        counted_rows = {row for table in counted for row in hashes(table.sketch)}
+        return not all(counted_rows.issuperset(hashes(table.sketch)) for table in tables)
 
     def _among_its_own_tables(self, newcomer: Contribution) -> Iterator[Hold]:
         """A hold for the first tab, or member of a zip or tar, that repeats another of the same file."""
@@ -142,8 +150,8 @@ class Repeats(Reason):
         shared_rows: dict[Contribution, float] = defaultdict(float)
         for table in self._tables_of(newcomer):
             shares: dict[Contribution, float] = defaultdict(float)
-            for other, theirs in self._sharing_a_row(newcomer, table):
-                shares[other] += share_in(table.sketch, theirs.sketch)
+            for theirs in self._sharing_a_row(newcomer, table):
+                shares[theirs.contribution] += share_in(table.sketch, theirs.table.sketch)
             for other, share in shares.items():
                 shared_rows[other] += min(share, 1) * table.rows
         repeated = [other for other, rows in shared_rows.items() if rows > REPEATED_SHARE * newcomer.rows]
@@ -155,8 +163,9 @@ class Repeats(Reason):
             return []
         shared_rows: dict[Contribution, float] = defaultdict(float)
         for table in filter(self._has_dates, self._tables_of(newcomer)):
-            for other, theirs in self._sharing_a_row(newcomer, table):
-                shared_rows[other] += share_in(theirs.sketch, table.sketch) * theirs.rows
+            for theirs in self._sharing_a_row(newcomer, table):
+                share = share_in(theirs.table.sketch, table.sketch)
+                shared_rows[theirs.contribution] += share * theirs.table.rows
         contained = [
             other
             for other, rows in shared_rows.items()
@@ -164,7 +173,7 @@ class Repeats(Reason):
         ]
         return sorted(contained, key=lambda other: other.age)
 
-    def _sharing_a_row(self, newcomer: Contribution, table: ParsedTable) -> list[_Counted]:
+    def _sharing_a_row(self, newcomer: Contribution, table: ParsedTable) -> list[_CountedTable]:
         """Return the counted tables whose sketch shares a row with this one's, where that suggests a repeat.
 
         An inbox may get the same rows without a date every day. So between such files it suggests one only
@@ -173,20 +182,20 @@ class Repeats(Reason):
         has_dates, scope = self._has_dates(table), self._scope(newcomer, table)
         if newcomer.file.is_removed and not (has_dates or newcomer.was_held):
             return []
-        found: dict[int, _Counted] = {}
+        found: list[_CountedTable] = []
         for row in hashes(table.sketch):
             for series, counted in self._by_hash[row, scope].items():
                 if self._mode != "snapshot" or series != table.series:  # A snapshot replaces its own series.
-                    found |= {id(theirs): (other, theirs) for other, theirs in counted}
+                    found += counted
 
         def is_suspect(other: Contribution) -> bool:
             are_in_drive = not (newcomer.file.is_removed or other.file.is_removed)
             return has_dates or are_in_drive or _was_held_under_another_name(newcomer, other)
 
         return [
-            (other, it)
-            for other, it in found.values()
-            if is_suspect(other) and self._would_both_count(newcomer, other)
+            each
+            for each in dict.fromkeys(found)
+            if is_suspect(each.contribution) and self._would_both_count(newcomer, each.contribution)
         ]
 
     def _would_both_count(self, newcomer: Contribution, other: Contribution) -> bool:
@@ -219,14 +228,6 @@ class Repeats(Reason):
         if self._mode == "merge":
             return []
         return [table for table in contribution.tables.values() if table.rows]
-
-
-def _lies_within(table: ParsedTable, others: Sequence[ParsedTable]) -> bool:
-    """Whether one of the others, or all together, have each of the table's sampled rows, and enough rows."""
-    if any(table.rows <= other.rows and share_in(table.sketch, other.sketch) == 1 for other in others):
-        return True
-    together = sketch_of(row for other in others for row in hashes(other.sketch))
-    return table.rows <= sum(other.rows for other in others) and share_in(table.sketch, together) == 1
 
 
 def _was_held_under_another_name(newcomer: Contribution, other: Contribution) -> bool:
