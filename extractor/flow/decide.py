@@ -135,9 +135,7 @@ class _DecisionDrafter:
     def __init__(self, committed: Committed, name: str, request: DecisionRequest) -> None:
         self._name, self._request = name, request
         self._folder = committed.catalog.folders[name]
-        self._admissions = Admissions(
-            AdmissionReader(committed.catalog).in_folder(name, self._folder).values()
-        )
+        self._admissions = Admissions(AdmissionReader(committed.catalog).all())
         self._decisions = [*committed.catalog.decisions, *committed.decisions]
         self._unfinished = committed.unfinished_decisions()
         self._by_file: dict[str, list[Decision]] = defaultdict(list)

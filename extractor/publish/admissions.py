@@ -27,9 +27,10 @@ class Admissions:
         self._by_id: dict[str, list[Admission]] = defaultdict(list)
         self._by_folder: dict[str, list[Admission]] = defaultdict(list)
         self._by_name: dict[str, dict[str, list[Admission]]] = {}
+        self._lapsed: dict[str, list[Admission]] = defaultdict(list)
         for each in self._all:
-            if each.left_at:  # Its file is alive elsewhere, so no other can take it over.
-                self._by_id[each.owner].append(each)
+            if each.has_lapsed:  # Only its own file can take it up again.
+                self._lapsed[each.owner].append(each)
                 continue
             for drive_id in {each.owner, each.file.drive_id}:
                 self._by_id[drive_id].append(each)
@@ -44,7 +45,10 @@ class Admissions:
         It replaces a file that had its exact path, or that had its bytes and its name but for copy marks.
         `present` has the Drive IDs of the files that are still there, and so cannot have been replaced.
         """
-        found = self._by_id.get(file.drive_id) or [
+        own = self._by_id.get(file.drive_id, [])
+        if lapsed := self._lapsed.get(file.drive_id):
+            own = own + [each for each in lapsed if not each.is_dropped]
+        found = own or [
             each
             for each in self._by_original_name(folder).get(original_of(file.drive_path), ())
             if each.owner not in present
@@ -56,8 +60,18 @@ class Admissions:
         return [it for it in found if it.file.drive_id == file.drive_id or it.file.drive_id not in present]
 
     def owned_by(self, drive_id: str) -> list[Admission]:
-        """The versions that counted for a file at the last commit."""
-        return [each for each in self._by_id.get(drive_id, ()) if each.owner == drive_id]
+        """The versions that counted for a file at the last commit, or when it left its folder."""
+        counting = (each for each in self._by_id.get(drive_id, ()) if each.owner == drive_id)
+        return [*counting, *self._lapsed.get(drive_id, ())]
+
+    def rows_before_leaving(self, file: MirroredFile, dataset: str) -> int:
+        """How many rows another version of a file had in a dataset, if those went when the file left."""
+        return sum(
+            table.rows
+            for each in self._lapsed.get(file.drive_id, ())
+            for table in each.listed_tables
+            if each.file.md5 != file.md5 and table.dataset == digest_of(dataset)
+        )
 
     def undoing(self, undone: Iterable[tuple[Decision, Decision]]) -> "Admissions":
         """Return the admissions as they are after these (decision, undo) pairs, applied in this order."""
@@ -100,13 +114,14 @@ class AdmissionReader:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._tables: dict[object, AdmittedTable] = {}
+        self._formats: dict[object, Formats] = {}
 
     def all(self) -> Iterator[Admission]:
         for name, folder in self._catalog.folders.items():
             yield from self.in_folder(name, folder).values()
 
     def in_folder(self, name: str, folder: Folder) -> dict[str, Admission]:
-        """Return, by ID, the admission of each version that has rows in a dataset or has been passed on."""
+        """Return, by ID, the admission of each version that has rows in a dataset or is still remembered."""
         owners = {entry.file.id: entry for entry in folder.files}
         return self._catalog.passed_on.get(name, {}) | {
             entry.file.id: self._of_entry(name, entry, owners[entry.file.precedes or entry.file.id])
@@ -126,10 +141,13 @@ class AdmissionReader:
 
     def _of_table(self, table: ParsedTable) -> AdmittedTable:
         """Describe a published table. Equal ones share one object, as there can be very many."""
-        key = table.member, table.tab, table.dataset, table.evidence, table.file_schema
+        key = table.member, table.tab, table.dataset, table.evidence, table.file_schema, table.rows
         if key not in self._tables:
+            types = table.evidence, table.file_schema
+            if types not in self._formats:
+                self._formats[types] = self._borrowed_formats(table)
             self._tables[key] = AdmittedTable(
-                digest_of(table.member, table.tab), digest_of(table.dataset), self._borrowed_formats(table)
+                digest_of(table.member, table.tab), digest_of(table.dataset), self._formats[types], table.rows
             )
         return self._tables[key]
 

@@ -90,7 +90,8 @@ class Assessor:
 
     def _copy_stays(self, copy: MirroredFile, original: MirroredFile) -> bool:
         """Whether a copy that counts is to stay, because a person has taken out its original's rows."""
-        counts = any(each.file.md5 == copy.md5 for each in self.start.admissions.owned_by(copy.drive_id))
+        admissions = self.start.admissions.owned_by(copy.drive_id)
+        counts = any(each.file.md5 == copy.md5 and not each.is_dropped for each in admissions)
         return counts and self.decisions.rows_ignored(original) is not None
 
     def _predecessors_by_successor(self) -> dict[tuple[str, str], list[Candidate]]:
@@ -132,14 +133,16 @@ class Assessor:
                 )
             assessed.contributions[table.dataset].tables[position] = table
         needs_review = any(self._needs_review(assessed, each) for each in assessed.admissions)
-        # A file that has counted nowhere during a move is judged again, as another may have taken its place.
-        in_force = [each for each in assessed.admissions if file.precedes or not each.left_at]
         for each in assessed.contributions.values():
             each.needs_review = needs_review
             if failures := [*_failures(each)]:
                 each.holds = self._after_decisions(assessed, failures)
             else:
-                each.counts = any(admission.covers(each.dataset) for admission in in_force)
+                covering = [it for it in assessed.admissions if it.covers(each.dataset)]
+                each.counts = bool(covering)
+                each.is_returning = each.counts and all(it.has_lapsed for it in covering)
+                if not each.counts:
+                    each.rows_before_leaving = self.start.admissions.rows_before_leaving(file, each.dataset)
                 each.was_held = not each.counts and self._was_held(each)
                 _keep_formats(each, assessed.admissions)
 

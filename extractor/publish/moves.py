@@ -1,12 +1,13 @@
-"""Remembers what counted for a file that has left one child folder, until the next one lists it.
+"""Remembers what counted for a file that has left its folder, in case it turns up there or in another.
 
-The old folder's batch may be committed first, and takes the file's rows out. Without its admissions the file
-would then come to the new folder as a new one, with nothing to be compared with and no stale rows to keep.
+A file's rows go with its old folder's batch. Without its admissions it would then arrive as a new file, with
+nothing to be compared with. After a move to another child folder, those rows come back with it. After any
+other absence, as in the trash, they are *dropped*: their number only tells whether it has been cut short.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
 from extractor.publish.plan import CommitPlan
@@ -14,14 +15,27 @@ from extractor.publish.predecessors import is_erased
 from extractor.store.admissions import Admission, digest_of
 from extractor.store.catalog import Catalog
 
-LONGEST_MOVE = timedelta(days=30)
-"""A file is forgotten after this. It may have been deleted on the way, or lie where nothing is mirrored."""
+LONGEST_ABSENCE = timedelta(days=30)
+"""A file is forgotten after this, which is as long as Drive keeps it in the trash."""
+MOST_DROPPED = 1_000
+"""So that a feed which deletes its old files does not fill the catalog with them."""
+
+
+@dataclass
+class _Whereabouts:
+    """What the next catalog has of one Drive ID."""
+
+    counts_in: set[str] = field(default_factory=set)
+    """A digest of each dataset in which it has rows, as where a rule keeps them."""
+    judged_in: set[str] = field(default_factory=set)
+    """The folders in which this commit has compared it with its admissions."""
+    is_kept_out: bool = False
 
 
 def note_moves(before: Catalog, after: Catalog, plan: CommitPlan) -> None:
     """Set `after.passed_on`, and have what differs from `before` added to the archive's verdicts."""
-    moved = [each for each in plan.start.admissions if _has_been_passed_on(each, after)]
-    for each in _on_their_way(moved, after, plan.taken.keys()):
+    left = [each for each in plan.start.admissions if each.has_lapsed or _has_left(each, after)]
+    for each in _within_limit([*_still_needed(left, after, plan.taken.keys())]):
         key = digest_of(each.owner, each.file.md5, *(table.dataset for table in each.listed_tables))
         after.passed_on.setdefault(each.folder, {})[f"\npassed on {key}"] = each  # No path has a line break.
     for name in before.passed_on.keys() | after.passed_on.keys():
@@ -30,54 +44,61 @@ def note_moves(before: Catalog, after: Catalog, plan: CommitPlan) -> None:
             after.changes.verdicts.setdefault(name, []).extend(changed)
 
 
-def _has_been_passed_on(admission: Admission, catalog: Catalog) -> bool:
-    """Whether its file has left the folder for another child folder."""
+def _has_left(admission: Admission, catalog: Catalog) -> bool:
     folder = catalog.folders.get(admission.folder)
-    departure = folder.departures.get(admission.owner) if folder else None
-    return departure is not None and not departure.is_final
+    return folder is not None and admission.owner in folder.departures
 
 
-def _on_their_way(moved: Sequence[Admission], after: Catalog, taken: Collection[str]) -> Iterator[Admission]:
-    """Yield the admissions that are still needed, each with only the tables whose rows have gone.
-
-    `taken` are the folders whose files this commit has compared with their admissions.
-    """
-    if not moved:
-        return
+def _still_needed(left: Sequence[Admission], after: Catalog, taken: Collection[str]) -> Iterator[Admission]:
+    """Yield the admissions to remember, each with only the tables whose rows have gone."""
     now = after.committed_at
     assert now
-    judged_in: dict[str, set[str]] = defaultdict(set)
-    for name in taken:
-        for entry in after.folders[name].files:
-            if not (entry.not_counted and entry.not_counted.kind == "moved"):
-                judged_in[entry.file.drive_id].add(name)
-    counting = _datasets_with_rows_of({each.owner for each in moved}, after)
-    for each in moved:
-        left_at = each.left_at or now
-        has_arrived = bool(judged_in[each.owner] - {each.folder})
-        if has_arrived or now - left_at > LONGEST_MOVE or _has_gone_for_good(each, after):
+    whereabouts = _whereabouts({each.owner for each in left}, after, taken)
+    for each in left:
+        found = whereabouts[each.owner]
+        tables = tuple(it for it in each.listed_tables if it.dataset not in found.counts_in)
+        if not tables or _is_erased(each, after):
             continue
-        if tables := tuple(it for it in each.listed_tables if it.dataset not in counting[each.owner]):
-            yield replace(each, tables=tables, left_at=left_at, needs_review=True)
+        has_arrived = bool(found.judged_in - {each.folder}) or not _has_left(each, after)
+        left_at = each.left_at or now
+        if found.is_kept_out and (has_arrived or each.is_dropped):  # Its hold must not run out.
+            yield replace(each, tables=tables, left_at=None, is_dropped=True)
+        elif not has_arrived and now - left_at <= LONGEST_ABSENCE:
+            is_dropped = each.is_dropped or _is_in_no_folder(each, after)
+            yield replace(each, tables=tables, left_at=left_at, needs_review=True, is_dropped=is_dropped)
 
 
-def _datasets_with_rows_of(drive_ids: Collection[str], catalog: Catalog) -> dict[str, set[str]]:
-    """For each file, a digest of each dataset in which it still counts, as where a rule keeps its rows."""
-    found: dict[str, set[str]] = defaultdict(set)
-    for folder in catalog.folders.values():
-        owners = {it.file.id: it.file.drive_id for it in folder.files if it.file.drive_id in drive_ids}
-        for entry in folder.entries if owners else ():
-            if owner := owners.get(entry.file.precedes or entry.file.id):
-                found[owner].update(digest_of(table.dataset) for table in entry.published)
+def _whereabouts(drive_ids: set[str], catalog: Catalog, taken: Collection[str]) -> dict[str, _Whereabouts]:
+    found: dict[str, _Whereabouts] = defaultdict(_Whereabouts)
+    for name, folder in catalog.folders.items() if drive_ids else ():
+        files = [it for it in folder.entries if it.file.drive_id in drive_ids and it.file.is_current]
+        predecessors = folder.predecessors() if files else {}
+        for entry in (it for it in files if not (it.not_counted and it.not_counted.kind == "moved")):
+            of_file = found[entry.file.drive_id]
+            for version in (entry, *predecessors.get(entry.file.id, ())):
+                of_file.counts_in.update(digest_of(table.dataset) for table in version.published)
+            of_file.is_kept_out |= any(hold.state != "question" for hold in entry.holds)
+            if name in taken:
+                of_file.judged_in.add(name)
     return found
 
 
-def _has_gone_for_good(admission: Admission, catalog: Catalog) -> bool:
-    """Whether the version has been erased, or a later folder has seen its file leave all child folders."""
+def _within_limit(admissions: list[Admission]) -> list[Admission]:
+    """Leave out the longest gone of the dropped ones. Those of files that were held are the last to go."""
+    gone = [each for each in admissions if each.is_dropped and each.left_at]
+    gone.sort(key=lambda each: (each.file.precedes is not None, each.left_at))
+    others = (each for each in admissions if not (each.is_dropped and each.left_at))
+    return [*others, *gone[-MOST_DROPPED:]]
+
+
+def _is_erased(admission: Admission, catalog: Catalog) -> bool:
     version = admission.file
     stored_in = catalog.folders.get(version.origin[0] if version.origin else admission.folder)
-    if stored_in and is_erased(version, stored_in.erased):
-        return True
-    last_held = catalog.folders[admission.folder].departures[admission.owner].last_held
+    return stored_in is not None and is_erased(version, stored_in.erased)
+
+
+def _is_in_no_folder(admission: Admission, catalog: Catalog) -> bool:
+    """Whether its own folder, or a later one, has seen its file leave all child folders."""
+    own = catalog.folders[admission.folder].departures[admission.owner]
     departures = (folder.departures.get(admission.owner) for folder in catalog.folders.values())
-    return any(each and each.is_final and each.last_held > last_held for each in departures)
+    return own.is_final or any(it and it.is_final and it.last_held > own.last_held for it in departures)

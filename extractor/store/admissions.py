@@ -30,6 +30,7 @@ class AdmittedTable:
     """The digest of its dataset."""
     formats: Formats = ()
     """The formats that it has borrowed from other files. It keeps them even if those files go."""
+    rows: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,7 +47,14 @@ class Admission:
     needs_review: bool = False
     """Whether the gate is to look again at whether anything would hold it now."""
     left_at: datetime | None = None
-    """Set while its file is on the way to another child folder, and so counts nowhere: since when."""
+    """Set while its file is away from the folder, and its rows count nowhere: since when."""
+    is_dropped: bool = False
+    """Its rows will not come back with the file, as they do after a move. Only their number still matters."""
+
+    @property
+    def has_lapsed(self) -> bool:
+        """Whether its rows have left the tables, so that it is only remembered."""
+        return self.is_dropped or self.left_at is not None
 
     @property
     def listed_tables(self) -> tuple[AdmittedTable, ...]:

@@ -283,7 +283,7 @@ class Catalog(Versioned):
     """The rules in force, a hash of each user's reader, and a hash of both with the engine's version."""
     folders: dict[str, Folder] = Field(default_factory=dict)
     passed_on: dict[str, dict[str, Admission]] = Field(default_factory=dict)
-    """For each folder, what counted for the files that have left it for one that has not listed them yet.
+    """For each folder, what counted for the files that have lately left it, and do not count again yet.
 
     Each has the ID under which the archive's verdicts record it.
     """

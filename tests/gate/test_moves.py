@@ -1,4 +1,4 @@
-"""A file that moves to another child folder is judged against its last admitted version, in either order."""
+"""A file that moves to another child folder, or comes back, is judged against its last admitted version."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from extractor.store.catalog import Catalog
-from tests.flow.rig import Flow, csv
+from tests.flow.rig import Flow, csv, sheet
 from tests.gate.sales import SALES, numbers, rebuilt, sales
 from tests.unwrap.wrapping import zipped
 from tests.warehouse.rig import connect
@@ -27,6 +27,10 @@ def published(world):
 
 def move(flow, source, target, name="sales.csv", **changes):
     return flow.world.drive.update(flow.item(source, name), parent=flow.drive_folder(target), **changes)
+
+
+def valid_rows(flow):
+    return [each["rows"] for each in flow.view("sales_history")["sources"] if not each["valid_to"]]
 
 
 @pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
@@ -82,42 +86,88 @@ def test_a_healthy_move_holds_neither_the_file_nor_the_next_one_at_its_path(publ
     assert published.world.command("status").returncode == 0
 
 
-def test_a_file_that_was_uploaded_again_during_its_move_counts_once(published):
+@pytest.mark.parametrize(("content", "codes"), [(WHOLE, ["repeats"]), (sales(100, 1), ["shrinks"])])
+def test_rows_that_were_uploaded_again_during_their_move_count_once(world, content, codes):
+    flow = Flow(world, SALES + "history = true")
+    flow.run("old", {"sales.csv": WHOLE})
+    world.folder("new")
+    move(flow, "old", "new", content=content)
+    flow.run("old")
+    flow.run("old", {"sales.csv": WHOLE})
+    flow.run("new")
+    assert (flow.holds("new"), flow.column("sales")) == ({"sales.csv": codes}, numbers(0, 40))
+    assert valid_rows(flow) == [40]
+    rebuilt(flow)
+
+
+def test_two_uploads_of_the_same_rows_count_once_if_they_end_their_moves_together(published):
     move(published, "old", "new")
     published.run("old")
-    published.run("old", {"sales.csv": WHOLE})
+    published.run("old", {"sales again.csv": WHOLE})
+    move(published, "old", "new", "sales again.csv")
+    published.run("old")
     published.run("new")
-    assert (published.holds("new"), published.column("sales")) == ({"sales.csv": ["repeats"]}, numbers(0, 40))
-    rebuilt(published)
+    assert published.holds("new") == {"sales again.csv": ["repeats"]}
+    assert published.column("sales") == numbers(0, 40)
 
 
-@pytest.mark.parametrize("trashed_in", ["old", "new"])
-def test_a_file_whose_rows_went_with_it_into_the_trash_comes_back_as_a_new_one(published, trashed_in):
+def test_a_move_costs_no_rows_of_a_file_that_lacks_a_later_column(world):
+    flow = Flow(world, SALES)
+    flow.run("old", {"sales.csv": sheet("n", *map(str, numbers(0)))})
+    flow.run("new", {"sales later.csv": sales(100)})
+    move(flow, "old", "new")
+    flow.run("old")
+    flow.run("new")
+    assert (flow.holds("new"), flow.column("sales")) == ({}, numbers(0) + numbers(100))
+
+
+@pytest.mark.parametrize(
+    ("trashed_in", "restored_to", "is_held_already"),
+    [("old", "old", True), ("old", "old", False), ("old", "new", True), ("new", "new", False)],
+)
+def test_a_short_version_that_comes_out_of_the_trash_waits_and_brings_no_rows_back(
+    published, trashed_in, restored_to, is_held_already
+):
+    if is_held_already:
+        published.run("old", {"sales.csv": CUT})
     item = move(published, "old", trashed_in)
     published.run("old")
     published.commit("new")
     published.run(trashed_in, {"sales.csv": None})
+    assert published.is_parsed(trashed_in)
     rebuilt(published)
-    published.world.drive.update(item, trashed=False, content=CUT, parent=published.drive_folder("new"))
-    published.run("new")
-    assert published.column("sales") == [0] and published.is_parsed("new")
+    published.world.drive.update(item, trashed=False, content=CUT, parent=published.drive_folder(restored_to))
+    published.run(restored_to)
+    assert (published.holds(restored_to), published.column("sales")) == (HELD, [])
+    rebuilt(published)
+    published.decide("accept", restored_to)
+    assert published.column("sales") == [0]
+    published.decide("accept", restored_to, "sales.csv", "--undo")
+    assert (published.holds(restored_to), published.column("sales")) == (HELD, [])
+
+
+def test_neither_a_restored_file_nor_a_new_one_in_its_place_waits_if_it_is_healthy(published):
+    item = published.item("old", "sales.csv")
+    published.run("old", {"sales.csv": None})
+    published.world.drive.update(item, trashed=False, content=sales(0, 30))
+    published.run("old")
+    assert published.column("sales") == numbers(0, 30)
+    published.run("old", {"sales.csv": None})
+    published.run("old", {"sales.csv": CUT})
+    assert published.column("sales") == [0] and published.is_parsed("old")
 
 
 @pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
 def test_a_history_keeps_the_stale_version_valid_until_the_held_one_is_accepted(world, order):
     flow = Flow(world, SALES + "history = true")
-
-    def valid_rows():
-        return [each["rows"] for each in flow.view("sales_history")["sources"] if not each["valid_to"]]
-
     flow.run("old", {"sales.csv": WHOLE})
     world.folder("new")
     move(flow, "old", "new", content=CUT)
     for folder in order:
         flow.run(folder)
-    assert valid_rows() == [40]
+    assert valid_rows(flow) == [40]
     flow.decide("accept", "new")
-    assert valid_rows() == [1]
+    assert valid_rows(flow) == [1]
 
 
 @pytest.mark.parametrize("end", ["it arrives", "it never arrives"])

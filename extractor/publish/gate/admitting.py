@@ -80,13 +80,13 @@ class _Gate:
         self._contributions, self._rulebook = contributions, rulebook
         self._voting, self._decisions = voting, decisions
         counted = [each for each in contributions if each.counts]
-        to_review = sorted((each for each in counted if each.needs_review), key=lambda each: each.age)
-        waiting = (each for each in contributions if each.is_waiting)
-        self._waiting = sorted(waiting, key=lambda each: each.age)
+        to_review = [each for each in counted if each.needs_review]
+        to_review.sort(key=lambda each: (each.is_returning, each.age))
+        to_judge = [*to_review, *(each for each in contributions if each.is_waiting)]
 
         self._timeline = Timeline()
         rule = rulebook.shaping_rule(table.rule for each in contributions for table in each.tables.values())
-        context = DatasetContext(rule, [*to_review, *self._waiting], self._timeline, voting, decisions)
+        context = DatasetContext(rule, to_judge, self._timeline, voting, decisions)
         self._reasons = [reason(context) for reason in REASONS]
         for each in counted:
             if rule.mode != "append":
@@ -95,7 +95,11 @@ class _Gate:
                 self._note(each)
         for each in to_review:
             each.holds = _after_decisions(each, self._review(each), "question", decisions)
-            self._note(each)
+            if each.is_returning and any(hold.code == Repeats.code and hold.others for hold in each.holds):
+                each.counts, each.holds = False, []  # Another file has taken its place.
+            else:
+                self._note(each)
+        self._waiting = sorted((each for each in to_judge if each.is_waiting), key=lambda each: each.age)
 
     def admit_waiting(self) -> bool:
         """Judge each waiting contribution, the oldest first. Tell whether any was admitted."""

@@ -29,6 +29,12 @@ class Shrinks(Reason):
                 f"{earlier.rows:,}."
             )
             yield Hold(code=self.code, message=message, advice=_ADVICE)
+        elif _shrinks(newcomer.rows_before_leaving, newcomer.rows):
+            message = (
+                f"It has {newcomer.rows:,} row(s) for {newcomer.dataset}, and had "
+                f"{newcomer.rows_before_leaving:,} before it was removed or moved. Those no longer count."
+            )
+            yield Hold(code=self.code, message=message, advice=_ADVICE)
         elif self.context.rule.mode == "snapshot":
             for file in series_files_of(newcomer):
                 if (last := self._snapshot_before(file)) and _shrinks(last.rows, file.rows):

@@ -20,6 +20,8 @@ class Oracle:
         """The rows of erased versions that had counted. A copy of one takes its place in the history."""
         self.may_lack_amounts = set()
         """The datasets in which a lost column has been let in, after which it is no longer a doubt."""
+        self.last_counted = {}
+        """By file and dataset: what counts for it, or did when it was removed, while nothing has since."""
         self.undone = None
         """The decision that the last step has taken back, if that may bring earlier rows back."""
 
@@ -40,6 +42,11 @@ class Oracle:
             self.check_that_a_question_has_a_reason(file, causes)
         self.check_history()
         self.before, self.undone = sight.counted, None
+        self.last_counted = {
+            (file, dataset): old
+            for (file, dataset), old in self.last_counted.items()
+            if not old.file.is_erased and (file.is_removed or self.is_kept_out_since_its_return(file))
+        } | {(each.file.heir, each.dataset): each for each in sight.counted}
 
     def check_that_it_may_count(self, counted):
         file, heir, model = counted.file, counted.file.heir, self.model
@@ -198,7 +205,7 @@ class Oracle:
             doubts.add("loses_column")
         if any(self.repeats(new, other) for other in table):
             doubts.add("repeats")
-        for old in self.replaced_by(new, replaceable):
+        for old in self.replaced_by(new, replaceable) | self.left_with(new):
             if not new.marks or (len(old.marks) >= MANY_ROWS and len(new.marks) < len(old.marks) / 2):
                 doubts.add("shrinks")
         return doubts
@@ -214,6 +221,15 @@ class Oracle:
             if series and age(series[-1]) < age(new) and series[-1].marks:
                 replaced.add(series[-1])
         return replaced
+
+    def left_with(self, new):
+        """A time in the trash makes no short version whole: it is compared with the rows that went then."""
+        old = self.last_counted.get((new.file, new.dataset))
+        has_gone = old and old.version is not new.version and not of(new.file, new.dataset, self.before)
+        return {old} if has_gone else set()
+
+    def is_kept_out_since_its_return(self, file):
+        return self.is_kept_out(file) and not self.model.has_rows_taken_out(file)
 
     def repeats(self, one, other):
         mode, first, second = self.model.rules.mode(one.dataset), one.file.heir, other.file.heir
