@@ -171,8 +171,8 @@ class FileReader:
         except (DataError, SettingsError) as error:
             # Nothing tells which datasets a workbook that cannot be opened would give, so it fails its file.
             if not (part.member and isinstance(error, ParseError)) or reader == "excel":
-                if part.member and isinstance(error, ParseError):
-                    error.position = part.member
+                if isinstance(error, ParseError) and reader == "excel":
+                    error.position = part.member  # A row is of no use without its tab.
                 raise _with_member_name(part, error) from None
             failure = TableFailure(dataset_name(part.path, rule, None, ()), None, source, error)
             parsed = results.FileResult(reader=reader, failures=[failure])

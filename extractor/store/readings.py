@@ -16,7 +16,7 @@ class ReadingFailure(Failure):
     """Why a file, a member or a tab could not be read. It quotes no cell."""
 
     position: str = ""
-    """Where the trouble starts, such as `line 3`, if that is known."""
+    """Where the trouble starts, if that is known: `line 3`, `tab May, row 5`, or the workbook in a zip."""
 
     @classmethod
     def of(cls, error: ExtractorError) -> Self:

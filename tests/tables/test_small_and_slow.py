@@ -63,7 +63,8 @@ def test_tabs_share_one_allowance_of_empty_cells(monkeypatch):
         tab.append(["a", "b"])
         tab.append([1, 2])
         tab.cell(1000, 190, "x")
-    assert "With the tabs before it" in refusal(saved(book), "t.xlsx").message
+    error = refusal(saved(book), "t.xlsx")
+    assert "With the tabs before it" in error.message and error.position.endswith("row 1,000")
 
 
 SMALL_TABLE = {(0, 0): "k", (0, 1): "n", (1, 0): "a", (1, 1): 1.2345}

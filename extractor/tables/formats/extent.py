@@ -87,6 +87,7 @@ class CellAllowance:
                 f"Tab {tab} reaches row {extent.rows:,} and column {extent.columns:,}. With the tabs before "
                 f"it, that is over the limit of {self._empty_cells:,} empty cells. Clear any stray cells "
                 "(Ctrl+End goes to the last).",
+                position=f"row {extent.rows:,}",
             )
         self._cells_left -= cells
 
