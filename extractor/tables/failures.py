@@ -64,9 +64,23 @@ def detail_of(error: DataError) -> str:
     return error.detail if isinstance(error, ParseError) else error.message
 
 
+class OptionValue(str):
+    """A cell that a message advises as an option's value. It is quoted in TOML, to be pasted into a rule."""
+
+
 def quoted(value: object) -> str:
     text = str(value)
-    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
+    shown = text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…"
+    return f'"{"".join(map(_in_toml, shown))}"' if isinstance(value, OptionValue) else repr(shown)
+
+
+def _in_toml(character: str) -> str:
+    if character in '"\\':
+        return f"\\{character}"
+    if character.isprintable():
+        return character
+    code = ord(character)
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
 
 
 def _fill(template: str, values: list[str]) -> str:

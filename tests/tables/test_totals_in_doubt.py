@@ -1,5 +1,7 @@
 """Data that resembles a total is kept, and where the evidence is split the file fails with a question."""
 
+import tomllib
+
 import pytest
 
 from tests.tables.files import refusal, run
@@ -155,5 +157,15 @@ def test_a_last_row_that_stands_apart_below_a_total_is_unclear():
 
 def test_the_advice_for_a_row_with_no_label_picks_that_row_alone():
     text = "acct,doc,n\n40,A1,100.50\n40,A2,200.25\n40,A3,2\n\n*,,35\n"
-    advised = refusal(text).detail.split("drop_rows = '")[1].split("'")[0]
-    assert run(text, drop_rows=advised).values["doc"] == ["A1", "A2", "A3"]
+    assert run(text, drop_rows=advised_to_drop(text)).values["doc"] == ["A1", "A2", "A3"]
+
+
+@pytest.mark.parametrize("label", ["Total\xa0HT", "Total\tnet", "Total C:\\new", "Total of Ann's 5\" pipes"])
+def test_the_advice_on_a_row_can_be_pasted_into_a_rule(label):
+    text = f"item,n\na,1\nb,2\nc,4\n{label},99\n"
+    assert run(text, drop_rows=advised_to_drop(text)).values["item"] == ["a", "b", "c"]
+
+
+def advised_to_drop(text):
+    setting = refusal(text).detail.split("Set ")[1].split(" to leave out")[0]
+    return tomllib.loads(setting)["drop_rows"]

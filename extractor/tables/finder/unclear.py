@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from extractor.tables.failures import ParseError, quoted
+from extractor.tables.failures import OptionValue, ParseError, quoted
 from extractor.tables.finder import labels
 from extractor.tables.finder.header import Header
 from extractor.tables.finder.marks import TotalCandidate
@@ -74,7 +74,7 @@ def totals(table: Table, doubtful: Sequence[TotalCandidate]) -> ParseError:
         "cell, or a row's whole text. footer_rows = 0 keeps all totals."
     )
     label = shown[0].label
-    example = label if label and not re.search(r"[*?[{]", label) else shown[0].row.text
+    example = OptionValue(label if label and not re.search(r"[*?[{]", label) else shown[0].row.text)
     texts = [each.row.text for each in shown]
     error = ParseError("unclear_footer", " ".join(sentences), *texts, example, example)
     return _pointing_at(
