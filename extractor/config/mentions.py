@@ -4,6 +4,8 @@ Messages keep to one convention, and may otherwise be worded freely. They name a
 and they advise a value as it would stand in a rule:
 
     Set `locale`, or decimal_mark = "." or ",".
+
+Whatever else stands between quotes is a user's text, such as a cell, and mentions nothing.
 """
 
 import re
@@ -14,11 +16,13 @@ from typing import Any
 
 from extractor.config.rules import DatasetRule
 
-_NAME = re.compile(r"`(\w+)`|\b(\w+) = |\b(\w+_\w+)\b")
-_STRING = r""""(?:[^"\\…]|\\.)*"|'[^'\\…]*'"""
+_QUOTED = r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
+"""Text between quotes. The searches match it too, with empty groups, so as to pass over it."""
+_NAME = re.compile(rf"{_QUOTED}|`(\w+)`|\b(\w+) = |\b(\w+_\w+)\b")
+_STRING = r'"(?:[^"\\…]|\\.)*"'
 """A TOML string. One with an ellipsis is a cell that has been shortened, and is of no use as a value."""
 _VALUE = re.compile(rf"{_STRING}|true\b|false\b|\d+\b|\[[^\]]*\]|\{{[^}}]*\}}")
-_SETTING = re.compile(rf"\b(\w+) = ((?:{_VALUE.pattern})(?: or (?:{_STRING}))*)")
+_SETTING = re.compile(rf"{_QUOTED}|\b(\w+) = ((?:{_VALUE.pattern})(?: or {_STRING})*)")
 
 
 def options_in(message: str) -> list[str]:
@@ -28,6 +32,7 @@ def options_in(message: str) -> list[str]:
 
 
 def advises_a_rule(message: str) -> bool:
+    """Whether a message names an option or a kind of rule."""
     return "[[dataset]]" in message or "[[file]]" in message or bool(options_in(message))
 
 

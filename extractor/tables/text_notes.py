@@ -6,6 +6,7 @@ _BECAUSE_OF = " because of "
 
 
 def stays_text(column: str) -> str:
+    """The first words of every such note."""
     return f"{column} stays text"
 
 

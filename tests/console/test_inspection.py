@@ -125,6 +125,21 @@ def test_a_note_offers_the_settings_that_may_type_a_column_and_not_those_in_use(
     assert [(it.option, it.value) for it in options.suggested_in(note)] == offered
 
 
+@pytest.mark.parametrize(
+    "cell",
+    ["skip_lines = 3", 'encoding = "gbk"', "Ann's quoting = false", """it's "so", `locale`, trim = true"""],
+)
+def test_a_cell_that_reads_like_a_setting_is_not_offered(bench, cell):
+    rows = [["item", "n"], ["a", 1], ["b", 2], ["c", 4], [f"Total {cell}", 99]]
+    bench.send({"seats.xlsx": workbook(**{"Q1 '26": rows})})
+
+    message = bench.inspect("seats.xlsx").sheets[0].error.message
+
+    offered = [options.parse_options({it.option: it.value}) for it in options.suggested_in(message)]
+    assert offered == [{"drop_rows": [f"Total {cell}"]}, {"keep_rows": [f"Total {cell}"]}]
+    assert options.named_in([message]) == ["drop_rows", "keep_rows", "footer_rows"]
+
+
 def test_members_tabs_and_records_each_have_a_grid(bench):
     book = workbook(Stock=[["sku", "n"], ["a", 1]], Sites=[[], ["site", "n"], ["x", 2.5]])
     bench.send(
