@@ -97,15 +97,22 @@ class Admissions:
 def _undone(own: list[Admission], decision: Decision, undo: Decision) -> list[Admission]:
     """Return a file's admissions after an undo, each marked for review.
 
-    They go back to what counted before the decision, unless a later version has been admitted since.
+    They go back to what counted before the decision, unless a later version has been admitted since. For a
+    file that had left its folder by then, that is only remembered.
     """
     # A version without any table, such as an empty zip, has no admission even once it is accepted.
     counting = {each.file.md5 for each in own} or {undo.md5}
     if decision.action == "accept" and decision.md5 in counting:
-        own = list(decision.counted)
+        after = list(decision.counted)
     elif decision.action == "ignore_rows":  # Others may have taken its place, so it is judged afresh.
-        own = [each for each in decision.counted if each.file.md5 != decision.md5]
-    return [replace(each, needs_review=True) for each in own]
+        after = [each for each in decision.counted if each.file.md5 != decision.md5]
+    else:
+        after = own
+    has_left = not undo.md5 and all(each.has_lapsed for each in own)
+    if has_left:  # An upload at its path must not inherit rows that are in no table.
+        stay_out = any(each.is_dropped for each in (*own, *after))
+        after = [replace(each, left_at=each.left_at or undo.time, is_dropped=stay_out) for each in after]
+    return [replace(each, needs_review=True) for each in after]
 
 
 class AdmissionReader:

@@ -157,6 +157,34 @@ def test_neither_a_restored_file_nor_a_new_one_in_its_place_waits_if_it_is_healt
     assert published.column("sales") == [0] and published.is_parsed("old")
 
 
+@pytest.mark.parametrize("decision", [["accept"], ["ignore", "--rows"]])
+def test_an_undo_for_a_trashed_file_hands_its_rows_to_no_later_upload(published, decision):
+    published.run("old", {"sales.csv": CUT})
+    published.decide(*decision, "old", "sales.csv")
+    published.run("old", {"sales.csv": None})
+    published.decide(*decision, "old", "sales.csv", "--undo")
+    published.run("old", {"sales.csv": sales(100, 2)})
+    assert (published.holds("old"), published.column("sales")) == ({}, numbers(100, 2))
+    rebuilt(published)
+
+
+@pytest.mark.parametrize("way", ["the trash", "a move", "a finished move"])
+def test_an_accept_that_is_undone_after_its_file_has_left_holds_it_wherever_it_turns_up(published, way):
+    item = published.item("old", "sales.csv")
+    published.run("old", {"sales.csv": CUT})
+    published.decide("accept", "old")
+    published.world.drive.update(item, parent=published.drive_folder("new"), trashed=way == "the trash")
+    published.run("old")
+    if way == "a finished move":
+        published.run("new")
+    published.decide("accept", "old", "sales.csv", "--undo")
+    published.world.drive.update(item, trashed=False)
+    published.run("new")
+    stale_rows = [] if way == "the trash" else numbers(0, 40)
+    assert (published.holds("new"), published.column("sales")) == (HELD, stale_rows)
+    rebuilt(published)
+
+
 @pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
 def test_a_history_keeps_the_stale_version_valid_until_the_held_one_is_accepted(world, order):
     flow = Flow(world, SALES + "history = true")
