@@ -55,10 +55,7 @@ def preview(cloud: Cloud, target: str | None) -> Preview:
     after = verdicts.entries if verdicts else before
     changed = [(name, it) for name in after for it in after[name] if old.get((name, it.file.id)) != it]
     return Preview(
-        files=[
-            FileToRead(folder=name, path=task.file.drive_path, why=_why(task, old.get((name, file_id))))
-            for (name, file_id), task in sorted(tasks.items())
-        ],
+        files=_files_to_read(tasks, old),
         tables=_table_changes(publisher, verdicts) if verdicts else [],
         failures=[_failure(name, entry, entry.held) for name, entry in changed if entry.needs_attention],
         questions=[_failure(name, entry, entry.questions) for name, entry in changed if entry.questions],
@@ -69,7 +66,7 @@ def preview(cloud: Cloud, target: str | None) -> Preview:
 def read_without_storing(publisher: Publisher) -> tuple[dict[tuple[str, str], Task], Verdicts | None]:
     """Read until the plan is complete.
 
-    Returns the first task of each file, by its folder and its ID, and what would be committed.
+    Returns the first task of each version, by its folder and its ID, and what would be committed.
     """
     worker = Worker(publisher.cloud, publisher.rulebook, results=publisher.survey.results)
     tasks: dict[tuple[str, str], Task] = {}
@@ -78,10 +75,21 @@ def read_without_storing(publisher: Publisher) -> tuple[dict[tuple[str, str], Ta
             break
         for name, of_folder in plan.tasks.items():
             for task in of_folder:
-                tasks.setdefault((name, task.file.precedes or task.file.id), task)
+                tasks.setdefault((name, task.file.id), task)
         jobs = pack(plan.tasks, plan.file_schemas, publisher.catalog, publisher.rulebook, ())
         in_parallel(worker.preview, jobs, JOBS_AT_ONCE)
     return tasks, plan.verdicts
+
+
+def _files_to_read(
+    tasks: Mapping[tuple[str, str], Task], old: Mapping[tuple[str, str], CatalogEntry]
+) -> list[FileToRead]:
+    """List each file once. An earlier version gives the reason only if the current one is not read."""
+    files: dict[tuple[str, str], FileToRead] = {}
+    for (name, file_id), task in sorted(tasks.items()):  # An earlier version's ID starts with the current's.
+        file = FileToRead(folder=name, path=task.file.drive_path, why=_why(task, old.get((name, file_id))))
+        files.setdefault((name, task.file.path), file)
+    return [*files.values()]
 
 
 def _failure(folder: str, entry: CatalogEntry, holds: Sequence[Hold]) -> FileFailure:

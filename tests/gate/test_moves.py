@@ -1,5 +1,6 @@
 """A file that moves to another child folder, or comes back, is judged against its last admitted version."""
 
+import json
 from dataclasses import replace
 from datetime import timedelta
 
@@ -196,6 +197,16 @@ def test_a_history_keeps_the_stale_version_valid_until_the_held_one_is_accepted(
     assert valid_rows(flow) == [40]
     flow.decide("accept", "new")
     assert valid_rows(flow) == [1]
+
+
+def test_a_dry_run_lists_a_file_once_however_many_of_its_versions_it_reads(world):
+    flow = Flow(world, SALES + "history = true")
+    flow.run("old", {"sales.csv": WHOLE})
+    world.folder("new")
+    move(flow, "old", "new", content=CUT)
+    flow.commit("new")
+    done = world.command("process", "--dry-run", "--json", **flow.settings)
+    assert json.loads(done.stdout)["files"] == [{"folder": "new", "path": "sales.csv", "why": "new"}]
 
 
 @pytest.mark.parametrize("end", ["it arrives", "it never arrives"])
