@@ -1,7 +1,8 @@
 """Looks up which versions count now, and for which file each of them counts.
 
 An `Admission` is the record of such a version. `AdmissionReader` derives them from the catalog. Where that
-has been lost, they come from the verdicts in the archive.
+has been lost, they come from the verdicts in the archive. Among them are the *remembered* ones of files that
+have left their folder, which `moves` explains.
 """
 
 from collections import defaultdict
@@ -27,10 +28,10 @@ class Admissions:
         self._by_id: dict[str, list[Admission]] = defaultdict(list)
         self._by_folder: dict[str, list[Admission]] = defaultdict(list)
         self._by_name: dict[str, dict[str, list[Admission]]] = {}
-        self._lapsed: dict[str, list[Admission]] = defaultdict(list)
+        self._remembered: dict[str, list[Admission]] = defaultdict(list)
         for each in self._all:
-            if each.has_lapsed:  # Only its own file can take it up again.
-                self._lapsed[each.owner].append(each)
+            if each.is_remembered:  # Only its own file can take it up again.
+                self._remembered[each.owner].append(each)
                 continue
             for drive_id in {each.owner, each.file.drive_id}:
                 self._by_id[drive_id].append(each)
@@ -45,9 +46,8 @@ class Admissions:
         It replaces a file that had its exact path, or that had its bytes and its name but for copy marks.
         `present` has the Drive IDs of the files that are still there, and so cannot have been replaced.
         """
-        own = self._by_id.get(file.drive_id, [])
-        if lapsed := self._lapsed.get(file.drive_id):
-            own = own + [each for each in lapsed if not each.is_dropped]
+        moved_with_it = (each for each in self._remembered.get(file.drive_id, ()) if not each.rows_stay_out)
+        own = [*self._by_id.get(file.drive_id, ()), *moved_with_it]
         found = own or [
             each
             for each in self._by_original_name(folder).get(original_of(file.drive_path), ())
@@ -62,13 +62,13 @@ class Admissions:
     def owned_by(self, drive_id: str) -> list[Admission]:
         """The versions that counted for a file at the last commit, or when it left its folder."""
         counting = (each for each in self._by_id.get(drive_id, ()) if each.owner == drive_id)
-        return [*counting, *self._lapsed.get(drive_id, ())]
+        return [*counting, *self._remembered.get(drive_id, ())]
 
     def rows_before_leaving(self, file: MirroredFile, dataset: str) -> int:
-        """How many rows another version of a file had in a dataset, if those went when the file left."""
+        """How many rows a file had in a dataset when it left its folder. 0 if it is back with those bytes."""
         return sum(
             table.rows
-            for each in self._lapsed.get(file.drive_id, ())
+            for each in self._remembered.get(file.drive_id, ())
             for table in each.listed_tables
             if each.file.md5 != file.md5 and table.dataset == digest_of(dataset)
         )
@@ -108,10 +108,10 @@ def _undone(own: list[Admission], decision: Decision, undo: Decision) -> list[Ad
         after = [each for each in decision.counted if each.file.md5 != decision.md5]
     else:
         after = own
-    has_left = not undo.md5 and all(each.has_lapsed for each in own)
+    has_left = not undo.md5 and all(each.is_remembered for each in own)
     if has_left:  # An upload at its path must not inherit rows that are in no table.
-        stay_out = any(each.is_dropped for each in (*own, *after))
-        after = [replace(each, left_at=each.left_at or undo.time, is_dropped=stay_out) for each in after]
+        stay_out = any(each.rows_stay_out for each in (*own, *after))
+        after = [replace(it, left_at=it.left_at or undo.time, rows_stay_out=stay_out) for it in after]
     return [replace(each, needs_review=True) for each in after]
 
 

@@ -91,7 +91,7 @@ class Assessor:
     def _copy_stays(self, copy: MirroredFile, original: MirroredFile) -> bool:
         """Whether a copy that counts is to stay, because a person has taken out its original's rows."""
         admissions = self.start.admissions.owned_by(copy.drive_id)
-        counts = any(each.file.md5 == copy.md5 and not each.is_dropped for each in admissions)
+        counts = any(each.file.md5 == copy.md5 and not each.rows_stay_out for each in admissions)
         return counts and self.decisions.rows_ignored(original) is not None
 
     def _predecessors_by_successor(self) -> dict[tuple[str, str], list[Candidate]]:
@@ -140,7 +140,7 @@ class Assessor:
             else:
                 covering = [it for it in assessed.admissions if it.covers(each.dataset)]
                 each.counts = bool(covering)
-                each.is_returning = each.counts and all(it.has_lapsed for it in covering)
+                each.is_back_from_move = each.counts and all(it.is_remembered for it in covering)
                 if not each.counts:
                     each.rows_before_leaving = self.start.admissions.rows_before_leaving(file, each.dataset)
                 each.was_held = not each.counts and self._was_held(each)

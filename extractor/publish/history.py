@@ -43,7 +43,7 @@ def _never_admitted_to(assessed: Assessment, decisions: DecisionsInForce) -> tup
         has_counted = assessed.admissions or (taken_out and taken_out.md5 == assessed.file.md5)
         return () if has_counted else (EVERY_DATASET,)
     admitted = {table.dataset for admission in assessed.admissions for table in admission.listed_tables}
-    admitted -= {digest_of(name) for name, each in assessed.contributions.items() if each.is_returning}
+    admitted -= {digest_of(name) for name, each in assessed.contributions.items() if each.is_back_from_move}
     held = (digest_of(name) for name, each in assessed.contributions.items() if not each.counts)
     return tuple(sorted(each for each in held if each not in admitted))
 

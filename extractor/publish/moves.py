@@ -1,12 +1,15 @@
-"""Remembers what counted for a file that has left its folder, in case it turns up there or in another.
+"""Remembers the admissions of a file that has left its folder, in case it turns up there or in another.
 
-A file's rows go with its old folder's batch. Without its admissions it would then arrive as a new file, with
-nothing to be compared with. After a move to another child folder, those rows come back with it. After any
-other absence, as in the trash, they are *dropped*: their number only tells whether it has been cut short.
+A file's rows go with its old folder's batch. It would then arrive as a new file, with nothing to be compared
+with. So its admissions are *remembered*, in `Catalog.passed_on`, until it counts again:
+
+- If it has moved to another child folder, the admitted rows come back with it.
+- If it has been in no child folder, as in the trash, the *rows stay out*. Their number only tells whether the
+  file has been cut short. The same goes for rows that another file has brought during a move.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 
@@ -17,7 +20,7 @@ from extractor.store.catalog import Catalog
 
 LONGEST_ABSENCE = timedelta(days=30)
 """A file is forgotten after this, which is as long as Drive keeps it in the trash."""
-MOST_DROPPED = 1_000
+MOST_REMOVED_FILES = 1_000
 """So that a feed which deletes its old files does not fill the catalog with them."""
 
 
@@ -30,12 +33,13 @@ class _Whereabouts:
     judged_in: set[str] = field(default_factory=set)
     """The folders in which this commit has compared it with its admissions."""
     is_kept_out: bool = False
+    """It is in a folder, where it is held or ignored."""
 
 
 def note_moves(before: Catalog, after: Catalog, plan: CommitPlan) -> None:
     """Set `after.passed_on`, and have what differs from `before` added to the archive's verdicts."""
-    left = [each for each in plan.start.admissions if each.has_lapsed or _has_left(each, after)]
-    for each in _within_limit([*_still_needed(left, after, plan.taken.keys())]):
+    left = [each for each in plan.start.admissions if each.is_remembered or _has_left(each, after)]
+    for each in _within_limit(_still_needed(left, after, plan.taken.keys())):
         key = digest_of(each.owner, each.file.md5, *(table.dataset for table in each.listed_tables))
         after.passed_on.setdefault(each.folder, {})[f"\npassed on {key}"] = each  # No path has a line break.
     for name in before.passed_on.keys() | after.passed_on.keys():
@@ -59,13 +63,14 @@ def _still_needed(left: Sequence[Admission], after: Catalog, taken: Collection[s
         tables = tuple(it for it in each.listed_tables if it.dataset not in found.counts_in)
         if not tables or _is_erased(each, after):
             continue
-        has_arrived = bool(found.judged_in - {each.folder}) or not _has_left(each, after)
+        has_turned_up = bool(found.judged_in - {each.folder}) or not _has_left(each, after)
         left_at = each.left_at or now
-        if found.is_kept_out and (has_arrived or each.is_dropped):  # Its hold must not run out.
-            yield replace(each, tables=tables, left_at=None, is_dropped=True)
-        elif not has_arrived and now - left_at <= LONGEST_ABSENCE:
-            is_dropped = each.is_dropped or _is_in_no_folder(each, after)
-            yield replace(each, tables=tables, left_at=left_at, needs_review=True, is_dropped=is_dropped)
+        if found.is_kept_out and (has_turned_up or each.rows_stay_out):
+            # Its hold may rest on this, and must not end with time or with the limit.
+            yield replace(each, tables=tables, left_at=None, rows_stay_out=True)
+        elif not has_turned_up and now - left_at <= LONGEST_ABSENCE:
+            stay_out = each.rows_stay_out or _is_in_no_folder(each, after)
+            yield replace(each, tables=tables, left_at=left_at, needs_review=True, rows_stay_out=stay_out)
 
 
 def _whereabouts(drive_ids: set[str], catalog: Catalog, taken: Collection[str]) -> dict[str, _Whereabouts]:
@@ -83,12 +88,14 @@ def _whereabouts(drive_ids: set[str], catalog: Catalog, taken: Collection[str]) 
     return found
 
 
-def _within_limit(admissions: list[Admission]) -> list[Admission]:
-    """Leave out the longest gone of the dropped ones. Those of files that were held are the last to go."""
-    gone = [each for each in admissions if each.is_dropped and each.left_at]
-    gone.sort(key=lambda each: (each.file.precedes is not None, each.left_at))
-    others = (each for each in admissions if not (each.is_dropped and each.left_at))
-    return [*others, *gone[-MOST_DROPPED:]]
+def _within_limit(admissions: Iterable[Admission]) -> list[Admission]:
+    """Forget the files that were removed first, if there are too many. Held files are the last to go."""
+    removed: list[Admission] = []
+    others: list[Admission] = []
+    for each in admissions:
+        (removed if each.rows_stay_out and each.left_at else others).append(each)
+    removed.sort(key=lambda each: (each.file.precedes is not None, each.left_at))
+    return [*others, *removed[-MOST_REMOVED_FILES:]]
 
 
 def _is_erased(admission: Admission, catalog: Catalog) -> bool:

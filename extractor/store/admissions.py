@@ -31,11 +31,12 @@ class AdmittedTable:
     formats: Formats = ()
     """The formats that it has borrowed from other files. It keeps them even if those files go."""
     rows: int = 0
+    """It is 0 in the records of releases that did not count them."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Admission:
-    """A version whose rows count."""
+    """A version whose rows count, or is *remembered* to have counted until its file left the folder."""
 
     folder: str
     file: MirroredFile
@@ -47,14 +48,14 @@ class Admission:
     needs_review: bool = False
     """Whether the gate is to look again at whether anything would hold it now."""
     left_at: datetime | None = None
-    """Set while its file is away from the folder, and its rows count nowhere: since when."""
-    is_dropped: bool = False
-    """Its rows will not come back with the file, as they do after a move. Only their number still matters."""
+    """Since when its file has been away, if it is remembered. None while the file is back, but held."""
+    rows_stay_out: bool = False
+    """It is remembered only for its numbers of rows. Without this, the rows come back with a moved file."""
 
     @property
-    def has_lapsed(self) -> bool:
-        """Whether its rows have left the tables, so that it is only remembered."""
-        return self.is_dropped or self.left_at is not None
+    def is_remembered(self) -> bool:
+        """Whether its rows have left the tables with its file."""
+        return self.rows_stay_out or self.left_at is not None
 
     @property
     def listed_tables(self) -> tuple[AdmittedTable, ...]:

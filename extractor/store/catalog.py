@@ -283,7 +283,7 @@ class Catalog(Versioned):
     """The rules in force, a hash of each user's reader, and a hash of both with the engine's version."""
     folders: dict[str, Folder] = Field(default_factory=dict)
     passed_on: dict[str, dict[str, Admission]] = Field(default_factory=dict)
-    """For each folder, what counted for the files that have lately left it, and do not count again yet.
+    """For each folder, the remembered admissions of the files that have left it, by a move or otherwise.
 
     Each has the ID under which the archive's verdicts record it.
     """

@@ -81,7 +81,7 @@ class _Gate:
         self._voting, self._decisions = voting, decisions
         counted = [each for each in contributions if each.counts]
         to_review = [each for each in counted if each.needs_review]
-        to_review.sort(key=lambda each: (each.is_returning, each.age))
+        to_review.sort(key=lambda each: (each.is_back_from_move, each.age))
         to_judge = [*to_review, *(each for each in contributions if each.is_waiting)]
 
         self._timeline = Timeline()
@@ -95,7 +95,8 @@ class _Gate:
                 self._note(each)
         for each in to_review:
             each.holds = _after_decisions(each, self._review(each), "question", decisions)
-            if each.is_returning and any(hold.code == Repeats.code and hold.others for hold in each.holds):
+            repeats_another = any(hold.code == Repeats.code and hold.others for hold in each.holds)
+            if each.is_back_from_move and repeats_another:
                 each.counts, each.holds = False, []  # Another file has taken its place.
             else:
                 self._note(each)

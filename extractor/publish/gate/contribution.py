@@ -23,8 +23,8 @@ class Contribution:
     replaces."""
     needs_review: bool = False
     """It counts, and is to be asked whether anything would hold it now."""
-    is_returning: bool = False
-    """It was admitted, and has counted nowhere during a move. Another file may have brought its rows."""
+    is_back_from_move: bool = False
+    """It counted nowhere during its move. So it counts again only if no other file has brought its rows."""
     rows_before_leaving: int = 0
     """How many rows went from the table when the file last left its folder, if it had another version."""
     was_held: bool = False
