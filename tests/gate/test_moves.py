@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from extractor.store.catalog import Catalog
+from tests.erase.rig import Site
 from tests.flow.rig import Flow, csv, sheet
 from tests.gate.sales import SALES, numbers, rebuilt, sales
 from tests.unwrap.wrapping import zipped
@@ -207,6 +208,18 @@ def test_a_dry_run_lists_a_file_once_however_many_of_its_versions_it_reads(world
     flow.commit("new")
     done = world.command("process", "--dry-run", "--json", **flow.settings)
     assert json.loads(done.stdout)["files"] == [{"folder": "new", "path": "sales.csv", "why": "new"}]
+
+
+def test_a_rebuild_remembers_the_same_removed_files_and_no_erased_one(world):
+    site = Site(world, SALES)
+    site.run("old", {"sales.csv": WHOLE, "sales b.csv": sales(100), "notes.csv": csv(1)})
+    site.run("old", {"sales.csv": None, "sales b.csv": None})
+    site.erase("old", "sales b.csv")
+    remembered = Catalog.read(site.cloud().pipeline).passed_on
+    assert [each.file.drive_path for each in remembered["old"].values()] == ["sales.csv"]
+    site.lose("")
+    site.sweep()
+    assert Catalog.read(site.cloud().pipeline).passed_on == remembered
 
 
 @pytest.mark.parametrize("end", ["it arrives", "it never arrives"])
