@@ -148,7 +148,7 @@ class HeldFiles:
 
 
 def _where_to_look(entry: CatalogEntry, hold: Hold, cause: Cause) -> str | None:
-    """Name the tab with the column or row of a file that does not parse or fit. A doubt says that itself."""
+    """Name the member, tab and column or row where a file does not parse or fit. A doubt says that itself."""
     if hold.code in DOUBTS:
         return None
     error = entry.reading.error if hold.table is None else entry.reading.tables[hold.table].error
@@ -158,6 +158,6 @@ def _where_to_look(entry: CatalogEntry, hold: Hold, cause: Cause) -> str | None:
         places.append(f"the {noun} {', '.join(cause.columns)}")
     elif error and error.position:
         places.append(error.position)
-    else:
+    elif not cause.member:
         return None
     return f"Look at {', '.join(filter(None, places))}."

@@ -141,6 +141,7 @@ def test_a_file_that_does_not_parse_says_where_to_look(world):
         "doubt.csv": b"item,amount\na,1\nb,2\nc,4\nTotal,99\n",
         "cut.json": b'[{"amount": 1},\n{"amount":',
         "books.zip": zipped(("north.xlsx", b"PK\x03\x04junk")),
+        "shops.zip": zipped(("east.csv", b"n,amount\n1,10\n"), ("west.parquet", b"PAR1junk")),
         "far.xls": xml_workbook(Near="", Far="<Row ss:Index='99999999'/>").encode(),
     }
     desk.run("day", files)
@@ -152,6 +153,7 @@ def test_a_file_that_does_not_parse_says_where_to_look(world):
         "doubt.csv": "Look at row 5.",
         "cut.json": "Look at line 2.",
         "books.zip": "Look at north.xlsx.",
+        "shops.zip": "Look at west.parquet.",
         "far.xls": None,  # It fails as a whole, and a row is of no use without its tab.
     }
 
