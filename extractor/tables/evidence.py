@@ -145,7 +145,8 @@ def _typed(own: ColumnEvidence, wanted: Column | None) -> Column:
         own = own.as_list()
     if wanted and not own.can_be(kind_of(wanted)):
         wanted = None
-    kind = kind_of(wanted) if wanted else (*own.kinds, "STRING")[0]
+    own_kind = own.kinds[0] if own.kinds else "STRING"
+    kind = kind_of(wanted) if wanted else own_kind
     if kind == "LIST":
         return replace(_typed(own.item(), wanted and replace(wanted, mode="NULLABLE")), mode="REPEATED")
     fields: Schema = ()
